@@ -1,17 +1,16 @@
 from . import experiments as experiments
 from . import plots as plots
-from .analysis.comparison import compare as compare
-from .analysis.findings import Finding as Finding
+from .analysis.checks.findings import Finding as Finding
+from .analysis.selection.comparison import compare as compare
 from .api import bootstrap as bootstrap
 from .api import fit as fit
 from .api import load as load
 from .api import sbc as sbc
-from .data.example import example as example
 from .data.ratings import Ratings as Ratings
-from .data.read import read as read
 from .errors import AnnotationWarning as AnnotationWarning
 from .errors import DataError as DataError
 from .estimators import ExpertiseClassifier as ExpertiseClassifier
+from .fitted import Fit as Fit
 from .models.baselines.model import MajorityVote as MajorityVote
 from .models.baselines.model import MeanRating as MeanRating
 from .models.binormal.model import Binormal as Binormal
@@ -21,4 +20,5 @@ from .models.expertise.model import Expertise as Expertise
 from .models.latent_trait.model import LatentTrait as LatentTrait
 from .models.priors import Pooled as Pooled
 from .models.simulation import Simulation as Simulation
-from .results.fit import Fit as Fit
+from .reading.example import example as example
+from .reading.read import read as read

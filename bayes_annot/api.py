@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayes_annot.analysis.automatic import choose_model
-from bayes_annot.analysis.checks import announced
-from bayes_annot.analysis.sbc import Study, ranks, verdict
+from bayes_annot.analysis.checks.suite import with_warnings
+from bayes_annot.analysis.selection.automatic import choose_model
+from bayes_annot.analysis.selection.sbc import Study, ranks, verdict
 from bayes_annot.data.ratings import Ratings
-from bayes_annot.data.read import read
 from bayes_annot.errors import DataError
+from bayes_annot.fitted import Fit
 from bayes_annot.inference.budget import checked_design
 from bayes_annot.inference.distributed import is_partitioned, require_dask
 from bayes_annot.inference.methods import Job
@@ -28,8 +28,8 @@ from bayes_annot.models.dawid_skene.model import DawidSkene
 from bayes_annot.models.empirical_roc.model import EmpiricalROC
 from bayes_annot.models.expertise.model import Expertise
 from bayes_annot.models.latent_trait.model import LatentTrait
+from bayes_annot.reading.read import read
 from bayes_annot.results import storage
-from bayes_annot.results.fit import Fit
 from bayes_annot.results.record import Record
 
 MODELS: dict[str, type[Model]] = {
@@ -95,7 +95,7 @@ def fit(
         if consensus is not None:
             raise DataError("consensus= is for a fit on a cluster. Give scheduler=, or use the fit's consensus().")
         job, reason = _job(data, model, method, seed, progress, executor, options)
-        return Fit(announced(run(job), reason))
+        return Fit(with_warnings(run(job), reason))
     if method == "nuts" or executor is not None:
         raise DataError('A fit on a cluster takes the method "map", "ml" or "laplace" (--method), and no executor.')
     require_dask()
@@ -104,7 +104,7 @@ def fit(
     _settings(model, method, dict(options))  # a slip should not wait for the shuffle
     with spread(data, scheduler, _take(options, READ_OPTIONS), consensus, progress=progress) as study:
         job, reason = _job(study.data.sample, model, method, seed, progress, None, options, study.ratings_per_item)
-        return Fit(announced(study.fit(job, run), reason))
+        return Fit(with_warnings(study.fit(job, run), reason))
 
 
 def bootstrap(
@@ -126,7 +126,7 @@ def bootstrap(
     if method not in ("ml", "map"):
         raise DataError(f'The bootstrap refits by EM, so its method is "ml" or "map", not "{method}".')
     job, reason = _job(data, model, method, seed, progress, executor, options)
-    return Fit(announced(job.bootstrap(n, with_prior=method == "map" and job.model.is_generative), reason))
+    return Fit(with_warnings(job.bootstrap(n, with_prior=method == "map" and job.model.is_generative), reason))
 
 
 def sbc(
@@ -177,7 +177,7 @@ def _job(
             "cannot tell items apart. Check that the right column was read as the rating."
         )
     chosen, reason = choose_model(data) if model == "auto" else (_named(model), "")
-    chosen = chosen.settled(data.annotators, ratings_per_item or len(data) / len(data.items))
+    chosen = chosen.resolved(data.annotators, ratings_per_item or len(data) / len(data.items))
     return Job(chosen, data, checked_design(chosen, data), int(seed), progress, em, executor), reason
 
 

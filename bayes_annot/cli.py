@@ -17,7 +17,7 @@ from bayes_annot.errors import AnnotationWarning, DataError
 from bayes_annot.inference.distributed import is_partitioned
 
 if TYPE_CHECKING:
-    from bayes_annot.results.fit import Fit
+    from bayes_annot.fitted import Fit
 
 app = typer.Typer(
     help="What is probably true, how good each annotator is, and how sure we are, from ratings that disagree.",
@@ -154,7 +154,7 @@ def inspect(
     format: Format = None,
 ) -> None:
     """Show how a file is understood: columns, scale, counts, overlap, and all that is dropped or merged."""
-    from bayes_annot.data.describe import describe
+    from bayes_annot.reading.describe import describe
 
     print(describe(ba.read(file, **_read_options(context))))
 

@@ -12,15 +12,15 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from bayes_annot.analysis.expertise import unrated
+from bayes_annot.analysis.expertise.tables import unrated
 from bayes_annot.api import fit
 from bayes_annot.arrays import FloatArray
-from bayes_annot.data.features import read_features
 from bayes_annot.data.ratings import Features, Ratings
-from bayes_annot.data.read import read, read_like
 from bayes_annot.data.scale import Label
 from bayes_annot.errors import DataError
 from bayes_annot.models.expertise.model import Expertise
+from bayes_annot.reading.features import read_features
+from bayes_annot.reading.read import read, read_like
 from bayes_annot.results.chunks import over_draws, thinned
 from bayes_annot.results.consensus import MOST_DRAWS, class_probabilities
 from bayes_annot.results.tables import design_of_new

@@ -22,7 +22,7 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import csv
 
-from bayes_annot.data.read import read
+from bayes_annot.reading.read import read
 
 RATINGS_PER_ITEM = 5
 N_ANNOTATORS = 1_000

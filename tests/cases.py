@@ -11,7 +11,7 @@ VARIANTS = {name: model() for name, model in MODELS.items()}
 VARIANTS |= {"median_vote": ba.MajorityVote("median")}
 VARIANTS |= {f"expertise_{noise}": ba.Expertise(noise) for noise in ("bernoulli", "gaussian")}
 VARIANTS |= {"expertise_constant": ba.Expertise("bernoulli", input_dependent=False)}
-VARIANTS |= {"grouped_trait": ba.LatentTrait(groups=[[0, 1]], nodes=21).settled(pd.RangeIndex(5), 4)}
+VARIANTS |= {"grouped_trait": ba.LatentTrait(groups=[[0, 1]], nodes=21).resolved(pd.RangeIndex(5), 4)}
 GENERATIVE = {name: model for name, model in VARIANTS.items() if model.is_generative}
 
 every_model = pytest.mark.parametrize("model", VARIANTS.values(), ids=VARIANTS)

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayes_annot.analysis.checks import announced
+from bayes_annot.analysis.checks.suite import with_warnings
 from bayes_annot.arrays import FloatArray
-from bayes_annot.data.gold import with_gold
 from bayes_annot.data.ratings import UNKNOWN, Ratings
 from bayes_annot.errors import DataError
 from bayes_annot.inference.methods import Job
 from bayes_annot.inference.options import EMOptions, LaplaceOptions, NutsOptions, require_count
+from bayes_annot.reading.gold import with_gold
 from bayes_annot.results.chunks import thinned
 from bayes_annot.results.consensus import probability_draws
 from bayes_annot.results.posterior import as_groups, with_derived
@@ -33,14 +33,14 @@ def calibrate(fit: Record, gold: Any, positive: Any) -> Record:
     model, design = fit.model, fit.model.design(data)
     link = model.link_draws(fit.draws, design, np.random.default_rng(fit.run.seed))
     if not link:
-        return announced(_refitted(fit, data), fit.run.reason)
+        return with_warnings(_refitted(fit, data), fit.run.reason)
     draws = with_derived(model, fit.draws | link, design)
     groups = as_groups(model, draws, design.layout, data.annotators, chains=fit.groups["posterior"].sizes["chain"])
     mean = {name: value.mean(axis=0) for name, value in draws.items()}
-    record = Record(model, data, design.layout, data.annotators, fit.groups | groups, fit.run).knowing(design)
+    record = Record(model, data, design.layout, data.annotators, fit.groups | groups, fit.run).with_design(design)
     size = fit.run.size | {"gold": int(design.weight[design.gold != UNKNOWN].sum())}
     record = record.with_run(size=size, calibrated=True, log_likelihood=model.expect(mean, design).log_likelihood)
-    return announced(record, fit.run.reason)
+    return with_warnings(record, fit.run.reason)
 
 
 def _refitted(fit: Record, data: Ratings) -> Record:

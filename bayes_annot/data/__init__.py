@@ -1,1 +1,1 @@
-"""Ratings, their scale, and the readers that make them."""
+"""`Ratings`, their scale, and their ids."""

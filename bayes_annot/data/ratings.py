@@ -108,7 +108,7 @@ class Ratings:
         return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'  # or Jupyter typesets ids that hold a $
 
 
-def announce(doubts: Iterable[str]) -> None:
+def warn_all(doubts: Iterable[str]) -> None:
     """Raise each as a warning at the user's own line."""
     for doubt in doubts:
         warnings.warn(doubt, AnnotationWarning, skip_file_prefixes=(str(Path(__file__).parents[1]),))

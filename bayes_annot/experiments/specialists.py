@@ -10,13 +10,13 @@ from sklearn.cluster import KMeans
 from sklearn.preprocessing import scale
 
 from bayes_annot.arrays import IntArray
-from bayes_annot.data.features import read_features
 from bayes_annot.data.ids import match_ids
 from bayes_annot.data.phrases import listed
-from bayes_annot.data.read import read
 from bayes_annot.errors import DataError
 from bayes_annot.inference.options import require_count
 from bayes_annot.models.simulation import Simulation
+from bayes_annot.reading.features import read_features
+from bayes_annot.reading.read import read
 
 
 def simulate_specialists(

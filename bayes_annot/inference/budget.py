@@ -9,11 +9,11 @@ from typing import Self
 import numpy as np
 
 from bayes_annot.data.phrases import counted, option
-from bayes_annot.data.ratings import Ratings, announce
+from bayes_annot.data.ratings import Ratings, warn_all
+from bayes_annot.data.subsets import take_items
 from bayes_annot.errors import DataError
-from bayes_annot.inference.bootstrap import take_items
+from bayes_annot.inference.em.lbfgs import MEMORY
 from bayes_annot.inference.options import NutsOptions
-from bayes_annot.inference.secants import MEMORY
 from bayes_annot.models.base import Model
 from bayes_annot.models.design import Design, Layout
 from bayes_annot.models.kernel import n_cores
@@ -99,12 +99,12 @@ class Budget:
         rounds = -(-options.chains // n_cores())
         return rounds * (options.tune + options.draws) * 7 * self.n_parameters**0.25 * nanoseconds / 1e9
 
-    def foretell(self, options: NutsOptions, *, progress: bool) -> None:
+    def warn_if_slow(self, options: NutsOptions, *, progress: bool) -> None:
         seconds = self.nuts_seconds(options)
         quicker = f"{option('method', 'laplace')} gives much the same intervals on data of this size, far sooner."
         if seconds > TOO_LONG:
             hours = counted(round(seconds / 3600), "hour")
-            announce([f"NUTS will take about {hours} on {self.data.size_text}. Ctrl-C stops it, and {quicker}"])
+            warn_all([f"NUTS will take about {hours} on {self.data.size_text}. Ctrl-C stops it, and {quicker}"])
         elif seconds > LONG:
             say(f"NUTS will take about {seconds / 60:.0f} minutes; {quicker}", show=progress)
 

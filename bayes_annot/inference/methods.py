@@ -11,7 +11,7 @@ from bayes_annot.data.ratings import UNKNOWN, Ratings
 from bayes_annot.inference.bootstrap import refits
 from bayes_annot.inference.budget import Budget
 from bayes_annot.inference.diagnostics import diagnose
-from bayes_annot.inference.em import InMemory, Optimum, Passes, optimise
+from bayes_annot.inference.em.loop import InMemory, ItemSums, Optimum, optimise
 from bayes_annot.inference.options import EMOptions, LaplaceOptions, NutsOptions
 from bayes_annot.models.base import Draws, Model, one_draw
 from bayes_annot.models.design import Design
@@ -31,11 +31,11 @@ class Job:
     progress: bool = False
     em: EMOptions = field(default_factory=EMOptions)
     executor: Executor | None = None
-    spread: Passes | None = None
+    spread: ItemSums | None = None
     """All the items, if they are on a cluster. `data` and `design` then hold only the gold items and a few others."""
 
     @property
-    def passes(self) -> Passes:
+    def passes(self) -> ItemSums:
         return self.spread or InMemory(self.design)
 
     def affordable(self, n_draws: int, *, with_prior: bool) -> Budget:
@@ -51,7 +51,7 @@ class Job:
         return self._record("map" if with_prior else "ml", optimum.draws | link, optimum)
 
     def laplace(self, options: LaplaceOptions) -> Record:
-        from bayes_annot.inference.laplace import approximate
+        from bayes_annot.inference.laplace.draws import approximate
 
         self.affordable(options.draws or 200, with_prior=True).require_curvature()
         optimum = self._optimum(True)
@@ -60,7 +60,7 @@ class Job:
         return self._record("laplace", draws, optimum, asdict(options))
 
     def nuts(self, options: NutsOptions, custom: Any = None) -> Record:
-        self.affordable(options.chains * options.draws, with_prior=True).foretell(options, progress=self.progress)
+        self.affordable(options.chains * options.draws, with_prior=True).warn_if_slow(options, progress=self.progress)
         from bayes_annot.inference import nuts  # imports PyMC
 
         model, optimum = self.model, self._optimum(True)
@@ -114,4 +114,4 @@ class Job:
             read_options=dict(data.options),
         )
         groups = as_groups(model, with_derived(model, draws, design), design.layout, data.annotators, **(named or {}))
-        return Record(model, data, design.layout, data.annotators, groups, run).knowing(design)
+        return Record(model, data, design.layout, data.annotators, groups, run).with_design(design)

@@ -15,7 +15,7 @@ import pandas as pd
 from bayes_annot.arrays import FloatArray, IntArray
 from bayes_annot.data.ratings import Ratings
 from bayes_annot.models.design import Design, Layout, binary_design
-from bayes_annot.models.roc import trapezoid_auc
+from bayes_annot.numerics.roc import trapezoid_auc
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -51,7 +51,7 @@ class Solver(Protocol):
 
     def log_prior(self, x: FloatArray) -> float: ...
 
-    def retuned(self, x: FloatArray, expected: Expectations) -> tuple["Solver", float]:
+    def with_fitted_spreads(self, x: FloatArray, expected: Expectations) -> tuple["Solver", float]:
         """The solver after one empirical-Bayes update of its prior's scales, and their largest relative change."""
 
     def estimate(self, x: FloatArray, expected: Expectations) -> Parameters:
@@ -74,7 +74,7 @@ class Model(ABC):
     is_generative: ClassVar[bool] = True
     """Baselines are not: they have no prior, no posterior and no PyMC graph."""
 
-    def settled(self, annotators: pd.Index, ratings_per_item: float) -> Self:
+    def resolved(self, annotators: pd.Index, ratings_per_item: float) -> Self:
         """The model, with any option that depends on the data filled in."""
         return self
 
@@ -164,7 +164,7 @@ class Model(ABC):
 
     def to_pymc(self, data: Ratings) -> "pm.Model":
         """The PyMC model of these ratings, with named dims, to inspect, change or extend."""
-        model = self.settled(data.annotators, len(data) / len(data.items))
+        model = self.resolved(data.annotators, len(data) / len(data.items))
         return self.graph().build(model, data, model.design(data), collapsed=False)
 
 

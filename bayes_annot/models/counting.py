@@ -61,7 +61,7 @@ class CountingSolver:
     def log_prior(self, x: FloatArray) -> float:
         return 0.0
 
-    def retuned(self, x: FloatArray, expected: Expectations) -> tuple[Self, float]:
+    def with_fitted_spreads(self, x: FloatArray, expected: Expectations) -> tuple[Self, float]:
         return self, 0.0
 
     def estimate(self, x: FloatArray, expected: Expectations) -> Parameters:

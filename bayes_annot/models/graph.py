@@ -22,8 +22,8 @@ from bayes_annot.models.base import Model
 from bayes_annot.models.design import Design, Layout
 from bayes_annot.models.fused import graph as fused
 from bayes_annot.models.fused.sweeps import Rows
-from bayes_annot.models.kernel import TINY, choose
-from bayes_annot.models.priors import SPREAD_DOUBT, Hierarchy
+from bayes_annot.models.kernel import TINY, draw_categories
+from bayes_annot.models.priors import LOG_SPREAD_SD, Hierarchy
 from bayes_annot.models.probit import Thresholds
 
 type Tensor = Any
@@ -77,7 +77,7 @@ class PartlyCentred(Transform):
 def pooled_effects(hierarchy: Hierarchy, layout: Layout, *, collapsed: bool) -> Tensor:
     """(annotator, effect), with `typical` and `spread` above them."""
     typical = pm.Normal("typical", constant(hierarchy.mean), constant(hierarchy.sd), dims="effect")
-    spread = pm.LogNormal("spread", constant(np.log(hierarchy.median_spread)), SPREAD_DOUBT, dims="kind")
+    spread = pm.LogNormal("spread", constant(np.log(hierarchy.median_spread)), LOG_SPREAD_SD, dims="kind")
     weight = layout.n_ratings / (layout.n_ratings + RATINGS_TO_CENTRE)
     # A transform may use a shared variable only if the distribution does too, here for its shape. That tie is lost
     # when PyMC copies a model to change it, so the public form has a plain constant.
@@ -100,7 +100,7 @@ def _fuse_hierarchy(hierarchy: Hierarchy, centring: Tensor, effects: Tensor, typ
     kind, log_median = constant(hierarchy.kind.astype(np.uint32)), np.log(hierarchy.median_spread)
     fused.TWINS[effects], fused.PRIORS[effects], *_ = fused.pooled(raw, centre, log_spread, kind, centring)
     fused.PRIORS[typical] = fused.normal_prior(centre, constant(hierarchy.mean), constant(hierarchy.sd))[0]
-    doubt = np.full(len(log_median), SPREAD_DOUBT)
+    doubt = np.full(len(log_median), LOG_SPREAD_SD)
     fused.PRIORS[spread] = fused.normal_prior(log_spread, constant(log_median), constant(doubt))[0]
 
 
@@ -109,7 +109,7 @@ def ordered_thresholds(thresholds: Thresholds, effects: Tensor) -> Tensor:
     value = -effects[:, 0][:, None]
     if thresholds.n_levels > 2:
         gaps = pt.exp(constant(thresholds.usual_log_gap) + effects[:, 1:] @ constant(thresholds.gap_basis))
-        value = value + gaps @ constant(thresholds.ladder)
+        value = value + gaps @ constant(thresholds.cumulative)
     value = pm.Deterministic("thresholds", value, dims=("annotator", "boundary"))
     fused.TWINS[value] = fused.thresholds(effects, *map(constant, (thresholds.usual_log_gap, thresholds.gap_basis)))[0]
     return value
@@ -159,8 +159,8 @@ def observe(
         return log_sum_exp(cell_scores(counts_of(data, value, n_levels), log_table) + log_prior[constant(gold)])
 
     def draw(log_prior: FloatArray, log_table: FloatArray, rng: np.random.Generator) -> IntArray:
-        state = choose(np.exp(log_prior)[np.where(gold == UNKNOWN, -1, gold)], rng)
-        return choose(np.exp(log_table)[data.annotator_codes, state[data.item_codes]], rng)
+        state = draw_categories(np.exp(log_prior)[np.where(gold == UNKNOWN, -1, gold)], rng)
+        return draw_categories(np.exp(log_table)[data.annotator_codes, state[data.item_codes]], rng)
 
     observed_ratings(data, design.layout, (log_prior, log_table), log_density, draw)
 

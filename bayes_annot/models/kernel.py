@@ -158,7 +158,7 @@ def _along(array: FloatArray) -> Literal["C", "F"]:
     return "C" if array.shape[1] < 8 else "F"
 
 
-def choose(probability: FloatArray, rng: np.random.Generator) -> IntArray:
+def draw_categories(probability: FloatArray, rng: np.random.Generator) -> IntArray:
     """One category for each row of probabilities, which need not add to one."""
     below = probability.cumsum(axis=-1)
     return (rng.random((*below.shape[:-1], 1)) * below[..., -1:] >= below[..., :-1]).sum(axis=-1)
@@ -194,7 +194,7 @@ class ClassModel(Model):
         return np.stack([1 - parameters["prevalence"], parameters["prevalence"]], axis=-1)
 
     @abstractmethod
-    def newcomers(self, draws: Draws, design: Design) -> Draws:
+    def population_sample(self, draws: Draws, design: Design) -> Draws:
         """The parameters of a sample of annotators from the pooled population."""
 
     def start(self, design: Design, attempt: int, seed: int) -> Expectations:
@@ -219,11 +219,11 @@ class ClassModel(Model):
 
     def replicate(self, parameters: Parameters, data: Ratings, rng: np.random.Generator) -> tuple[IntArray, IntArray]:
         shares = self.class_shares(parameters)
-        truth = choose(np.broadcast_to(shares, (len(data.items), len(shares))), rng)
+        truth = draw_categories(np.broadcast_to(shares, (len(data.items), len(shares))), rng)
         if (gold := self.gold_classes(data)) is not None:
             truth = np.where(gold == UNKNOWN, truth, gold)
         table = np.exp(self.log_table(parameters))
-        return truth, choose(table[data.annotator_codes, truth[data.item_codes]], rng)
+        return truth, draw_categories(table[data.annotator_codes, truth[data.item_codes]], rng)
 
     def gold_classes(self, data: Ratings) -> IntArray | None:
         return data.gold.binary if data.gold else None
@@ -235,8 +235,8 @@ class ClassModel(Model):
     def _table_for(self, parameters: Parameters, design: Design) -> FloatArray:
         log_table = self.log_table(parameters)
         if design.is_new:
-            population = self.log_table(self.newcomers(parameters, design)) if "typical" in parameters else None
-            log_table = with_newcomer(log_table, population, design)
+            population = self.log_table(self.population_sample(parameters, design)) if "typical" in parameters else None
+            log_table = with_unseen_annotator(log_table, population, design)
         return log_table
 
     def _classify(self, parameters: Parameters, design: Design) -> tuple[FloatArray, FloatArray]:
@@ -254,7 +254,7 @@ class ClassModel(Model):
         return Expectations(log_likelihood, {"cells": cell_counts(design, responsibility), "classes": classes})
 
 
-def with_newcomer(log_table: FloatArray, population: FloatArray | None, design: Design) -> FloatArray:
+def with_unseen_annotator(log_table: FloatArray, population: FloatArray | None, design: Design) -> FloatArray:
     """The table for new items: one more annotator, who is the average of the population.
 
     An ML fit has no population. It takes the average of its own annotators by their ratings, and floors its zeros.

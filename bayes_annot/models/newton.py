@@ -165,7 +165,7 @@ class EffectSolver:
         own = last[2] if known else self.response.linearise(self.split(x)[0], counts)[0]
         return np.concatenate([own.ravel(), np.zeros(own.shape[1])])
 
-    def retuned(self, x: FloatArray, expected: Expectations) -> tuple[Self, float]:
+    def with_fitted_spreads(self, x: FloatArray, expected: Expectations) -> tuple[Self, float]:
         if self.spread is None:
             return self, 0.0
         effects, typical, _ = self.split(x)

@@ -11,8 +11,8 @@ from bayes_annot.models.base import Draws, Parameters
 from bayes_annot.models.design import Design, Layout
 from bayes_annot.models.kernel import ClassModel
 from bayes_annot.models.newton import ClassSolver, Response
-from bayes_annot.models.roc import trapezoid_auc
 from bayes_annot.models.simulation import Simulates
+from bayes_annot.numerics.roc import trapezoid_auc
 
 MARK_DIMS = {"lacks_class": ("annotator",), "lacks_curve": ("annotator",)}
 
@@ -45,9 +45,9 @@ class PooledModel(ClassModel, Simulates):
         concentration = concentration if with_prior else np.ones_like(concentration)
         return ClassSolver(response, layout.n_annotators, spread, concentration, not self.dims["prevalence"])
 
-    def newcomers(self, draws: Draws, design: Design) -> Draws:
+    def population_sample(self, draws: Draws, design: Design) -> Draws:
         response = self.response(design.layout)
-        return response.parameters(response.hierarchy.newcomers(draws))
+        return response.parameters(response.hierarchy.population_sample(draws))
 
     def prior_draw(self, layout: Layout, rng: np.random.Generator) -> Parameters:
         response, shares = self.response(layout), rng.dirichlet(self.concentration(layout))

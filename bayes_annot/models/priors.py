@@ -4,7 +4,7 @@ Each annotator has a vector of unconstrained effects, of a few kinds (skill, len
 
     effect[annotator] ~ Normal(typical, spread[kind])
     typical           ~ Normal(mean, sd)
-    spread[kind]      ~ LogNormal(log of its median, SPREAD_DOUBT)
+    spread[kind]      ~ LogNormal(log of its median, LOG_SPREAD_SD)
 """
 
 from collections.abc import Callable
@@ -20,7 +20,7 @@ from bayes_annot.arrays import FloatArray, IntArray
 from bayes_annot.errors import DataError
 from bayes_annot.models.base import Draws, Parameters
 
-SPREAD_DOUBT = 0.5
+LOG_SPREAD_SD = 0.5
 """The sd of a log spread. Keeping spreads away from zero is what lets NUTS cope with three annotators."""
 HIERARCHY_DIMS = {"effects": ("annotator", "effect"), "typical": ("effect",), "spread": ("kind",)}
 
@@ -83,11 +83,11 @@ class Hierarchy:
 
     def sample(self, n_annotators: int, rng: np.random.Generator) -> Parameters:
         typical = rng.normal(self.mean, self.sd)
-        spread = rng.lognormal(np.log(self.median_spread), SPREAD_DOUBT)
+        spread = rng.lognormal(np.log(self.median_spread), LOG_SPREAD_SD)
         effects = rng.normal(typical, spread[self.kind], (n_annotators, len(typical)))
         return {"effects": effects, "typical": typical, "spread": spread}
 
-    def newcomers(self, draws: Draws, n: int = 32) -> FloatArray:
+    def population_sample(self, draws: Draws, n: int = 32) -> FloatArray:
         """(draw, n, effect): an evenly spread sample of the population, the same on every call."""
         quantiles = np.tile(ndtri((np.arange(n // 2) + 0.5) / (n // 2)), (len(self.kind), 1))
         half = np.random.default_rng(0).permuted(quantiles, axis=1).T
@@ -101,7 +101,7 @@ class Hierarchy:
         """
         squares = np.bincount(self.kind, (deviation**2).sum(axis=0))
         determined = np.bincount(self.kind, (1 - variance / spread[self.kind] ** 2).sum(axis=0))
-        log_spread, precision = np.log(spread), SPREAD_DOUBT**-2
+        log_spread, precision = np.log(spread), LOG_SPREAD_SD**-2
         for _ in range(20):
             pull = squares * np.exp(-2 * log_spread)
             slope = pull - determined - precision * (log_spread - np.log(self.median_spread))

@@ -118,17 +118,17 @@ class Thresholds:
         return basis
 
     @cached_property
-    def ladder(self) -> FloatArray:
+    def cumulative(self) -> FloatArray:
         """(gap, boundary): the cumulative sum of the gaps, less its mean."""
         steps = np.triu(np.ones((self.n_levels - 2, self.n_levels - 1)), 1)
         return steps - steps.mean(axis=1, keepdims=True)
 
     def __call__(self, effects: FloatArray) -> FloatArray:
-        return self._gaps(effects) @ self.ladder - effects[..., :1]
+        return self._gaps(effects) @ self.cumulative - effects[..., :1]
 
     def derivative(self, effects: FloatArray) -> FloatArray:
         """(annotator, boundary, effect)"""
-        by_gap = (self._gaps(effects)[:, None, :] * self.ladder.T) @ self.gap_basis.T
+        by_gap = (self._gaps(effects)[:, None, :] * self.cumulative.T) @ self.gap_basis.T
         return np.concatenate([np.full((*by_gap.shape[:2], 1), -1.0), by_gap], axis=-1)
 
     def guess(self, usage: FloatArray, sd: FloatArray) -> FloatArray:

@@ -50,7 +50,7 @@ class Simulates(Model):
         """
         rng = np.random.default_rng(seed)
         blank = blank_study(n_items, n_annotators, n_levels, ratings_per_item, rng)
-        return self.settled(blank.annotators, len(blank) / n_items).fill(blank, parameters or {}, rng)
+        return self.resolved(blank.annotators, len(blank) / n_items).fill(blank, parameters or {}, rng)
 
     def fill(self, blank: Ratings, given: Mapping[str, ArrayLike], rng: np.random.Generator) -> Simulation:
         """Draw the truth and the ratings of a study whose items and annotators are those of `blank`."""

@@ -12,10 +12,11 @@ from matplotlib.lines import Line2D
 
 from bayes_annot.plots import choosing
 from bayes_annot.plots.canvas import COLOURS, GREY, MARKERS, axes, legend
-from bayes_annot.results.fit import Fit
+from bayes_annot.results.record import Fitted
+from bayes_annot.results.tables import roc_table
 
 
-def roc(fit: Fit, ax: Axes | None = None, *, annotators: Iterable[Any] | None = None, prob: float = 0.95) -> Axes:
+def roc(fit: Fitted, ax: Axes | None = None, *, annotators: Iterable[Any] | None = None, prob: float = 0.95) -> Axes:
     """ROC curves with their bands, and a marker at each operating point.
 
     Up to seven annotators get a colour each. Of more, the best, the median and the worst do, and the others are
@@ -25,7 +26,7 @@ def roc(fit: Fit, ax: Axes | None = None, *, annotators: Iterable[Any] | None = 
     record.require_binary("An ROC curve")
     asked = choosing.chosen(record, annotators)
     ranked = choosing.with_curves(record, asked)
-    table = fit.roc(prob, record.annotator_ids[ranked]) if len(ranked) else None
+    table = roc_table(record, prob, record.annotator_ids[ranked]) if len(ranked) else None
     ax = axes(ax, 4.8)
     ax.plot([0, 1], [0, 1], ":", color=GREY, linewidth=1)
     ax.set(xlim=(-0.01, 1), ylim=(0, 1.01), aspect="equal")

@@ -7,19 +7,20 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from bayes_annot.analysis.expertise import model_with_features
+from bayes_annot.analysis.expertise import tables
+from bayes_annot.analysis.expertise.tables import model_with_features
 from bayes_annot.errors import DataError
 from bayes_annot.models.expertise.model import features_of
 from bayes_annot.plots.canvas import COLOURS, GREY, MARKERS, axes, legend_beside
 from bayes_annot.plots.text import as_typed, name
-from bayes_annot.results.fit import Fit
 from bayes_annot.results.rated import positions
+from bayes_annot.results.record import Fitted
 
 MOST_ITEMS = 600
 
 
 def expertise(
-    fit: Fit, ax: Axes | None = None, *, annotator: Any = None, features: Sequence[Any] | None = None
+    fit: Fitted, ax: Axes | None = None, *, annotator: Any = None, features: Sequence[Any] | None = None
 ) -> Axes:
     """Items placed by their features, and marked by their best annotator or else by the expertise of `annotator`.
 
@@ -31,7 +32,7 @@ def expertise(
     described = features_of(record.ratings)
     table = pd.DataFrame(described.values, record.ratings.items, list(described.names))
     table = table.sample(min(len(table), MOST_ITEMS), random_state=0)
-    place, skill = _plane(table, features), fit.expertise(table)
+    place, skill = _plane(table, features), tables.expertise(record, table, None)
     if annotator is not None:
         skill = skill.iloc[:, positions(skill.columns, [annotator], "annotator")]
     if place.shape[1] == 1:

@@ -12,18 +12,17 @@ from bayes_annot.data.ratings import UNKNOWN
 from bayes_annot.errors import DataError
 from bayes_annot.plots import truths
 from bayes_annot.plots.canvas import BLUE, GREY, axes, forest, height_for, label_rows, with_interval
-from bayes_annot.results.fit import Fit
 from bayes_annot.results.intervals import check_prob
 from bayes_annot.results.rated import positions
-from bayes_annot.results.record import Record
+from bayes_annot.results.record import Fitted, Record
 
 
-def consensus(fit: Fit, ax: Axes | None = None, *, items: Iterable[Any] | None = None, prob: float = 0.95) -> Axes:
+def consensus(fit: Fitted, ax: Axes | None = None, *, items: Iterable[Any] | None = None, prob: float = 0.95) -> Axes:
     """Each item's probability of being positive (with several classes, of its label) and its interval.
 
     More than 40 items are shown by rank, without their names.
     """
-    table = fit.consensus(prob)
+    table = fit._record.consensus(prob)
     if items is not None:
         table = table.iloc[positions(table.index, items, "item")]
     return draw_consensus(fit._record, table, ax, prob)
@@ -42,7 +41,7 @@ def draw_consensus(fit: Record, table: pd.DataFrame, ax: Axes | None, prob: floa
 
 
 def reliability(
-    fit: Fit, ax: Axes | None = None, *, gold: Any = None, positive: Any = None, prob: float = 0.95
+    fit: Fitted, ax: Axes | None = None, *, gold: Any = None, positive: Any = None, prob: float = 0.95
 ) -> Axes:
     """How often items turn out positive, against the probability that they were given. The diagonal is ideal.
 

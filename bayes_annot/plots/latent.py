@@ -15,15 +15,14 @@ from scipy.special import ndtri
 
 from bayes_annot.arrays import FloatArray, IntArray
 from bayes_annot.errors import DataError
-from bayes_annot.models.roc import rate_above
+from bayes_annot.numerics.roc import rate_above
 from bayes_annot.plots import canvas, choosing
 from bayes_annot.plots.canvas import BLUE, GREY, MARKERS, MOST_NAMED, VERMILION
 from bayes_annot.plots.text import name
 from bayes_annot.results.chunks import thinned
 from bayes_annot.results.curves import level_tables
-from bayes_annot.results.fit import Fit
 from bayes_annot.results.intervals import interval
-from bayes_annot.results.record import Record
+from bayes_annot.results.record import Fitted, Record
 
 AXIS = "Standard deviations above a typical negative item"
 FAR = 1e-15
@@ -31,7 +30,7 @@ FAR = 1e-15
 
 
 def thresholds(
-    fit: Fit, ax: Axes | None = None, *, annotators: Iterable[Any] | None = None, prob: float = 0.95
+    fit: Fitted, ax: Axes | None = None, *, annotators: Iterable[Any] | None = None, prob: float = 0.95
 ) -> Axes:
     """The evidence that each annotator needs for each level, with the most lenient on top.
 
@@ -61,14 +60,14 @@ def thresholds(
     return ax
 
 
-def densities(fit: Fit, ax: Axes | None = None, *, annotators: Iterable[Any] | None = None) -> Axes:
+def densities(fit: Fitted, ax: Axes | None = None, *, annotators: Iterable[Any] | None = None) -> Axes:
     """The binormal model's two densities for each annotator, with their thresholds.
 
     Of more than seven annotators it shows the best, the median and the worst, among the 60 with most ratings.
     """
     record = fit._record
     if not {"a", "b"} <= record.values.keys():
-        raise DataError(f'The {fit.model.name} model has no pair of normal densities. Fit the model "binormal".')
+        raise DataError(f'The {record.model.name} model has no pair of normal densities. Fit the model "binormal".')
     asked = choosing.chosen(record, annotators)
     a, b = (pd.DataFrame(record.values[key]).median().to_numpy() for key in "ab")
     ranked = choosing.with_curves(record, asked[np.isfinite(a + b)[asked]])

@@ -6,22 +6,21 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from bayes_annot.arrays import FloatArray, IntArray
 from bayes_annot.data.ratings import Ratings
+from bayes_annot.data.subsets import take_items
 from bayes_annot.errors import DataError
-from bayes_annot.inference.bootstrap import take_items
 from bayes_annot.models.base import n_draws, one_draw
 from bayes_annot.models.design import Layout
 from bayes_annot.plots.canvas import BLACK, SKY, axes, legend_above
 from bayes_annot.plots.text import as_typed, name
-from bayes_annot.results.fit import Fit
 from bayes_annot.results.intervals import interval
-from bayes_annot.results.record import Record
+from bayes_annot.results.record import Fitted, Record
 
 N_STUDIES = 100
 MOST_RATINGS = 20_000
 MOST_BINS = 13
 
 
-def predictive(fit: Fit, ax: Axes | None = None, *, prob: float = 0.95) -> Axes:
+def predictive(fit: Fitted, ax: Axes | None = None, *, prob: float = 0.95) -> Axes:
     """The spread of items' mean ratings, against its range in 100 studies simulated from the fit.
 
     A model that takes annotators to be independent, when some items are hard for everyone, misses this shape.
@@ -31,7 +30,7 @@ def predictive(fit: Fit, ax: Axes | None = None, *, prob: float = 0.95) -> Axes:
     if not can_replicate(record):
         what = "a changed PyMC model" if record.run.custom_graph else "a baseline"
         raise DataError(f"This fit is of {what}, from which ratings cannot be simulated. Fit one of the stock models.")
-    rng, layout = np.random.default_rng([fit.seed, 4]), record.layout
+    rng, layout = np.random.default_rng([record.run.seed, 4]), record.layout
     data = _sample(record.ratings, rng)
     statistic = _mean_level if layout.binary else _agreement
     n_bins = _n_bins(data, layout)

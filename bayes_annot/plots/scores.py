@@ -8,11 +8,12 @@ from matplotlib.axes import Axes
 
 from bayes_annot.plots import choosing
 from bayes_annot.plots.canvas import GREY, MOST_NAMED, axes, forest, height_for, label_rows, with_interval
-from bayes_annot.results.fit import Fit
+from bayes_annot.results.record import Fitted
+from bayes_annot.results.tables import annotator_table
 
 
 def annotators(
-    fit: Fit, ax: Axes | None = None, *, annotators: Iterable[Any] | None = None, prob: float = 0.95
+    fit: Fitted, ax: Axes | None = None, *, annotators: Iterable[Any] | None = None, prob: float = 0.95
 ) -> Axes:
     """Each annotator's AUC (with several classes, accuracy) and its interval, best first.
 
@@ -20,7 +21,7 @@ def annotators(
     """
     record = fit._record
     who = choosing.best_first(record, choosing.chosen(record, annotators))
-    estimate, low, high = fit.annotators(prob)[[record.score, "low", "high"]].to_numpy()[who].T
+    estimate, low, high = annotator_table(record, prob)[[record.score, "low", "high"]].to_numpy()[who].T
     ax = axes(ax, height_for(len(who)))
     forest(ax, estimate, low, high, most=1000)
     unscored = np.flatnonzero(np.isnan(estimate))

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from bayes_annot.arrays import FloatArray, IntArray
-from bayes_annot.data.gold import with_gold
 from bayes_annot.data.ratings import UNKNOWN
 from bayes_annot.errors import DataError
+from bayes_annot.reading.gold import with_gold
 from bayes_annot.results.consensus import class_probabilities
 from bayes_annot.results.record import Record
 

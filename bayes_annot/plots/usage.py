@@ -10,13 +10,13 @@ from matplotlib.ticker import PercentFormatter
 from bayes_annot.plots import choosing
 from bayes_annot.plots.canvas import COLOURS, MOST_NAMED, axes, evenly, height_for, label_rows, legend_beside, ramp
 from bayes_annot.plots.text import name
-from bayes_annot.results.fit import Fit
+from bayes_annot.results.record import Fitted
 
 MOST_STRIPES = 100
 MOST_KEYS = 12
 
 
-def scale_use(fit: Fit, ax: Axes | None = None, *, annotators: Iterable[Any] | None = None) -> Axes:
+def scale_use(fit: Fitted, ax: Axes | None = None, *, annotators: Iterable[Any] | None = None) -> Axes:
     """The share of each annotator's ratings at each level, with the lowest raters on top.
 
     More than 40 are shown by rank, and more than 100 are averaged with their neighbours in rank.

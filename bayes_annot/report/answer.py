@@ -7,11 +7,12 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from bayes_annot.analysis.checks.suite import check
 from bayes_annot.data.phrases import counted
 from bayes_annot.report.columns import VERDICTS
 from bayes_annot.report.formats import PROB, decimal, percent, quoted
-from bayes_annot.results.fit import Fit
 from bayes_annot.results.record import Record
+from bayes_annot.results.tables import prevalence_table
 from bayes_annot.results.verdicts import TOO_FEW
 
 SURE = 0.9
@@ -34,11 +35,11 @@ class Trust:
     reasons: list[str]
 
 
-def about_shares(fit: Fit) -> str:
-    shares = fit.prevalence(PROB)
+def about_shares(fit: Record) -> str:
+    shares = prevalence_table(fit, PROB)
     if isinstance(shares, pd.Series):
         share = f"About {percent(shares['estimate'])} of items like these are positive{_bounds(shares)}."
-        return f"{share} {_meaning_of_positive(fit._record)}"
+        return f"{share} {_meaning_of_positive(fit)}"
     top = shares.sort_values("estimate", ascending=False, kind="stable").head(MOST_CLASSES)
     parts = [f"{percent(row['estimate'])} are {quoted(label)}{_bounds(row)}" for label, row in top.iterrows()]
     rest = f", and the rest fall in {len(shares) - len(top):,} more" if len(shares) > len(top) else ""
@@ -113,12 +114,11 @@ def about_verdicts(table: pd.DataFrame) -> str:
     return f"Verdicts: {', '.join(parts)}."
 
 
-def trust(fit: Fit) -> Trust:
-    record = fit._record
-    serious = [IN_PLAIN_WORDS.get(finding.name, finding.message) for finding in fit.check() if finding.serious]
-    rough = _roughness(record)
-    reasons = [*dict.fromkeys(serious), *rough, _basis(record)]
-    if unchecked := record.data is None and record.run.findings is None:
+def trust(fit: Record) -> Trust:
+    serious = [IN_PLAIN_WORDS.get(finding.name, finding.message) for finding in check(fit) if finding.serious]
+    rough = _roughness(fit)
+    reasons = [*dict.fromkeys(serious), *rough, _basis(fit)]
+    if unchecked := fit.data is None and fit.run.findings is None:
         reasons.append("The fit is without its ratings, so the checks that need them could not be run.")
     if serious:
         return Trust("doubtful", "Treat this with caution", reasons)

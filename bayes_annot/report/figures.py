@@ -17,7 +17,7 @@ from bayes_annot.plots.canvas import MOST_NAMED, height_for
 from bayes_annot.plots.items import draw_consensus
 from bayes_annot.plots.replicates import can_replicate
 from bayes_annot.report.formats import PROB
-from bayes_annot.results.fit import Fit
+from bayes_annot.results.record import Record
 
 WIDTH = 4.9
 """In inches: half a page, and still legible when it is shrunk to the width of a phone."""
@@ -25,25 +25,25 @@ STYLE = {"svg.fonttype": "none", "font.size": 10, "axes.edgecolor": "#555555", "
 LEAST_GOLD = 10
 
 
-def figures(fit: Fit, consensus: pd.DataFrame | None) -> dict[str, Markup]:
+def figures(fit: Record, consensus: pd.DataFrame | None) -> dict[str, Markup]:
     """Those that this fit allows."""
-    record, n = fit._record, len(fit._record.annotator_ids)
+    n = len(fit.annotator_ids)
     rows = max(height_for(n), 3.4)
     wanted: dict[str, tuple[Callable[[Axes], object], float]] = {
         "annotators": (partial(plots.annotators, fit, prob=PROB), rows),
         "scale_use": (partial(plots.scale_use, fit), rows),
     }
-    if record.layout.binary:
+    if fit.layout.binary:
         wanted["roc"] = (partial(plots.roc, fit, prob=PROB), 4.5)
     if consensus is not None:
-        if record.run.size["gold"] < len(consensus):
+        if fit.run.size["gold"] < len(consensus):
             height = height_for(len(consensus)) if len(consensus) <= MOST_NAMED else 3.6
-            wanted["consensus"] = (partial(draw_consensus, record, consensus, prob=PROB), height)
-        if getattr(record.model, "uses_features", False):
+            wanted["consensus"] = (partial(draw_consensus, fit, consensus, prob=PROB), height)
+        if getattr(fit.model, "uses_features", False):
             wanted["expertise"] = (partial(plots.expertise, fit), 3.8)
-        if can_replicate(record):
+        if can_replicate(fit):
             wanted["predictive"] = (partial(plots.predictive, fit, prob=PROB), 3.8)
-        if record.run.size["gold"] >= LEAST_GOLD:
+        if fit.run.size["gold"] >= LEAST_GOLD:
             wanted["reliability"] = (partial(plots.reliability, fit, prob=PROB), 3.8)
     return {name: _svg(name, draw, height) for name, (draw, height) in wanted.items()}
 

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from bayes_annot.analysis.summary import convergence, what_was_fitted
 from bayes_annot.data.ratings import Ratings
 from bayes_annot.models.base import n_draws
-from bayes_annot.models.priors import SPREAD_DOUBT, Pooled
+from bayes_annot.models.priors import LOG_SPREAD_SD, Pooled
 from bayes_annot.report.formats import PROB
+from bayes_annot.report.summary import convergence, what_was_fitted
 from bayes_annot.results.record import Record
 
 
@@ -73,7 +73,7 @@ def _hierarchy(pooled: dict[str, Pooled]) -> str:
     each = "; ".join(f"{name} ({one.mean:g}, {one.sd:g}, {one.spread:g})" for name, one in pooled.items())
     return each and (
         "Annotators' effects were normal around a typical value with prior Normal(m, s), and their standard "
-        f"deviation had prior LogNormal(log t, {SPREAD_DOUBT:g}), where (m, s, t) was: {each}."
+        f"deviation had prior LogNormal(log t, {LOG_SPREAD_SD:g}), where (m, s, t) was: {each}."
     )
 
 

@@ -6,48 +6,49 @@ from typing import Any
 
 import pandas as pd
 
-from bayes_annot.analysis.summary import doubts_included
+from bayes_annot.analysis.checks.suite import check
 from bayes_annot.report import answer, methods, second_look
 from bayes_annot.report.columns import annotator_columns
 from bayes_annot.report.figures import figures
 from bayes_annot.report.formats import PROB
 from bayes_annot.report.rendering import render
+from bayes_annot.report.summary import doubts_included
 from bayes_annot.results.files import write_together
-from bayes_annot.results.fit import Fit
 from bayes_annot.results.record import Record
+from bayes_annot.results.tables import annotator_table
 
 MOST_ANNOTATORS = 5_000
 """The table keeps the busiest of a larger crowd, so that the page can still be sent by mail."""
 
 
-def write_report(fit: Fit, path: str | PathLike[str], title: str | None = None) -> None:
+def write_report(fit: Record, path: str | PathLike[str], title: str | None = None) -> None:
     write_together({Path(path): lambda draft: draft.write_bytes(page(fit, title).encode())})
 
 
-def page(fit: Fit, title: str | None) -> str:
-    record, annotators, findings = fit._record, fit.annotators(PROB), fit.check()
+def page(fit: Record, title: str | None) -> str:
+    annotators, findings = annotator_table(fit, PROB), check(fit)
     consensus = None if fit.data is None else fit.consensus(PROB)
     busiest = annotators["n_ratings"].rank(method="first", ascending=False) <= MOST_ANNOTATORS
     said = {str(finding) for finding in findings}
     return render(
         "page.html",
         title=title or "What the ratings say",
-        fit=record,
-        n_ratings=int(record.layout.usage.sum()),
+        fit=fit,
+        n_ratings=int(fit.layout.usage.sum()),
         has_intervals=bool(annotators["low"].notna().any()),
         shares=answer.about_shares(fit),
-        scores=answer.about_annotators(record, annotators),
+        scores=answer.about_annotators(fit, annotators),
         verdicts=answer.about_verdicts(annotators),
         trust=answer.trust(fit),
-        annotators=annotator_columns(record, annotators[busiest]),
-        items=None if consensus is None else _items(record, consensus),
+        annotators=annotator_columns(fit, annotators[busiest]),
+        items=None if consensus is None else _items(fit, consensus),
         figures=figures(fit, consensus),
         findings=findings,
-        warnings=[text for text in fit.warnings if text not in said],
-        doubts=doubts_included(record),
+        warnings=[text for text in fit.run.warnings if text not in said],
+        doubts=doubts_included(fit),
         reading=None if fit.data is None else methods.reading(fit.data),
-        methods=methods.paragraph(record),
-        definition=methods.definition(record),
+        methods=methods.paragraph(fit),
+        definition=methods.definition(fit),
     )
 
 

@@ -6,7 +6,7 @@ import pandas as pd
 from bayes_annot.arrays import FloatArray, IntArray
 from bayes_annot.models.base import Draws, Model, n_draws
 from bayes_annot.models.design import Design, Layout
-from bayes_annot.models.roc import polyline, rate_above
+from bayes_annot.numerics.roc import polyline, rate_above
 from bayes_annot.results.chunks import BUDGET, over_draws, slices, thinned
 from bayes_annot.results.intervals import interval
 
@@ -37,7 +37,7 @@ def curve_draws(model: Model, draws: Draws, tables: FloatArray, who: IntArray, r
     return polyline(tables[..., 0, :], tables[..., 1, :], rates) if smooth is None else smooth
 
 
-def roc_table(
+def points_and_curves(
     model: Model, draws: Draws, layout: Layout, design: Design | None, ids: pd.Index, who: IntArray, prob: float
 ) -> pd.DataFrame:
     draws = thinned(draws, MOST_DRAWS)

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import pandas as pd
 
-from bayes_annot.data.features import read_features
 from bayes_annot.data.ratings import Ratings
 from bayes_annot.data.scale import Label
 from bayes_annot.errors import DataError
 from bayes_annot.models.expertise.design import Pool
+from bayes_annot.reading.features import read_features
 from bayes_annot.results.record import Record
 
 

@@ -1,8 +1,9 @@
 """What a fit holds. `Fit` adds the questions that a user can ask of it."""
 
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Protocol, Self, runtime_checkable
 
 import numpy as np
 import pandas as pd
@@ -29,14 +30,25 @@ class Record:
     groups: dict[str, xr.Dataset]
     run: Run
 
-    def knowing(self, design: Design) -> Self:
+    @property
+    def _record(self) -> Self:
+        return self
+
+    def cached[T](self, key: Hashable, compute: Callable[[], T]) -> T:
+        """An answer that the files, the summary and the report of one run all need is worked out once."""
+        answers = vars(self).setdefault("_answers", {})
+        if key not in answers:
+            answers[key] = compute()
+        return answers[key]
+
+    def with_design(self, design: Design) -> Self:
         """The record, spared from building its design again."""
         vars(self)["design"] = design
         return self
 
     def with_run(self, **changes: Any) -> Self:
         changed = replace(self, run=replace(self.run, **changes))
-        vars(changed).update({name: value for name, value in vars(self).items() if name != "run"})
+        vars(changed).update({name: value for name, value in vars(self).items() if name not in ("run", "_answers")})
         return changed
 
     @cached_property
@@ -90,3 +102,11 @@ class Record:
                 f"{question} needs a truth that is negative or positive, and this fit's classes have no such order. "
                 "With two labels, name the positive one with positive=."
             )
+
+
+@runtime_checkable
+class Fitted(Protocol):
+    """A `Fit`, as the layers below it know one."""
+
+    @property
+    def _record(self) -> Record: ...

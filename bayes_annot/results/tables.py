@@ -11,11 +11,12 @@ from scipy.special import ndtri
 from bayes_annot.arrays import FloatArray, IntArray
 from bayes_annot.data.ids import match_ids
 from bayes_annot.data.phrases import listed
-from bayes_annot.data.ratings import Ratings, announce
+from bayes_annot.data.ratings import Ratings, warn_all
 from bayes_annot.errors import DataError
 from bayes_annot.models.design import Design
-from bayes_annot.models.roc import auc_error
+from bayes_annot.numerics.roc import auc_error
 from bayes_annot.results import rated
+from bayes_annot.results.curves import points_and_curves
 from bayes_annot.results.features import with_fitted_features
 from bayes_annot.results.intervals import interval
 from bayes_annot.results.record import Record
@@ -36,7 +37,9 @@ def score_draws(fit: Record, scope: str, items: Iterable[Any] | None) -> FloatAr
     return score(drawn_truths(fit), fit.ratings, rated.chosen_items(fit.ratings, items))
 
 
-def annotator_table(fit: Record, prob: float, scope: str, items: Iterable[Any] | None) -> pd.DataFrame:
+def annotator_table(
+    fit: Record, prob: float, scope: str = "population", items: Iterable[Any] | None = None
+) -> pd.DataFrame:
     items = list(items) if pd.api.types.is_list_like(items) else items  # type: ignore[arg-type]
     columns: dict[str, Any] = dict(
         zip((fit.score, "low", "high"), interval(score_draws(fit, scope, items), prob), strict=True)
@@ -80,10 +83,19 @@ def share_draws(fit: Record, scope: str, items: Iterable[Any] | None) -> FloatAr
     return np.stack([1 - shares, shares], axis=1) if shares.ndim == 1 else shares
 
 
-def prevalence_table(fit: Record, prob: float, scope: str, items: Iterable[Any] | None) -> pd.Series | pd.DataFrame:
+def prevalence_table(
+    fit: Record, prob: float, scope: str = "population", items: Iterable[Any] | None = None
+) -> pd.Series | pd.DataFrame:
     columns = dict(zip(("estimate", "low", "high"), interval(share_draws(fit, scope, items), prob), strict=True))
     table = pd.DataFrame(columns, index=pd.Index(fit.layout.classes, name="label"))
     return table.iloc[1].rename("prevalence") if fit.layout.binary else table
+
+
+def roc_table(fit: Record, prob: float, annotators: Iterable[Any] | None) -> pd.DataFrame:
+    fit.require_binary("An ROC curve")
+    ids = fit.annotator_ids
+    who = np.arange(len(ids)) if annotators is None else rated.positions(ids, annotators, "annotator")
+    return points_and_curves(fit.model, fit.draws, fit.layout, fit.design_if_any, ids, who, prob)
 
 
 def design_of_new(fit: Record, new: Ratings) -> Design:
@@ -92,7 +104,7 @@ def design_of_new(fit: Record, new: Ratings) -> Design:
     codes = np.where(known < 0, n, known).astype(np.int32)[new.annotator_codes]
     if (share := (codes == n).sum() / max(len(codes), 1)) > 0.5:
         strangers = new.annotators[known < 0]
-        announce(
+        warn_all(
             [
                 f"{share:.0%} of the new ratings are by annotators whom the fit has not seen, and who count as average "
                 f"ones: {listed(strangers, 3)}. Check their spelling against the fit's: {listed(fit.annotator_ids, 3)}."

@@ -11,7 +11,7 @@ from measure import in_process, quickest, require, row
 
 import bayes_annot as ba
 from bayes_annot.api import MODELS
-from bayes_annot.inference.em import Climb, InMemory
+from bayes_annot.inference.em.loop import EMRun, InMemory
 from bayes_annot.inference.options import EMOptions
 
 
@@ -32,21 +32,21 @@ def beside_crowd_kit(settings):
 
 def _climb(model, data, *, with_prior):
     """A climb that has yet to begin, and its first vector."""
-    model = model.settled(data.annotators, len(data) / len(data.items))
+    model = model.resolved(data.annotators, len(data) / len(data.items))
     design = model.design(data)
     solver = model.solver(design.layout, with_prior=with_prior)
-    return Climb(model, InMemory(design), solver), solver.begin(model.start(design, 0, 0))
+    return EMRun(model, InMemory(design), solver), solver.begin(model.start(design, 0, 0))
 
 
 def beside_bare_products(settings):
     data = binormal_crowd(1e7 * settings.size, 2000).ratings
-    climb, x = _climb(ba.EmpiricalROC(), data, with_prior=False)
-    point, design, parameters = climb.at(x), climb.data.design, climb.solver.parameters(x)
-    table = climb.model.log_table(parameters).transpose(0, 2, 1).reshape(-1, 2).copy()
+    em, x = _climb(ba.EmpiricalROC(), data, with_prior=False)
+    point, design, parameters = em.at(x), em.data.design, em.solver.parameters(x)
+    table = em.model.log_table(parameters).transpose(0, 2, 1).reshape(-1, 2).copy()
     scores = design.counts @ table + np.log([1 - parameters["prevalence"], parameters["prevalence"]])
     expected = design.weight @ np.logaddexp(*scores.T)
     require(np.isclose(point.objective, expected, rtol=1e-11), "the log likelihood of the bare product")
-    ours = quickest(lambda: climb.step(point), 5)
+    ours = quickest(lambda: em.step(point), 5)
     bare = quickest(lambda: design.counts.T @ (design.counts @ table), 5)
     work = f"One EM iteration, {len(data):,} ratings"
     yield row(work, "the two sparse products", 1e3 * ours, 1e3 * bare, "ms", at_most=3)
@@ -59,9 +59,9 @@ def beside_plain_em(settings):
         for model, method in ((ba.EmpiricalROC(), "ml"), (ba.Binormal(), "map")):
             passes, objective = {}, {}
             for accelerate in (True, False):
-                climb, x = _climb(model, data, with_prior=method == "map")
-                objective[accelerate] = climb.run(x, EMOptions(accelerate=accelerate), retune=False).objective
-                passes[accelerate] = climb.n_iter
+                em, x = _climb(model, data, with_prior=method == "map")
+                objective[accelerate] = em.run(x, EMOptions(accelerate=accelerate), fit_spreads=False).objective
+                passes[accelerate] = em.n_iter
             gain = objective[True] - objective[False]
             require(gain > -0.01, f"accelerated EM ends {-gain:.2f} lower on {name}")
             work = f"Passes to converge on {name}, `{model.name}` by `{method}` (ends {abs(gain):.1f} higher)"
@@ -95,10 +95,10 @@ def _iteration(model, study):
         data = ba.read(data, features=pd.DataFrame(noise + 0.5 * study.truth.to_numpy()[:, None], data.items))
 
     def begun():
-        climb, x = _climb(model, data, with_prior=True)
-        return climb, climb.step(climb.at(x))
+        em, x = _climb(model, data, with_prior=True)
+        return em, em.step(em.at(x))
 
-    seconds = quickest(partial(Climb.step, *begun()), 5)
+    seconds = quickest(partial(EMRun.step, *begun()), 5)
     tracemalloc.start()
     begun()
     peak = tracemalloc.get_traced_memory()[1]

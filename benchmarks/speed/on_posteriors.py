@@ -13,7 +13,7 @@ from measure import HERE, in_process, note, require, row, timed
 
 import bayes_annot as ba
 from bayes_annot.inference.options import NutsOptions
-from bayes_annot.models.priors import SPREAD_DOUBT
+from bayes_annot.models.priors import LOG_SPREAD_SD
 
 BRIEF = {"draws": 10, "tune": 10, "chains": 1}
 """Enough to warm the caches: compilation is left out on both sides."""
@@ -78,7 +78,7 @@ def _stan_job(data):
         "typical_mean": prior.mean,
         "typical_sd": prior.sd,
         "median_spread": prior.median_spread,
-        "spread_doubt": SPREAD_DOUBT,
+        "log_spread_sd": LOG_SPREAD_SD,
         "centring": centring,
         "usual_log_gap": response.thresholds.usual_log_gap,
         "gap_basis": response.thresholds.gap_basis,

@@ -9,7 +9,7 @@ from pymc.blocking import DictToArrayBijection, RaveledVars
 from pymc.initial_point import make_initial_point_fn
 from scipy.optimize import minimize
 
-from bayes_annot.inference.em import InMemory, optimise
+from bayes_annot.inference.em.loop import InMemory, optimise
 from bayes_annot.inference.options import EMOptions
 from bayes_annot.models.base import as_draws, one_draw
 

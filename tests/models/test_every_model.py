@@ -8,7 +8,7 @@ import pytest
 from cases import every_generative_model, every_model, quick_fit, study_for, table_for
 
 import bayes_annot as ba
-from bayes_annot.inference.em import InMemory, optimise
+from bayes_annot.inference.em.loop import InMemory, optimise
 from bayes_annot.inference.options import EMOptions
 
 with_and_without_gold = pytest.mark.parametrize("n_gold", [0, 10], ids=["no gold", "gold"])

@@ -10,21 +10,21 @@ import pandas as pd
 from distributed import Client, Future
 
 from bayes_annot.arrays import IntArray
-from bayes_annot.data.assemble import assemble
 from bayes_annot.data.column import EMPTY, recode
-from bayes_annot.data.entries import Entries
-from bayes_annot.data.gold import add_gold, as_series, oriented
 from bayes_annot.data.ids import match_ids, natural_order
-from bayes_annot.data.levels import Coding, apply_scale, categorical_levels, infer_scale
 from bayes_annot.data.phrases import counted, listed
 from bayes_annot.data.ratings import UNKNOWN, Ratings
-from bayes_annot.data.repeats import POLICIES
 from bayes_annot.data.scale import Label, Scale
+from bayes_annot.data.subsets import take_items
 from bayes_annot.data.values import key
 from bayes_annot.errors import DataError
-from bayes_annot.inference.bootstrap import take_items
 from bayes_annot.inference.distributed.cluster import on_each
 from bayes_annot.inference.distributed.shuffle import by_item, n_partitions
+from bayes_annot.reading.assemble import assemble
+from bayes_annot.reading.entries import Entries
+from bayes_annot.reading.gold import add_gold, as_series, oriented
+from bayes_annot.reading.repeats import POLICIES
+from bayes_annot.reading.scales.levels import Coding, apply_scale, categorical_levels, infer_scale
 
 SAMPLE_ITEMS = 10_000
 """Items without gold that the client holds, for "auto" to choose a model from."""

@@ -11,14 +11,14 @@ import numpy as np
 import pandas as pd
 from distributed import Client, Future
 
-from bayes_annot.data.entries import Entries
-from bayes_annot.data.formats.frames import pandas_table
 from bayes_annot.data.ids import as_text
-from bayes_annot.data.layout import table_entries
-from bayes_annot.data.table import Table
 from bayes_annot.data.values import as_list
 from bayes_annot.errors import DataError
 from bayes_annot.inference.distributed import parquet_files
+from bayes_annot.reading.entries import Entries
+from bayes_annot.reading.formats.frames import pandas_table
+from bayes_annot.reading.layouts.choice import table_entries
+from bayes_annot.reading.table import Table
 
 ROWS_A_PARTITION = 1_000_000
 FEWEST_PARTITIONS = 4
@@ -59,7 +59,7 @@ class Reader:
         table.cells.index = pd.Index(rows["row"].to_numpy() + self.from_file)
         return replace(table_entries(table, self.columns | {"format": "long"}), spare=None)
 
-    def settled(self, head: pd.DataFrame) -> Self:
+    def resolved(self, head: pd.DataFrame) -> Self:
         """The reader with every column named."""
         table = self._table(head)
         gold = table.lookup(self.columns["gold"]) if isinstance(self.columns["gold"], str) else None
@@ -82,7 +82,7 @@ def by_item(client: Client, source: Any, columns: dict[str, Any]) -> tuple[Reade
         heads = (client.compute(part.head(10_000)).result() for part in frame.to_delayed())
         if (head := next((rows for rows in heads if len(rows)), None)) is None:
             raise DataError(f"{reader.source}: there are no ratings in it.")
-        reader = reader.settled(head)
+        reader = reader.resolved(head)
         pieces = frame[reader.names].to_delayed()
         lengths = np.array(client.gather(client.compute([dask.delayed(len)(piece) for piece in pieces])))
         first_rows = (lengths.cumsum() - lengths).tolist()

@@ -15,8 +15,7 @@ from distributed import Client, Future
 
 from bayes_annot.arrays import FloatArray
 from bayes_annot.data.phrases import counted
-from bayes_annot.data.ratings import Ratings, announce
-from bayes_annot.data.read import read
+from bayes_annot.data.ratings import Ratings, warn_all
 from bayes_annot.errors import DataError
 from bayes_annot.inference.distributed import is_partitioned
 from bayes_annot.inference.distributed.cluster import OnCluster, connected, on_each
@@ -25,6 +24,7 @@ from bayes_annot.inference.methods import Job
 from bayes_annot.models.base import Draws, Model
 from bayes_annot.models.design import Design, Layout
 from bayes_annot.progress import progress_bar, say
+from bayes_annot.reading.read import read
 from bayes_annot.results.consensus import consensus_table
 from bayes_annot.results.record import Record
 
@@ -103,7 +103,7 @@ def spread(
         size = f"{counted(int(data.level_counts.sum()), 'rating')} of {counted(data.n_items, 'item')}"
         size += f" by {counted(len(data.sample.annotators), 'annotator')}, in {counted(len(data.parts), 'partition')}."
         say("\n".join([size, data.sample.scale_text, *data.sample.notes]), show=progress)
-        announce(data.sample.warnings)
+        warn_all(data.sample.warnings)
         yield Study(client, data, folder)
 
 

@@ -38,7 +38,7 @@ class Baseline(ClassModel):
     def class_shares(self, parameters: Parameters) -> FloatArray:
         return parameters["prevalence"]
 
-    def newcomers(self, draws: Draws, design: Design) -> Draws:
+    def population_sample(self, draws: Draws, design: Design) -> Draws:
         return draws
 
     def gold_classes(self, data: Ratings) -> IntArray | None:

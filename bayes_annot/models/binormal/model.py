@@ -13,7 +13,7 @@ from bayes_annot.models.newton import DAMPING, Blocks, ClassSolver
 from bayes_annot.models.pooled import MARK_DIMS, PooledModel, undefined_where
 from bayes_annot.models.priors import HIERARCHY_DIMS, Hierarchy, Pooled, check_concentration
 from bayes_annot.models.probit import Thresholds, interval_probabilities, probit_fisher
-from bayes_annot.models.roc import rate_above, trapezoid_auc
+from bayes_annot.numerics.roc import rate_above, trapezoid_auc
 
 SIDE = np.array([[-1.0], [1.0]])  # (class, 1): 2z − 1
 MOST_ASYMMETRY = np.log(20) / 2

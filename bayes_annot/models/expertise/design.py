@@ -48,14 +48,14 @@ class FeatureDesign(Design):
         return cls(**(_values(design) | changes), features=features.values)
 
     def standardised(self, features: Features) -> Self:
-        standard = Standard.of(features, self.teaches)
+        standard = Standard.of(features, self.is_observed)
         return replace(self, layout=FeatureLayout(**_values(self.layout), standard=standard))
 
     def take(self, rows: slice | IntArray) -> Self:
         return replace(super().take(rows), features=self.features if self.is_pool else self.features[rows])
 
     @cached_property
-    def teaches(self) -> BoolArray:
+    def is_observed(self) -> BoolArray:
         """(row,): it has a rating or gold. Any other row has a likelihood of 1 whatever the parameters."""
         return (np.diff(self.counts.indptr) > 0) | (self.gold != UNKNOWN)
 

@@ -25,8 +25,8 @@ from bayes_annot.models.graph import (
     pooled_effects,
     shared_counts,
 )
-from bayes_annot.models.kernel import TINY, choose
-from bayes_annot.models.priors import SPREAD_DOUBT
+from bayes_annot.models.kernel import TINY, draw_categories
+from bayes_annot.models.priors import LOG_SPREAD_SD
 
 RATINGS_A_WEIGHT = 10
 """About how many ratings, for each feature, tell as much of a weight as its prior does."""
@@ -55,7 +55,7 @@ def build(model: Expertise, data: Ratings, design: FeatureDesign, *, collapsed: 
 def _classifier(prior: Prior, design: FeatureDesign, features: Tensor, collapsed: bool) -> Tensor:
     """(item, class): log P(class | features)."""
     intercept = pm.Normal("standard_intercept", 0, INTERCEPT_SD, dims="outcome")
-    sizes = np.full(prior.n_outcomes, design.teaches.sum() / prior.n_outcomes)
+    sizes = np.full(prior.n_outcomes, design.is_observed.sum() / prior.n_outcomes)
     weights = _weights("classifier", "outcome", prior, sizes, intercept, collapsed)
     scores = intercept + features @ weights.T
     if prior.n_outcomes == 1:
@@ -80,7 +80,7 @@ def _expertise(
 def _weights(name: str, dim: str, prior: Prior, sizes: FloatArray, intercept: Tensor, collapsed: bool) -> Tensor:
     """(dim, feature) in standard units. The same function in the user's units is recorded beside it."""
     standard = prior.standard
-    spread = pm.LogNormal(f"{name}_spread", np.log(prior.medians[f"{name}_spread"]), SPREAD_DOUBT)
+    spread = pm.LogNormal(f"{name}_spread", np.log(prior.medians[f"{name}_spread"]), LOG_SPREAD_SD)
     centring = sizes / (sizes + RATINGS_A_WEIGHT * standard.n_features)
     centring = constant(centring) if collapsed else pt.constant(centring)
     share = constant(np.full(standard.n_features, standard.share))
@@ -126,6 +126,6 @@ def _log_ordinal(u: Tensor, annotator: Tensor, level: Tensor, thresholds: Tensor
 
 def _draw(model: Expertise, data: Ratings, design: FeatureDesign, *values: Tensor) -> IntArray:
     log_classes, u, *cuts, rng = values
-    truth = choose(np.exp(log_classes), rng)
+    truth = draw_categories(np.exp(log_classes), rng)
     draws = {"thresholds": cuts[0][None]} if cuts else {}
     return model.drawn_levels(draws, design.layout, data, u, truth, rng)

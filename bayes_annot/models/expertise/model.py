@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bayes_annot.arrays import FloatArray, IntArray
-from bayes_annot.data.features import with_features
 from bayes_annot.data.ratings import UNKNOWN, Features, Ratings
 from bayes_annot.errors import DataError
 from bayes_annot.models.base import Draws, Parameters, as_draws
@@ -20,12 +19,13 @@ from bayes_annot.models.expertise.noise import Bernoulli, Gaussian, Noise, Ordin
 from bayes_annot.models.expertise.objective import Responsibilities
 from bayes_annot.models.expertise.prior import Prior
 from bayes_annot.models.expertise.solver import ExpertiseSolver
-from bayes_annot.models.kernel import PREDICTION_FLOOR, choose, normalise, starting_classes
+from bayes_annot.models.kernel import PREDICTION_FLOOR, draw_categories, normalise, starting_classes
 from bayes_annot.models.pooled import where_draws
 from bayes_annot.models.priors import HIERARCHY_DIMS, Hierarchy, Pooled
 from bayes_annot.models.probit import Thresholds
-from bayes_annot.models.roc import trapezoid_auc
 from bayes_annot.models.simulation import Simulates, Simulation, blank_study
+from bayes_annot.numerics.roc import trapezoid_auc
+from bayes_annot.reading.features import with_features
 
 NOISES = ("bernoulli", "gaussian", "ordinal")
 LINEAR_DIMS = {
@@ -213,7 +213,7 @@ class Expertise(Simulates):
 
     def replicate(self, parameters: Parameters, data: Ratings, rng: np.random.Generator) -> tuple[IntArray, IntArray]:
         draws, design = as_draws(parameters), FeatureDesign.of(self._counted(data), features_of(data))
-        truth = choose(np.exp(log_classifier(draws, design.features)[:, 0]), rng)
+        truth = draw_categories(np.exp(log_classifier(draws, design.features)[:, 0]), rng)
         truth = np.where(design.gold == UNKNOWN, truth, design.gold)
         # The design merges repeats and sorts by item and annotator, so each rating looks up its pair's u.
         n = np.int64(len(data.annotators))
@@ -226,7 +226,7 @@ class Expertise(Simulates):
         """A level for each rating. A density that is normalised over two levels is its own two-point form."""
         levels, annotator = np.arange(layout.n_levels)[None], data.annotator_codes[:, None]
         table = self.noise_model(layout).log_likelihood(u[:, None, None], annotator, levels, draws)
-        return choose(np.exp(table[np.arange(len(data)), :, 0, truth[data.item_codes]]), rng)
+        return draw_categories(np.exp(table[np.arange(len(data)), :, 0, truth[data.item_codes]]), rng)
 
     def simulate(
         self,
@@ -298,7 +298,7 @@ class Expertise(Simulates):
             return np.log(np.maximum(table, PREDICTION_FLOOR))
         spread, thresholds = draws["spread"].copy(), self._thresholds(layout)
         spread[:, 0] = np.hypot(spread[:, 0], draws.get("expertise_spread", 0))
-        effects = self._hierarchy(layout).newcomers({"typical": draws["typical"], "spread": spread})
+        effects = self._hierarchy(layout).population_sample({"typical": draws["typical"], "spread": spread})
         cuts = {"thresholds": thresholds(effects[..., 1:])} if thresholds else {}
         table = self.noise_model(layout).table(effects[..., :1], np.ones((len(effects), 1, len(layout.classes))), cuts)
         return np.log(np.maximum(table.mean(axis=1).transpose(2, 0, 1), PREDICTION_FLOOR))

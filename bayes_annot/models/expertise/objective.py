@@ -23,7 +23,7 @@ class Responsibilities(Expectations):
     @cached_property
     def item_weight(self) -> FloatArray:
         """Items that teach nothing are left out, as they would only hold the classifier where it is."""
-        return self.design.weight * self.design.teaches
+        return self.design.weight * self.design.is_observed
 
     @cached_property
     def rating_weight(self) -> FloatArray:

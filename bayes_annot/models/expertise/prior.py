@@ -8,7 +8,7 @@ import numpy as np
 from bayes_annot.arrays import FloatArray
 from bayes_annot.models.base import Parameters
 from bayes_annot.models.expertise.standard import Standard
-from bayes_annot.models.priors import SPREAD_DOUBT, Hierarchy
+from bayes_annot.models.priors import LOG_SPREAD_SD, Hierarchy
 from bayes_annot.models.probit import Thresholds
 
 INTERCEPT_SD = 2.5
@@ -101,7 +101,7 @@ class Prior:
 
     def sample(self, rng: np.random.Generator) -> Parameters:
         pooled = self.hierarchy.sample(self.n_annotators, rng)
-        spreads = {name: np.array(rng.lognormal(np.log(v), SPREAD_DOUBT)) for name, v in self.medians.items()}
+        spreads = {name: np.array(rng.lognormal(np.log(v), LOG_SPREAD_SD)) for name, v in self.medians.items()}
         spreads["spread"] = pooled["spread"]
         noise = self.unpack(rng.standard_normal(self.size))
         free = Coefficients(*(e / np.sqrt(p) for e, p in zip(noise, self.precision(spreads), strict=True)))

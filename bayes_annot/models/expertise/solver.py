@@ -15,7 +15,7 @@ from bayes_annot.models.base import Expectations, Parameters
 from bayes_annot.models.expertise.noise import Noise
 from bayes_annot.models.expertise.objective import Objective, Responsibilities
 from bayes_annot.models.expertise.prior import Coefficients, Prior
-from bayes_annot.models.priors import SPREAD_DOUBT
+from bayes_annot.models.priors import LOG_SPREAD_SD
 
 LBFGS = {"maxiter": 12, "maxls": 8, "ftol": 0.0}
 ENOUGH = 0.6
@@ -84,7 +84,7 @@ class ExpertiseSolver:
             found = minimize(loss, np.zeros_like(x), jac=True, method="L-BFGS-B", options=options)
         return x + unit * whiten(found.x) if found.fun < 0 else x
 
-    def retuned(self, x: FloatArray, expected: Expectations) -> tuple[Self, float]:
+    def with_fitted_spreads(self, x: FloatArray, expected: Expectations) -> tuple[Self, float]:
         if self.spreads is None:
             return self, 0.0
         free, (effects, intercept) = self.prior.unpack(x), self._at(x, expected).information
@@ -133,7 +133,7 @@ class ExpertiseSolver:
         def loss(log_spread: float) -> float:
             variance = np.exp(2 * log_spread)
             growth = 1 + curvature * variance
-            return (np.log(growth) - pull * variance / growth).sum() + ((log_spread - usual) / SPREAD_DOUBT) ** 2
+            return (np.log(growth) - pull * variance / growth).sum() + ((log_spread - usual) / LOG_SPREAD_SD) ** 2
 
         return np.exp(minimize_scalar(loss, bounds=(usual - 6, usual + 6), method="bounded", options={"xatol": 1e-4}).x)
 

@@ -13,7 +13,7 @@ from bayes_annot.data.ratings import Ratings
 from bayes_annot.models import graph as parts
 from bayes_annot.models.design import Design
 from bayes_annot.models.graph import Tensor, constant
-from bayes_annot.models.kernel import TINY, choose
+from bayes_annot.models.kernel import TINY, draw_categories
 from bayes_annot.models.latent_trait.link import EDGE, STEEPEST, Link
 from bayes_annot.models.latent_trait.model import LatentTrait
 from bayes_annot.models.latent_trait.response import Graded
@@ -92,9 +92,9 @@ def _observe_groups(
         return by_item(parts.counts_of(split, value, n_levels), gold, log_prior, log_table)
 
     def draw(log_prior: FloatArray, log_table: FloatArray, rng: np.random.Generator) -> IntArray:
-        trait = choose(np.exp(log_prior)[gold], rng)
+        trait = draw_categories(np.exp(log_prior)[gold], rng)
         shared = rng.choice(response.shared.size, n_groups * n_items, p=np.exp(response.shared.log_weights))
         state = trait[data.item_codes] * response.shared.size + shared[pairs]
-        return choose(np.exp(log_table[data.annotator_codes, state]), rng)
+        return draw_categories(np.exp(log_table[data.annotator_codes, state]), rng)
 
     parts.observed_ratings(data, design.layout, (log_prior, log_table), log_density, draw)

@@ -14,7 +14,7 @@ from bayes_annot.data.scale import Label
 from bayes_annot.errors import DataError
 from bayes_annot.models.base import Draws, Expectations, Parameters, Terms, as_draws, n_draws, one_draw, take_draws
 from bayes_annot.models.design import Design, Layout
-from bayes_annot.models.kernel import choose, expected_counts, normalise, safe_log
+from bayes_annot.models.kernel import draw_categories, expected_counts, normalise, safe_log
 from bayes_annot.models.latent_trait import bivariate
 from bayes_annot.models.latent_trait.insight import informed, learned, surprises, widening
 from bayes_annot.models.latent_trait.link import Link, log_link, standard
@@ -24,8 +24,8 @@ from bayes_annot.models.latent_trait.solver import TraitSolver
 from bayes_annot.models.pooled import MARK_DIMS, undefined_where, where_draws
 from bayes_annot.models.priors import HIERARCHY_DIMS, Hierarchy, Pooled, check_numbers
 from bayes_annot.models.probit import Thresholds, interval_probabilities
-from bayes_annot.models.roc import polyline
 from bayes_annot.models.simulation import Simulates
+from bayes_annot.numerics.roc import polyline
 
 LINK = ("link", "cut", "slope", "insight")
 LINK_DRAWS = 256
@@ -99,7 +99,7 @@ class LatentTrait(Simulates):
         if self.nodes is not None and not (isinstance(self.nodes, int) and 11 <= self.nodes <= 1001):
             raise DataError(f"nodes={self.nodes} cannot be used: give a whole number from 11 to 1001.")
 
-    def settled(self, annotators: pd.Index, ratings_per_item: float) -> Self:
+    def resolved(self, annotators: pd.Index, ratings_per_item: float) -> Self:
         nodes = self.nodes or 10 * int(np.clip(np.ceil(1.4 * np.sqrt(ratings_per_item)), 4, 20)) + 1
         return replace(
             self, nodes=nodes, prevalence_sd=self._prevalence_sd, members=group_members(self.groups, annotators)
@@ -253,7 +253,7 @@ class LatentTrait(Simulates):
             known, fine = data.gold.binary != UNKNOWN, Grid(201, 4.5)
             truth[known] = data.gold.binary[known]
             trait[known] = fine.nodes[
-                choose(np.exp(log_link(parameters, fine.nodes) + fine.log_weights)[truth[known]], rng)
+                draw_categories(np.exp(log_link(parameters, fine.nodes) + fine.log_weights)[truth[known]], rng)
             ]
         perceived = parameters["discrimination"][who] * trait[data.item_codes] + rng.standard_normal(len(who))
         for group in self.members:
@@ -282,7 +282,7 @@ class LatentTrait(Simulates):
     def _scores(self, parameters: Parameters, design: Design) -> FloatArray:
         response, population = self.response(design.layout), None
         if design.is_new and "typical" in parameters:
-            population = response.parameters(response.hierarchy.newcomers(parameters))
+            population = response.parameters(response.hierarchy.population_sample(parameters))
         return response.scores(parameters, design, population)
 
     def _count(

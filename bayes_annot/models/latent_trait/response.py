@@ -11,7 +11,7 @@ from scipy.special import log_softmax
 from bayes_annot.arrays import FloatArray, IntArray
 from bayes_annot.models.base import Parameters
 from bayes_annot.models.design import Design
-from bayes_annot.models.kernel import cell_scores, normalise, with_newcomer
+from bayes_annot.models.kernel import cell_scores, normalise, with_unseen_annotator
 from bayes_annot.models.newton import Blocks
 from bayes_annot.models.priors import Hierarchy
 from bayes_annot.models.probit import Thresholds, interval_probabilities, probit_fisher
@@ -94,7 +94,7 @@ class Graded:
         log_table = np.log(interval_probabilities(self.edges(parameters, with_groups=False)))
         if design.is_new:
             others = population and np.log(interval_probabilities(self.edges(population, with_groups=False)))
-            log_table = with_newcomer(log_table, others, design)  # type: ignore[arg-type]
+            log_table = with_unseen_annotator(log_table, others, design)  # type: ignore[arg-type]
         log_table[..., [j for group in self.members for j in group], :, :] = 0
         scores = cell_scores(design.counts, log_table)
         scores += self.trait.log_weights

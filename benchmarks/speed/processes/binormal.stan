@@ -26,7 +26,7 @@ data {
   vector[2] prevalence_prior;
   row_vector[K + 1] typical_mean, typical_sd;
   row_vector[G] median_spread;
-  real spread_doubt;
+  real log_spread_sd;
   vector[J] centring;
   real usual_log_gap;
   matrix[K - 2, K - 2] gap_basis;
@@ -43,7 +43,7 @@ model {
   array[I] real positive = rep_array(log(prevalence), I);
   prevalence ~ beta(prevalence_prior[1], prevalence_prior[2]);
   typical ~ normal(typical_mean, typical_sd);
-  spread ~ lognormal(log(median_spread), spread_doubt);
+  spread ~ lognormal(log(median_spread), log_spread_sd);
   for (j in 1:J) {
     raw[j] ~ normal(centring[j] * typical, spread[kind] ^ centring[j]);
     log_table[j] = log(level_probabilities(effects_of(raw[j], typical, spread[kind], centring[j]), usual_log_gap, gap_basis));

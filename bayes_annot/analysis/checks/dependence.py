@@ -1,0 +1,71 @@
+"""Whether annotators err together more than the model allows: a posterior predictive check."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from bayes_annot.analysis.checks.findings import Finding
+from bayes_annot.analysis.checks.replicates import replicates, sample_of
+from bayes_annot.arrays import FloatArray
+from bayes_annot.data.ratings import Ratings
+from bayes_annot.models.base import Draws, n_draws
+from bayes_annot.models.kernel import cell_scores
+from bayes_annot.numerics.roc import trapezoid_auc
+from bayes_annot.results.record import Record
+
+LEAST_EXCESS = 0.02
+"""A smaller excess of correlation does little harm, however certain it is."""
+SERIOUS_EXCESS = 0.05
+LEAST_Z = 2.5
+
+
+def dependence(fit: Record) -> Iterator[Finding]:
+    data = sample_of(fit.ratings)
+    design = fit.model.design(data)
+    observed: list[FloatArray] = []
+    simulated, once = [], n_draws(fit.draws) == 1
+    for draw, replicate in replicates(fit, data):
+        residuals = _residuals(fit, draw, fit.model.level_probabilities(draw, design)[0])
+        observed.append(observed[0] if once and observed else _correlation(fit, draw, data, residuals))
+        simulated.append(_correlation(fit, draw, replicate, residuals))
+    excess = np.subtract(observed, simulated)
+    mean = excess.mean(axis=0)
+    beyond = (mean > LEAST_Z * excess.std(axis=0, ddof=1)) & (mean > LEAST_EXCESS)
+    if beyond.any():
+        worst = np.argmax(np.where(beyond, mean, 0))
+        found = np.mean(observed, axis=0)[worst]
+        yield Finding(
+            "dependence",
+            bool(mean[worst] > SERIOUS_EXCESS or not fit.model.allows_hard_items),
+            f"Annotators err together: among items of one class their errors correlate at {found:.2f}, where the "
+            f"model expects {found - mean[worst]:z.2f}. "
+            "The same evidence is counted more than once, so probabilities and intervals are too sure.",
+            "Declare annotators who share mistakes with groups=, and add gold."
+            if fit.model.allows_hard_items
+            else 'Use the model "latent_trait", and add gold.'
+            if fit.layout.binary
+            else "Trust the labels more than their probabilities, and check some items by hand.",
+        )
+
+
+def _residuals(fit: Record, draw: Draws, table: FloatArray) -> FloatArray:
+    """(annotator, class, level): how far a rating lies from what that annotator gives that class, on average."""
+    if fit.layout.binary:
+        direction = np.sign(trapezoid_auc(table[:, 0], table[:, 1]) - 0.5)
+        score = direction[:, None, None] * fit.layout.level_ranks
+    else:
+        score = np.eye(table.shape[-1])
+    return score - (table * score).sum(axis=-1, keepdims=True)
+
+
+def _correlation(fit: Record, draw: Draws, data: Ratings, residuals: FloatArray) -> FloatArray:
+    """The mean correlation between the residuals of two ratings of one item: in each class, then in all."""
+    design = fit.model.design(data)
+    others = design.counts.sum(axis=1)[:, None] - 1
+    weight = design.weight[:, None] * fit.model.item_probabilities(draw, design)[0] * (others > 0)
+    total, squares = cell_scores(design.counts, residuals), cell_scores(design.counts, residuals**2)
+    products, scale = (
+        (weight * (total**2 - squares) / np.maximum(others, 1)).sum(axis=0),
+        (weight * squares).sum(axis=0),
+    )
+    return np.r_[products, products.sum()] / np.maximum(np.r_[scale, scale.sum()], 1e-9)

@@ -1,0 +1,95 @@
+"""Checks on the study itself: who rated what, and on what kind of scale."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from bayes_annot.analysis.checks.findings import Finding, listed
+from bayes_annot.data.links import annotator_links
+from bayes_annot.results.record import Record
+
+QUICK_LOOK = 50_000
+"""Ratings that usually suffice to show that all annotators are connected."""
+
+
+def overlap(fit: Record) -> Iterator[Finding]:
+    """Without gold, all that is known of annotators comes from items that they share."""
+    data, n = fit.ratings, len(fit.annotator_ids)
+    if not fit.model.is_generative or fit.run.size["gold"] == len(data.items):
+        return
+    links = annotator_links(data, QUICK_LOOK)
+    n_groups, group = connected_components(links, directed=False)
+    if len(data) > QUICK_LOOK and (n_groups > 1 or not links.nnz):
+        links = annotator_links(data, len(data))
+        n_groups, group = connected_components(links, directed=False)
+    alone = ", apart from the gold" if fit.layout.has_gold else ""
+    cause = None
+    if n == 1:
+        cause = "There is only one annotator"
+    elif not links.nnz:
+        cause = "No item was rated by two annotators"
+    elif n == 2:
+        cause = "Two annotators cannot show which of them errs"
+    elif (members := getattr(fit.model, "members", ())) and n - sum(map(len, members)) + len(members) < 3:
+        cause = "It takes three groups or lone annotators to tell the truth from a group's shared mistakes"
+    elif fit.layout.n_levels == 2 and len(data) <= 2 * len(data.items) and np.bincount(data.item_codes).max() < 3:
+        cause = "No item has more than two ratings, of two levels"
+    if cause:
+        decides = "the start of EM, not the data, decides" if fit.run.method == "ml" else "the prior decides"
+        message = f"{cause}, so {decides} how good the annotators are{alone}."
+        if fit.run.method == "ml":
+            message += " Under the other methods the prior decides."
+        yield Finding(
+            "identifiability", True, message, "Have three annotators rate some of the same items, or add gold."
+        )
+    if links.nnz and n_groups > 1:
+        apart = group != np.bincount(group, fit.layout.n_ratings).argmax()
+        yield Finding(
+            "disconnected",
+            bool(fit.layout.n_ratings[apart].sum() > 0.05 * len(data)),
+            f"The annotators fall into {n_groups:,} disconnected groups with no item in common, so the prior decides "
+            f"how the groups compare. Outside the largest: {listed(fit.annotator_ids[apart])}.",
+            "Have annotators from different groups rate some of the same items.",
+        )
+
+
+def fit_for_purpose(fit: Record) -> Iterator[Finding]:
+    """Parts of the input that the model ignores, or takes in a way that the user can hardly mean."""
+    if fit.ratings.features is not None and fit.model.is_generative and not getattr(fit.model, "uses_features", False):
+        yield Finding(
+            "features", False, f'The model "{fit.model.name}" ignores features.', 'To use them, fit "expertise".'
+        )
+    stated = fit.layout.has_gold or any(
+        getattr(fit.model, name, None) is not None for name in ("prevalence", "deciding_level")
+    )
+    if stated or not fit.model.allows_hard_items:
+        return
+    votes = fit.ratings.scale.votes[np.bincount(fit.ratings.level_codes, minlength=len(fit.ratings.levels)) > 0]
+    if votes.max() < 1 or votes.min() > 0:
+        yield Finding(
+            "identifiability",
+            True,
+            "All the ratings lie in one half of the scale, so nearly every item is put in one class.",
+            "Say where positive begins with deciding_level= or prevalence=, or add gold.",
+        )
+
+
+def unordered(fit: Record) -> Iterator[Finding]:
+    """Numbers may only be the codes of classes. On a true scale, neighbouring levels are often given to one item."""
+    data, n = fit.ratings, len(fit.ratings.levels)
+    if not (fit.run.reason and fit.layout.binary and 2 < n <= 100) or fit.layout.has_gold:
+        return
+    given = sparse.csr_array((np.ones(len(data)), (data.item_codes, data.level_codes)), (len(data.items), n))
+    pairs = (given.T @ given).toarray() - np.diag(given.sum(axis=0))
+    chance = np.outer(pairs.sum(axis=0), pairs.sum(axis=0)) / max(pairs.sum(), 1)
+    if (apart := (chance.diagonal(1) >= 30) & (pairs.diagonal(1) < 0.3 * chance.diagonal(1))).any():
+        first = int(apart.argmax())
+        yield Finding(
+            "order",
+            True,
+            f"The levels {data.levels[first]} and {data.levels[first + 1]} are neighbours, yet hardly ever given to "
+            "the same item. The ratings may be the codes of classes, and were read as an ordered scale.",
+            'If so, use the model "dawid_skene".',
+        )

@@ -1,0 +1,91 @@
+"""Checks on the gold, and on the lack of it."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from bayes_annot.analysis.checks.findings import Finding, listed
+from bayes_annot.data.ratings import UNKNOWN
+from bayes_annot.numerics.roc import auc_error
+from bayes_annot.results import rated
+from bayes_annot.results.chunks import thinned
+from bayes_annot.results.consensus import class_probabilities
+from bayes_annot.results.record import Record
+
+
+def is_scored_on_gold(fit: Record) -> bool:
+    """Whether each annotator is scored against a known truth alone, so that shared mistakes cannot flatter anyone."""
+    return fit.run.size["gold"] == fit.run.size["items"] and not fit.model.allows_hard_items
+
+
+def one_class(fit: Record) -> Iterator[Finding]:
+    known = fit.design.gold[fit.design.gold != UNKNOWN]
+    if len(known) and (known == known[0]).all() and fit.model.is_generative:
+        yield Finding(
+            "gold",
+            True,
+            f'All the gold is of one class, "{fit.layout.classes[known[0]]}". If those items were picked for their '
+            "truth, the prevalence and the consensus are biased toward that class.",
+            "Pick gold at random or by the ratings, and keep every result.",
+        )
+
+
+def against_gold(fit: Record) -> Iterator[Finding]:
+    """How the gold items would have been labelled from their ratings, against how often the fit expects to err."""
+    if not fit.layout.has_gold:
+        if fit.model.allows_hard_items:
+            message = 'There is no gold, so where "positive" begins comes from the prior, and intervals are wide.'
+            remedy = "Check about 40 items (see next_gold), and pass them to calibrate, or as gold= (--gold)."
+            yield Finding("no gold", False, message, remedy)
+        return
+    gold = fit.design.take(np.flatnonzero(fit.design.gold != UNKNOWN))
+    hidden = gold.without_gold()
+    chances = class_probabilities(fit.model, thinned(fit.draws, 100), hidden)
+    risk, n = 1 - chances.max(axis=1), gold.weight.sum()
+    wrong, expected = gold.weight @ (chances.argmax(axis=1) != gold.gold), gold.weight @ risk
+    opposed = gold.weight @ (gold.vote[np.arange(gold.n_rows), gold.gold] < 0.5)
+    if fit.layout.binary and opposed > n / 2 + 1.5 * np.sqrt(n) and _ranks_backwards(gold.mean_rank(), gold.gold):
+        message = (
+            f"The gold runs against the ratings: the vote is on its other side for {opposed:,.0f} of {n:,.0f} items."
+        )
+        yield Finding("gold", True, message, "Check the order of the levels, and which class is positive.")
+    elif wrong > expected + 3 * np.sqrt(gold.weight @ (risk * (1 - risk))) + max(1, 0.02 * n):
+        can_change = fit.layout.binary and not fit.model.allows_hard_items
+        next_step = 'use "latent_trait" for items without gold' if can_change else "check more items"
+        yield Finding(
+            "gold",
+            fit.run.size["gold"] < fit.run.size["items"],
+            f"From their ratings alone, the fit would mislabel {wrong:,.0f} of the {n:,.0f} gold items, where its "
+            f"own probabilities allow about {expected:,.0f}. It is too sure of any item without gold.",
+            f"Look at those items for slips in the gold, and {next_step}.",
+        )
+
+
+def scores_against_gold(fit: Record) -> Iterator[Finding]:
+    """With enough gold, an annotator's AUC on it is a direct measure that the fitted one must agree with."""
+    data, gold = fit.ratings, fit.design.item_gold
+    if not (fit.layout.binary and fit.layout.has_gold):
+        return
+    truth = gold[data.item_codes]
+    n0, n1 = (np.bincount(data.annotator_codes[truth == z], minlength=len(data.annotators)) for z in (0, 1))
+    binned = replace(data, level_codes=fit.layout.scale.bins[data.level_codes])
+    measured, fitted = rated.auc([gold[None]], binned, gold != UNKNOWN)[0], fit.values["auc"].mean(axis=0)
+    scored = np.minimum(n0, n1) >= 10
+    gap, sd = np.where(scored, measured - fitted, 0), auc_error(fitted, n0, n1)
+    off, n = np.abs(gap) > np.maximum(3.5 * sd, 0.03), scored.sum()
+    # A bias that all share. Their errors are taken to correlate at a half, since they rated the same items.
+    if n and abs(gap[scored].mean()) > max(3 * sd[scored].mean() * np.sqrt((1 + 1 / n) / 2), 0.03):
+        off = scored
+    if off.any():
+        yield Finding(
+            "gold",
+            True,
+            f"For {off.sum():,} of the annotators, the AUC on the gold items is far from the fitted one: "
+            f"{listed(fit.annotator_ids[off])}. They see more, or less, of the truth than the model allows.",
+            'Use scope="rated", which weighs the gold directly, or the model "empirical_roc" if most items have gold.',
+        )
+
+
+def _ranks_backwards(rank: np.ndarray, truth: np.ndarray) -> bool:
+    return bool(np.ptp(truth) and rank[truth == 1].mean() < rank[truth == 0].mean())

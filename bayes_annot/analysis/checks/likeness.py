@@ -1,0 +1,111 @@
+"""Annotators who are too alike: copies, and groups that share mistakes."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy import sparse
+from scipy.cluster.hierarchy import fcluster, linkage
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial.distance import squareform
+
+from bayes_annot.analysis.checks.findings import Finding, listed
+from bayes_annot.analysis.checks.replicates import replicates, sample_of
+from bayes_annot.arrays import BoolArray, FloatArray, IntArray
+from bayes_annot.data.phrases import counted
+from bayes_annot.data.ratings import Ratings
+from bayes_annot.results.record import Record
+
+MOST_ANNOTATORS = 300
+"""Only the busiest are compared, as pairs grow with the square."""
+FEWEST_SHARED = 30
+LEAST_EXCESS = 0.1
+LEAST_Z = 4.0
+
+
+def likeness(fit: Record) -> Iterator[Finding]:
+    data = sample_of(fit.ratings)
+    who = np.sort(np.argsort(-fit.layout.n_ratings, kind="stable")[:MOST_ANNOTATORS])
+    rated = _by_item(data, who, np.ones(len(data)))
+    shared = (rated.T @ rated).toarray()
+    enough = (shared >= FEWEST_SHARED) & ~np.eye(len(who), dtype=bool)
+    if len(who) < 3 or not enough.any():
+        return
+    usage = fit.layout.usage[who]
+    varied = usage.max(axis=1) < 0.95 * usage.sum(axis=1)  # those who hardly vary agree without copying
+    if copies := _copies(data, who, shared, enough & np.outer(varied, varied)):
+        yield Finding(
+            "copies",
+            bool(fit.layout.n_ratings[who[np.concatenate(copies)]].sum() > 0.1 * fit.layout.n_ratings.sum()),
+            f"Some annotators almost never disagree, while others do: {_sets(fit, who, copies)}. If they are copies, "
+            "each counts as fresh evidence and they look better than they are.",
+            "Keep one of each set, unless you know that they worked apart.",
+        )
+    if fit.model.is_generative and fit.layout.binary:
+        yield from _groups(fit, data, who, shared, enough)
+
+
+def _copies(data: Ratings, who: IntArray, shared: FloatArray, enough: BoolArray) -> list[IntArray]:
+    """Sets who disagree on under 2% of their items, and a tenth as often as they do with the others."""
+    _, answer = np.unique(data.item_codes.astype(np.int64) * len(data.levels) + data.level_codes, return_inverse=True)
+    gave = sparse.csc_array((np.ones(len(data)), (answer, data.annotator_codes)), (len(data), len(data.annotators)))[
+        :, who
+    ]
+    differ = np.where(enough, shared - (gave.T @ gave).toarray(), 0)
+    rate = differ / np.maximum(shared, 1)
+    apart = enough & (rate >= 0.02)
+    usual = (differ * apart).sum(axis=1) / np.maximum((shared * apart).sum(axis=1), 1)
+    usual = np.minimum.outer(usual, usual)
+    alike = enough & (rate < np.minimum(0.02, usual / 10)) & (usual * shared >= 20)
+    return _larger_sets(connected_components(sparse.csr_array(alike), directed=False)[1])
+
+
+def _groups(fit: Record, data: Ratings, who: IntArray, shared: FloatArray, enough: BoolArray) -> Iterator[Finding]:
+    observed = _correlations(fit, data, who, shared)
+    simulated = np.array([_correlations(fit, replicate, who, shared) for _, replicate in replicates(fit, data)])
+    excess = observed - simulated.mean(axis=0)
+    excess = np.where(enough & (excess > LEAST_Z * simulated.std(axis=0, ddof=1)), np.minimum(excess, 1), 0)
+    tree = linkage(squareform(1 - (excess + excess.T) / 2, checks=False), "average")
+    groups = _larger_sets(fcluster(tree, 1 - LEAST_EXCESS, "distance"))
+    if not groups or len(groups[0]) == len(who):  # what everyone shares is dependence, and no group
+        return
+    message = f"Some annotators agree among themselves more than the model explains: {_sets(fit, who, groups)}."
+    inside = np.concatenate(groups)
+    rest = np.setdiff1d(np.arange(len(who)), inside)
+
+    def mean(first: IntArray, second: IntArray) -> float:
+        block = np.ix_(first, second)
+        return float(observed[block][enough[block]].mean()) if enough[block].any() else np.nan
+
+    if len(groups) == 1 and mean(rest, rest) > mean(rest, inside) + LEAST_EXCESS:
+        message += f" So do the rest, {_sets(fit, who, [rest])}, and ratings cannot tell which camp shares mistakes."
+    yield Finding(
+        "groups",
+        bool(fit.layout.n_ratings[who[inside]].sum() > 0.2 * fit.layout.n_ratings.sum()),
+        message,
+        "If you know why (one model, one reader, one team), declare it with LatentTrait(groups=...) or --group.",
+    )
+
+
+def _correlations(fit: Record, data: Ratings, who: IntArray, shared: FloatArray) -> FloatArray:
+    """(annotator, annotator): between the ranks of their ratings, on the items that they share."""
+    rank = fit.layout.level_ranks[fit.layout.scale.bins[data.level_codes]]
+    rated, values, squares = (_by_item(data, who, rank**power) for power in range(3))
+    n = np.maximum(shared, 1)
+    mean = (values.T @ rated).toarray() / n
+    variance = np.maximum((squares.T @ rated).toarray() / n - mean**2, 1e-9)
+    return ((values.T @ values).toarray() / n - mean * mean.T) / np.sqrt(variance * variance.T)
+
+
+def _by_item(data: Ratings, who: IntArray, values: FloatArray) -> sparse.csc_array:
+    shape = (len(data.items), len(data.annotators))
+    return sparse.csc_array((values, (data.item_codes, data.annotator_codes)), shape)[:, who]
+
+
+def _larger_sets(labels: IntArray) -> list[IntArray]:
+    sets = (np.flatnonzero(labels == label) for label in np.unique(labels))
+    return sorted((members for members in sets if len(members) > 1), key=len, reverse=True)
+
+
+def _sets(fit: Record, who: IntArray, sets: list[IntArray]) -> str:
+    shown = "; ".join(f"[{listed(fit.annotator_ids[who[members]], 8)}]" for members in sets[:5])
+    return shown + (f"; and {counted(len(sets) - 5, 'more set')}" if len(sets) > 5 else "")

@@ -1,0 +1,156 @@
+"""Reasons to doubt a fit."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from bayes_annot.analysis.checks.dependence import dependence
+from bayes_annot.analysis.checks.design import fit_for_purpose, overlap, unordered
+from bayes_annot.analysis.checks.findings import Finding, Findings, listed
+from bayes_annot.analysis.checks.gold import against_gold, is_scored_on_gold, one_class, scores_against_gold
+from bayes_annot.data.ratings import warn_all
+from bayes_annot.results.record import Record
+from bayes_annot.results.run import LEAST_ESS, MOST_R_HAT
+
+MANY = 0.25
+"""The share of clear votes that a fit may overturn without remark."""
+FEW_REPEATS = 0.1
+"""This share of repeat readings narrows an interval by a twentieth at most."""
+
+
+def quick_checks(fit: Record) -> list[Finding]:
+    """Those that cost about one pass over the data. Every fit runs them, and raises them as warnings."""
+    found = [*convergence(fit), *annotator_notes(fit)]
+    if fit.data is not None:
+        found += [*overlap(fit), *against_vote(fit), *one_class(fit), *unordered(fit), *fit_for_purpose(fit)]
+    return found
+
+
+def check(fit: Record) -> Findings:
+    return fit.cached("findings", lambda: _all_checks(fit))
+
+
+def _all_checks(fit: Record) -> Findings:
+    from bayes_annot.analysis.checks.likeness import likeness  # its clustering is slow to import
+
+    if fit.run.findings is not None:
+        return Findings(Finding(*stored) for stored in fit.run.findings)
+    found = quick_checks(fit)
+    if fit.data is None:
+        message = "The ratings were never in one place, so dependence between annotators was not checked."
+        found.append(
+            Finding("not checked", False, message, "Fit a sample of the items in one process, and check that.")
+        )
+    else:
+        shared = [*likeness(fit), *(dependence(fit) if fit.model.is_generative else ())]
+        found += _despite_gold(fit, shared) if is_scored_on_gold(fit) else shared
+        if fit.model.is_generative:
+            found += [*against_gold(fit), *scores_against_gold(fit)]
+    return Findings(sorted(found, key=lambda finding: not finding.serious))
+
+
+def _despite_gold(fit: Record, shared: list[Finding]) -> Iterator[Finding]:
+    """What shared mistakes still harm when every truth is known."""
+    yield from (replace(finding, serious=False) for finding in shared if finding.name == "copies")
+    if all(finding.name == "copies" for finding in shared):
+        return
+    data = fit.ratings
+    n_pairs = len(np.unique(data.item_codes.astype(np.int64) * len(data.annotators) + data.annotator_codes))
+    if len(data) > (1 + FEW_REPEATS) * n_pairs and fit.run.method != "bootstrap":
+        yield Finding(
+            "dependence",
+            True,
+            "Ratings of one item err together, yet each repeat reading counts as fresh evidence of its annotator's "
+            "skill, so annotators' intervals are too narrow.",
+            "Use ba.bootstrap, which resamples whole items, or keep one reading with duplicates= (--duplicates).",
+        )
+    else:
+        yield Finding(
+            "dependence",
+            False,
+            "Annotators err together. Every truth is known, so that does not bias their scores, but probabilities "
+            "for new items would be too sure.",
+            'Compare annotators with contrast, which allows for it, and predict new items with "latent_trait".'
+            if fit.layout.binary
+            else "For new items, trust the labels more than their probabilities.",
+        )
+
+
+def with_warnings(fit: Record, reason: str) -> Record:
+    """The fit, with the quick checks' findings raised as warnings and kept on it."""
+    fit = fit.with_run(reason=reason)
+    doubts = [str(finding) for finding in quick_checks(fit)]
+    warn_all(doubts)
+    return fit.with_run(warnings=(*(fit.data.warnings if fit.data else fit.run.warnings), *doubts))
+
+
+def convergence(fit: Record) -> Iterator[Finding]:
+    run, found = fit.run, fit.run.diagnostics
+    if run.method != "nuts":
+        if not run.converged and run.options.get("tol") != 0:
+            where = f"in {found['unconverged']:.0f} bootstrap samples" if found else f"in {run.n_iter:,} passes"
+            other = ', or use the method "map"' if run.is_ml else ""
+            yield Finding("convergence", True, f"EM did not converge {where}.", f"Raise max_iter{other}.")
+        return
+    if divergences := found["divergences"]:
+        yield Finding(
+            "convergence",
+            True,
+            f"NUTS had {divergences:.0f} divergent steps, so it may have missed part of the posterior.",
+            'Fit again with sampler_options={"target_accept": 0.99} (--target-accept=0.99).',
+        )
+    if found.get("r_hat", 1) > MOST_R_HAT:
+        yield Finding(
+            "convergence",
+            True,
+            f"The chains disagree: R-hat reaches {found['r_hat']:.3f}, where it should be at most {MOST_R_HAT}.",
+            "Raise tune and draws. If that does not help, the data allow more than one answer: add gold.",
+        )
+    if found["ess"] < LEAST_ESS:
+        yield Finding(
+            "convergence",
+            True,
+            f"The effective sample size is as low as {found['ess']:.0f}, and reliable intervals take {LEAST_ESS}.",
+            "Raise draws.",
+        )
+
+
+def annotator_notes(fit: Record) -> Iterator[Finding]:
+    one_level = ((fit.layout.usage > 0).sum(axis=1) == 1) & (fit.layout.n_ratings > 1)
+    notes = {"gave one level only, so their ratings cannot tell items apart": one_level}
+    if fit.data is not None and fit.model.is_generative and "lacks_class" not in fit.draws:
+        notes["saw items of one class only, so their scores lean on the other annotators'"] = _saw_one_class(fit)
+    for text, who in (notes | fit.model.doubts(fit.draws)).items():
+        if who.any():
+            message = f"{who.sum():,} of the annotators {text}: {listed(fit.annotator_ids[who])}."
+            yield Finding("annotators", False, message, "Read their rows with care.")
+
+
+def _saw_one_class(fit: Record) -> np.ndarray:
+    data = fit.ratings
+    label = fit.labels[fit.design.row][data.item_codes]
+    some = np.zeros(len(data.annotators), dtype=label.dtype)
+    some[data.annotator_codes] = label
+    one_class = np.ones(len(some), dtype=bool)
+    one_class[data.annotator_codes[label != some[data.annotator_codes]]] = False
+    return one_class & (fit.layout.n_ratings > 1)
+
+
+def against_vote(fit: Record) -> Iterator[Finding]:
+    if not fit.model.is_generative:
+        return
+    clear = overturned = 0
+    for label, share in enumerate(fit.design.vote.T):
+        wins = share > 0.5 + 1e-9
+        clear += int(fit.design.weight @ wins)
+        overturned += int(fit.design.weight @ (wins & (fit.labels != label)))
+    if overturned > max(MANY * clear, 2):
+        yield Finding(
+            "vote",
+            not fit.layout.has_gold,
+            f"The fit contradicts the plain majority vote on {overturned:,} of {clear:,} items.",
+            "That is to be expected if the gold shows annotators to be too lenient or too strict."
+            if fit.layout.has_gold
+            else "It may divide the items elsewhere than you mean. Check some of them, and pass those as gold.",
+        )

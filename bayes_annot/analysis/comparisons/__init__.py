@@ -1,0 +1,1 @@
+"""Annotators side by side, and scores from parts of their ROC curves."""

@@ -1,0 +1,1 @@
+"""Questions for a fit with features."""

@@ -1,0 +1,1 @@
+"""The share of each class in groups of items."""

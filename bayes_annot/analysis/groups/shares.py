@@ -1,0 +1,118 @@
+"""Draws of each group's share of each class, with a population of its own for every group.
+
+A fit has one population of items, which pulls every doubtful item toward the overall share and so hides part of any
+difference between groups. Here a Gibbs sampler alternates the items' latent states with each group's distribution of
+them, which enters as a tilt: its ratio to the fit's own. Annotators' parameters stay as the fit drew them.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy.special import softmax
+
+from bayes_annot.analysis.groups.bias import Bias
+from bayes_annot.arrays import FloatArray, IntArray
+from bayes_annot.data.column import EMPTY
+from bayes_annot.data.ratings import UNKNOWN
+from bayes_annot.models.base import Draws, n_draws
+from bayes_annot.models.design import Design
+from bayes_annot.models.kernel import TINY
+from bayes_annot.models.latent_trait.link import log_link
+from bayes_annot.results.chunks import pieces, thinned
+from bayes_annot.results.rated import N_TRUTHS
+from bayes_annot.results.record import Record
+from bayes_annot.results.tables import design_of_new
+
+WARM_UP = 100
+SWEEPS = 2
+"""For each draw that is kept."""
+SPREAD_ITEMS = 5
+"""The prior on the spread of a group's traits is worth this many items of the whole population."""
+
+
+@dataclass(frozen=True, eq=False)
+class Classes:
+    """One draw of a model whose states are the classes. Each group has a prevalence, with a flat prior."""
+
+    by_ratings: FloatArray  # (class, item)
+    link: FloatArray  # (class, class): the identity
+    expected: FloatArray  # (class, group): the number of items before any rating is seen
+
+    def tilt(self, counts: IntArray, rng: np.random.Generator) -> FloatArray:
+        return rng.standard_gamma(counts + 1) / (self.expected + TINY)  # a Dirichlet draw, up to a factor a group
+
+
+@dataclass(frozen=True, eq=False)
+class Traits:
+    """One draw of a model whose states are the nodes of a trait. Each group's is normal, with a conjugate prior."""
+
+    by_ratings: FloatArray  # (node, item)
+    link: FloatArray  # (class, node): P(class | trait)
+    nodes: FloatArray
+
+    def tilt(self, counts: IntArray, rng: np.random.Generator) -> FloatArray:
+        n, total, squares = np.vander(self.nodes, 3, increasing=True).T @ counts
+        variance = (SPREAD_ITEMS + squares - total**2 / (n + 1)) / rng.chisquare(SPREAD_ITEMS + n)
+        mean, trait = rng.normal(total / (n + 1), np.sqrt(variance / (n + 1))), self.nodes[:, None]
+        return softmax((trait**2 - (trait - mean) ** 2 / variance) / 2, axis=0) + TINY
+
+
+def group_shares(fit: Record, group: IntArray, n_groups: int, bias: float) -> FloatArray:
+    """(draw, group, class): the shares that would be found if the truth of the items in hand were revealed."""
+    items, rng = np.flatnonzero(group != EMPTY), np.random.default_rng([fit.run.seed, 4])
+    group, tilt, draws = group[items], np.ones((1, n_groups)), thinned(fit.draws, N_TRUTHS)
+    gold, n_classes, doubt = fit.design.item_gold[items], len(fit.layout.classes), Bias(bias)
+    known, blind = gold != UNKNOWN, fit.design.without_gold()
+
+    def counts(state: IntArray, n_states: int, chosen: Any = slice(None)) -> IntArray:
+        cells = (state * n_groups + group)[chosen]
+        return np.bincount(cells, minlength=n_states * n_groups).reshape(n_states, n_groups)
+
+    kept: list[IntArray] = []
+    is_trait = hasattr(fit.model, "traits")
+    for belief in _traits(fit, draws, blind, items) if is_trait else _classes(fit, draws, blind, items, group):
+        posterior = belief.by_ratings.copy()
+        posterior[:, known] = (posterior[:, known] + TINY) * belief.link[gold[known]].T
+        for _ in range(N_TRUTHS // n_draws(draws)):
+            for _ in range(SWEEPS if kept else WARM_UP):
+                by_item = tilt.take(group, axis=1)
+                state = _drawn(posterior * by_item, rng)
+                if fit.model.is_generative:  # a baseline's consensus has no population in it to replace
+                    tilt = belief.tilt(counts(state, len(posterior)), rng)
+            found = counts(_drawn(belief.link.take(state, axis=1), rng), n_classes, ~known)
+            if bias:
+                chances = belief.link @ (belief.by_ratings * by_item) + TINY
+                found = doubt.corrected(found, chances / chances.sum(axis=0), gold, group, rng)
+            kept.append(found.T)
+    return (np.array(kept) + counts(gold, n_classes, known).T) / np.bincount(group)[:, None]
+
+
+def _drawn(weights: FloatArray, rng: np.random.Generator) -> IntArray:
+    """A state for each item, from weights (state, item). With states first, every operation is on a long row."""
+    left, state = rng.random(weights.shape[1]) * weights.sum(axis=0), np.zeros(weights.shape[1], dtype=np.intp)
+    for weight in weights[:-1]:
+        left -= weight
+        state += left >= 0
+    return state
+
+
+def _classes(fit: Record, draws: Draws, blind: Design, items: IntArray, group: IntArray) -> Iterator[Classes]:
+    none = np.empty(0, np.int32)
+    blank = design_of_new(fit, replace(fit.ratings, item_codes=none, annotator_codes=none, level_codes=none, gold=None))
+    rows, blank_rows, link = blind.row[items], blank.row[items], np.eye(len(fit.layout.classes))
+    for piece in pieces(draws, fit.model.cost(draws, blind)):
+        by_ratings, prior = (fit.model.item_probabilities(piece, design) for design in (blind, blank))
+        for k in range(n_draws(piece)):
+            expected = [np.bincount(group, share[blank_rows]) for share in prior[k % len(prior)].T]
+            yield Classes(by_ratings[k % len(by_ratings)].T.take(rows, axis=1), link, np.array(expected))
+
+
+def _traits(fit: Record, draws: Draws, blind: Design, items: IntArray) -> Iterator[Traits]:
+    model: Any = fit.model
+    rows, nodes = blind.row[items], model.response(fit.layout).trait.nodes
+    for piece in pieces(draws, model.cost(draws, blind)):
+        by_ratings, link = model.traits(piece, blind), np.exp(log_link(piece, nodes))
+        for k in range(n_draws(piece)):
+            yield Traits(by_ratings[k % len(by_ratings)].T.take(rows, axis=1), link[:, k], nodes)

@@ -1,0 +1,1 @@
+"""What to do next: which labels to act on, and which ratings and gold to collect."""

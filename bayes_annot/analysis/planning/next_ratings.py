@@ -1,0 +1,116 @@
+"""Which ratings to collect next."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from heapq import heappop, heappush
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayes_annot.analysis.planning.information import Forecast, Futures
+from bayes_annot.analysis.planning.shortlist import doubt, shortlist
+from bayes_annot.arrays import FloatArray
+from bayes_annot.data.phrases import counted
+from bayes_annot.data.ratings import warn_all
+from bayes_annot.data.subsets import take_items
+from bayes_annot.errors import DataError
+from bayes_annot.inference.options import require_count
+from bayes_annot.models.kernel import TINY
+from bayes_annot.results.chunks import thinned
+from bayes_annot.results.record import Record
+
+MOST_DRAWS = 64
+
+
+def next_ratings(
+    fit: Record, budget: int, annotators: Iterable[Any] | None, candidates: Any, cap: int | None
+) -> pd.DataFrame:
+    """The pairs in the order to collect them. `gain` is in bits, given the rows above for the same item."""
+    require_count("budget", budget, 0)
+    if cap is not None:
+        require_count("per_annotator", cap, 1)
+    if not fit.model.is_generative:
+        raise DataError(
+            f'"{fit.model.name}" is a baseline, and cannot say what a rating would add. Fit a model such as "auto".'
+        )
+    warn_all(_too_sure(fit))
+    draws = thinned(fit.draws, MOST_DRAWS)
+    pairs = shortlist(fit, draws, budget, annotators, candidates, cap)
+    if (room := int(pairs["annotator"].value_counts().clip(upper=cap).sum())) < budget:
+        why = f"nobody may give more than {cap:,}." if room < len(pairs) else _CLOSED
+        warn_all([f"The budget is {budget:,}, and there is room for {counted(room, 'rating')}: {why}"])
+    plan = pairs.assign(gain=0.0).head(0)
+    if budget and len(pairs):
+        items, pairs["item"] = np.unique(pairs["item"], return_inverse=True)
+        forecast = Forecast(fit, draws, take_items(replace(fit.ratings, gold=None), items))  # none of these has gold
+        pairs["gain"], _ = forecast.gain(Futures.of(pairs["item"].to_numpy()), pairs["annotator"].to_numpy())
+        if cap is not None:
+            pairs = _within_cap(pairs, doubt(fit, draws)[items], budget, cap)
+        plan = _allocated(forecast, _queues(pairs), budget, np.random.default_rng(fit.run.seed))
+        plan["item"] = items[plan["item"]]
+    ids = {"item": fit.ratings.items.take(plan["item"]), "annotator": fit.annotator_ids.take(plan["annotator"])}
+    return pd.DataFrame(ids | {"gain": plan["gain"].to_numpy()})
+
+
+_CLOSED = "every other pair is rated already, is not on offer, or is of an item with gold."
+
+
+def _too_sure(fit: Record) -> Iterator[str]:
+    """Two ratings an item cannot tell lenient annotators from common positives, and a plan never tests what is sure."""
+    model, n_ratings = fit.model, np.bincount(fit.ratings.item_codes)
+    has_other_help = model.allows_hard_items or getattr(model, "uses_features", False) or fit.layout.has_gold
+    if fit.layout.binary and not has_other_help and np.median(n_ratings) < 3:
+        yield (
+            f'With under three ratings an item and no gold, "{model.name}" is too sure of which items are settled, '
+            'and its plan may do no better than chance. Plan with a fit of the model "latent_trait".'
+        )
+
+
+def _within_cap(pairs: pd.DataFrame, doubt: FloatArray, budget: int, cap: int) -> pd.DataFrame:
+    """A greedy choice of the pairs, taking each rating to remove the same share of an item's doubt as it would alone.
+
+    Gains then only fall, so a pair needs a second look only when it comes to the top.
+    """
+    item, annotator, gain = (pairs[name].tolist() for name in ("item", "annotator", "gain"))
+    left, work, chosen = [1.0] * len(doubt), Counter[int](), list[int]()
+    waiting = sorted((-alone, row) for row, alone in enumerate(gain))
+    while waiting and len(chosen) < budget:
+        last, row = heappop(waiting)
+        if work[annotator[row]] == cap:
+            continue
+        if (now := gain[row] * left[item[row]]) < -last:
+            heappush(waiting, (-now, row))
+            continue
+        chosen.append(row)
+        work[annotator[row]] += 1
+        left[item[row]] *= 1 - gain[row] / max(doubt[item[row]], gain[row], TINY)
+    return pairs.iloc[chosen]
+
+
+def _queues(pairs: pd.DataFrame) -> pd.DataFrame:
+    """The pairs with each one's `turn` on its item: annotators queue by what they would tell if asked alone."""
+    queues = pairs.sort_values(["item", "gain"], ascending=[True, False])
+    return queues.assign(turn=queues.groupby("item").cumcount())
+
+
+def _allocated(forecast: Forecast, queues: pd.DataFrame, budget: int, rng: np.random.Generator) -> pd.DataFrame:
+    """The greedy plan, found a turn at a time. Only an item whose last rating is in the plan gets another turn."""
+    plan = queues[queues["turn"] == 0].assign(priority=lambda first: first["gain"]).nlargest(budget, "priority")
+    futures, last = Futures.of(np.sort(plan["item"].to_numpy())), np.full(len(forecast.data.items), np.inf)
+    for turn, offered in queues.groupby("turn"):
+        futures = futures.take(np.isin(futures.item, offered["item"]))
+        if not len(futures.item):
+            break
+        offered = offered[offered["item"].isin(futures.item)]
+        annotator = offered["annotator"].to_numpy()
+        gain, chance = forecast.gain(futures, annotator)
+        # Dependent ratings can tell more together than apart, yet a later one cannot be had before an earlier one.
+        last[futures.item] = np.minimum(last[futures.item], gain)
+        scored = offered.assign(gain=gain, priority=last[futures.item])
+        plan = pd.concat([plan[plan["turn"] < turn], scored]).sort_values("priority", ascending=False, kind="stable")
+        plan = plan.head(budget)
+        planned = np.isin(futures.item, plan.loc[plan["turn"] == turn, "item"])
+        futures = futures.branched(annotator, chance).sampled(rng).take(planned)
+    return plan

@@ -1,0 +1,1 @@
+"""Choosing among models, and testing one by simulation."""

@@ -1,0 +1,30 @@
+"""The ratings of some of the items."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from bayes_annot.arrays import IntArray
+from bayes_annot.data.ratings import Ratings
+
+
+def take_items(data: Ratings, chosen: IntArray) -> Ratings:
+    """The ratings of these items, renumbered. An item chosen twice becomes two, and every annotator stays."""
+    order = np.argsort(data.item_codes, kind="stable")
+    sizes = np.bincount(data.item_codes, minlength=len(data.items))
+    starts, sizes = (sizes.cumsum() - sizes)[chosen], sizes[chosen]
+    rows = order[np.repeat(starts - (sizes.cumsum() - sizes), sizes) + np.arange(sizes.sum())]
+    gold, features = data.gold, data.features
+    if gold is not None:
+        binary, level = (None if codes is None else codes[chosen] for codes in (gold.binary, gold.level))
+        gold = replace(gold, binary=binary, level=level)
+    return replace(
+        data,
+        items=pd.RangeIndex(len(chosen), name="item"),
+        item_codes=np.arange(len(chosen), dtype=np.int32).repeat(sizes),
+        annotator_codes=data.annotator_codes[rows],
+        level_codes=data.level_codes[rows],
+        gold=gold,
+        features=features and replace(features, values=features.values[chosen]),
+    )

@@ -1,0 +1,298 @@
+"""The result of every model and method."""
+
+from collections.abc import Iterable
+from dataclasses import astuple, dataclass
+from functools import cached_property, partial
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+import pandas as pd
+import xarray as xr
+
+from bayes_annot.data.ratings import Ratings
+from bayes_annot.models.base import Model
+from bayes_annot.reading.read import read_like
+from bayes_annot.results import consensus, storage, tables
+from bayes_annot.results.files import write_together
+from bayes_annot.results.lazy import lazy_groups
+from bayes_annot.results.posterior import as_draws_of
+from bayes_annot.results.record import Record
+
+if TYPE_CHECKING:
+    from bayes_annot.analysis.checks.findings import Findings
+
+type Scope = Literal["population", "rated"]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit:
+    """What `fit`, `bootstrap` and `load` return.
+
+    Estimates are means over the draws, and intervals are equal-tailed with probability `prob`. A point fit is one
+    draw, and has NaN for each interval that it cannot give.
+    """
+
+    _record: Record
+
+    @property
+    def model(self) -> Model:
+        """The model, with its options and priors."""
+        return self._record.model
+
+    @property
+    def data(self) -> Ratings | None:
+        """The `Ratings`, or `None` if the fit was saved without them."""
+        return self._record.data
+
+    @property
+    def method(self) -> str:
+        return self._record.run.method
+
+    @property
+    def seed(self) -> int:
+        """The seed that reproduces the fit, whether it was given or drawn."""
+        return self._record.run.seed
+
+    @property
+    def log_likelihood(self) -> float:
+        """Of the ratings and gold, with the truth summed out, at the estimate."""
+        return self._record.run.log_likelihood
+
+    @property
+    def converged(self) -> bool:
+        """EM reached its tolerance or, under NUTS, the chains passed every diagnostic."""
+        return self._record.run.converged
+
+    @property
+    def n_iter(self) -> int:
+        """EM's passes over the data."""
+        return self._record.run.n_iter
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """The doubts raised in reading and fitting."""
+        return self._record.run.warnings
+
+    @cached_property
+    def datatree(self) -> xr.DataTree:
+        """The fit in ArviZ's layout. Its log likelihood by item and its predictive draws are computed when read."""
+        fit, groups = self._record, dict(self._record.groups)
+        if fit.data is not None:
+            sizes = groups["posterior"].sizes
+            draws = {
+                name: v for name, v in as_draws_of({"posterior": groups["posterior"]}).items() if name in fit.draws
+            }
+            shape, stock = (sizes["chain"], sizes["draw"]), not fit.run.custom_graph
+            groups |= lazy_groups(fit.model, draws, fit.data, fit.design, shape, fit.run.seed, predictive=stock)
+        return xr.DataTree.from_dict({"/": xr.Dataset(attrs=storage.description(fit, ratings=True)), **groups})
+
+    def consensus(self, prob: float = 0.95) -> pd.DataFrame:
+        """By item: `probability` of positive (of `label`, with several classes), `low`, `high`, `label`, ..."""
+        return self._record.consensus(prob).copy(deep=False)
+
+    def class_probabilities(self) -> pd.DataFrame:
+        """By item, the probability of each class."""
+        fit = self._record
+        values = consensus.class_probabilities(fit.model, fit.draws, fit.design)
+        return pd.DataFrame(values, index=fit.ratings.items, columns=pd.Index(fit.layout.classes, name="label"))
+
+    def annotators(
+        self, prob: float = 0.95, scope: Scope = "population", items: Iterable[Any] | None = None
+    ) -> pd.DataFrame:
+        """By annotator: `auc` (with several classes, `accuracy`), `low`, `high`, `n_ratings`, and the model's own.
+
+        `scope="population"` is about items yet to come. `scope="rated"` is what the annotator's own ratings would
+        score if the truth of the items in hand, or of those in `items`, were revealed.
+        """
+        return tables.annotator_table(self._record, prob, scope, items)
+
+    def prevalence(
+        self, prob: float = 0.95, scope: Scope = "population", items: Iterable[Any] | None = None
+    ) -> pd.Series | pd.DataFrame:
+        """The share of positives as `estimate`, `low` and `high`. With several classes, a table of those by class."""
+        return tables.prevalence_table(self._record, prob, scope, items)
+
+    def roc(self, prob: float = 0.95, annotators: Iterable[Any] | None = None) -> pd.DataFrame:
+        """Operating points (`kind` "point": calling `threshold` and above positive) and curves (`kind` "curve").
+
+        `fpr` and `tpr` are the false and true positive rates, with their bands in `_low` and `_high` columns.
+        """
+        return tables.roc_table(self._record, prob, annotators)
+
+    def predict(
+        self, new_data: Any, prob: float = 0.95, *, annotators: Iterable[Any] | None = None, **read_options: Any
+    ) -> pd.DataFrame:
+        """The consensus table of new items, without refitting. `new_data` is anything that `read` takes.
+
+        It is read on the fit's own scale. An annotator whom the fit has not seen counts as one of the population.
+        With `annotators`, only their ratings count.
+        """
+        fit = self._record
+        new = read_like(new_data, fit.layout.scale, fit.run.read_options, **read_options)
+        if annotators is not None:
+            new = tables.rated_by(new, annotators, fit.annotator_ids)
+        return consensus.consensus_table(fit.model, fit.draws, tables.design_of_new(fit, new), new, prob)
+
+    def save(self, path: str | PathLike[str], *, ratings: bool = True) -> None:
+        """Write netCDF that `load` and ArviZ open. With `ratings=False` nothing about single items is kept."""
+        fit = self._record
+        if not ratings and fit.data is not None:
+            kept = tuple(text for text in fit.run.warnings if text not in fit.data.warnings)  # those may name items
+            if fit.data.warnings:
+                kept += (f"Reading the ratings raised {len(fit.data.warnings)} warning(s), left out with them.",)
+            fit = fit.with_run(warnings=kept, findings=tuple(map(astuple, self.check())))
+        write_together({Path(path): partial(storage.write, fit, ratings=ratings)})
+
+    def calibrate(self, gold: Any, *, positive: Any = None) -> "Fit":
+        """A new fit that has also learned from these checked items. `gold` is as in `read`, and adds to any so far.
+
+        A latent-trait fit learns only its link, without sampling again. Any other model is fitted again.
+        """
+        from bayes_annot.analysis.calibration import calibrate
+
+        return Fit(calibrate(self._record, gold, positive))
+
+    def next_gold(self, n: int = 40) -> pd.DataFrame:
+        """The `n` items whose truth would teach the fit most, in the order in which to check them."""
+        from bayes_annot.analysis.calibration import next_gold
+
+        return next_gold(self._record, n)
+
+    def check(self) -> "Findings":
+        """Reasons to doubt the fit, in plain words, each with its remedy."""
+        from bayes_annot.analysis.checks.suite import check
+
+        return check(self._record)
+
+    def summary(self, prob: float = 0.95) -> str:
+        """A page of text: the answer, which doubts its intervals include, and any serious finding."""
+        from bayes_annot.report.summary import summary
+
+        return summary(self._record, prob)
+
+    def classify(self, features: Any, prob: float = 0.95) -> pd.DataFrame:
+        """A table like the consensus, from features alone. For models with features."""
+        from bayes_annot.analysis.expertise.tables import classify
+
+        return classify(self._record, features, prob)
+
+    def expertise(self, features: Any = None, *, quantile: float | None = None) -> pd.DataFrame:
+        """Items by annotators: how good each is on each item. `quantile` gives a bound in place of the mean."""
+        from bayes_annot.analysis.expertise.tables import expertise
+
+        return expertise(self._record, features, quantile)
+
+    def best_annotator(self, features: Any = None, prob: float = 0.95) -> pd.DataFrame:
+        """By item, the annotator to ask. Without `features`, for the fitted items."""
+        from bayes_annot.analysis.expertise.tables import best_annotator
+
+        return best_annotator(self._record, features, prob)
+
+    def explain(self, items: Iterable[Any] | None = None, prob: float = 0.95) -> pd.DataFrame:
+        """Each item's log odds, split into the classifier's part and one part for each rating."""
+        from bayes_annot.analysis.expertise.log_odds import explain
+
+        return explain(self._record, items, prob)
+
+    def weights(self, prob: float = 0.95) -> pd.DataFrame:
+        """The weights of the classifier and of each annotator's expertise, by feature, in the user's units."""
+        from bayes_annot.analysis.expertise.tables import weights
+
+        return weights(self._record, prob)
+
+    def agreement(self, prob: float = 0.95) -> pd.DataFrame:
+        """By annotator, a score that needs no truth: how well the other ratings of an item predict theirs."""
+        from bayes_annot.analysis.comparisons.agreement import agreement
+
+        return agreement(self._record, prob)
+
+    def contrast(
+        self,
+        a: Any,
+        b: Any,
+        prob: float = 0.95,
+        *,
+        readers: Literal["these", "any"] = "these",
+        scope: Scope = "population",
+    ) -> pd.Series:
+        """The AUC of annotator `a` less that of `b`, and the probability that `a` is better. Lists are averaged.
+
+        With two lists paired reader by reader, such as two modalities, `readers="any"` speaks of readers at large.
+        With gold for most items it resamples the items, so that the interval is paired.
+        """
+        from bayes_annot.analysis.comparisons.contrasts import contrast
+
+        return contrast(self._record, a, b, prob, readers, scope)
+
+    def partial_auc(self, max_fpr: float = 0.2, prob: float = 0.95) -> pd.DataFrame:
+        """By annotator, the area under the ROC curve up to this false positive rate."""
+        from bayes_annot.analysis.comparisons.operating import partial_auc
+
+        return partial_auc(self._record, max_fpr, prob)
+
+    def sensitivity(self, specificity: float = 0.9, prob: float = 0.95) -> pd.DataFrame:
+        """By annotator, the sensitivity at this specificity."""
+        from bayes_annot.analysis.comparisons.operating import sensitivity
+
+        return sensitivity(self._record, specificity, prob)
+
+    def prevalence_by(self, groups: Any, prob: float = 0.95, *, bias: float = 0.45) -> pd.DataFrame:
+        """The share of positives in each group of the items in hand. `groups` gives each item's group.
+
+        Annotators may be more lenient in one group than in another. `bias` is the prior's typical size of that, on the
+        probit scale, and gold in a group measures it. With 0 they are taken to err alike in every group.
+        """
+        from bayes_annot.analysis.groups.prevalence import prevalence_by
+
+        return prevalence_by(self._record, groups, prob, bias)
+
+    def prevalence_difference(
+        self, groups: Any, a: Any, b: Any, prob: float = 0.95, *, bias: float = 0.45
+    ) -> pd.Series:
+        """The share of positives in group `a` less that in group `b`, and the probability that it is higher.
+
+        `bias` is as in `prevalence_by`.
+        """
+        from bayes_annot.analysis.groups.prevalence import prevalence_difference
+
+        return prevalence_difference(self._record, groups, a, b, prob, bias)
+
+    def decide(self, *, false_positive: float = 1.0, false_negative: float = 1.0, prob: float = 0.95) -> pd.DataFrame:
+        """By item, the label of least expected cost, given the cost of each kind of error."""
+        from bayes_annot.analysis.planning.costs import decide
+
+        return decide(self._record, false_positive, false_negative, prob)
+
+    def next_ratings(
+        self,
+        budget: int,
+        *,
+        annotators: Iterable[Any] | None = None,
+        candidates: Any = None,
+        per_annotator: int | None = None,
+    ) -> pd.DataFrame:
+        """Which items to send to which annotators next: item, annotator and the expected gain in information.
+
+        `annotators` lists who is available, and `candidates` is a table of the allowed pairs of item and annotator.
+        `per_annotator` is the most new ratings that any one annotator may be given.
+        """
+        from bayes_annot.analysis.planning.next_ratings import next_ratings
+
+        return next_ratings(self._record, budget, annotators, candidates, per_annotator)
+
+    def report(self, path: str | PathLike[str], *, title: str | None = None) -> None:
+        """Write one HTML page that needs no network."""
+        from bayes_annot.report.page import write_report
+
+        write_report(self._record, path, title)
+
+    def _repr_html_(self) -> str:
+        from bayes_annot.report.notebook import as_html
+
+        return as_html(self._record)
+
+    def __repr__(self) -> str:
+        fit = self._record
+        size = f"{fit.run.size['items']:,} items by {len(fit.annotator_ids):,} annotators"
+        return f"<Fit: {fit.model.name} by {self.method}, {size}>"

@@ -1,0 +1,176 @@
+"""The one EM loop, for every model, with or without a prior, in one process or many."""
+
+from collections.abc import Callable
+from concurrent.futures import Executor
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Protocol, cast, runtime_checkable
+
+import numpy as np
+
+from bayes_annot.arrays import FloatArray
+from bayes_annot.inference.em.lbfgs import Iterate, LBFGSMemory
+from bayes_annot.inference.options import EMOptions
+from bayes_annot.inference.tasks import run_all
+from bayes_annot.models.base import Draws, Expectations, Model, Solver, as_draws
+from bayes_annot.models.design import Design, Layout
+from bayes_annot.progress import Advance, progress_bar
+
+SPREAD_TOLERANCE = 0.01
+"""The prior's scales are frozen once an update moves none of them by more than this share."""
+MOST_SPREAD_UPDATES = 30
+STEPS_PER_SPREAD_UPDATE = 2
+LENGTHS = (1.0, 0.25)
+"""The shares of a quasi-Newton step to try."""
+
+
+class Accelerable(Solver, Protocol):
+    def gradient(self, x: FloatArray, expected: Expectations) -> FloatArray:
+        """Of the objective, by Fisher's identity: `expected` must be the E-step at `x`."""
+
+
+@runtime_checkable
+class HasFloor(Protocol):
+    """A solver whose vector has entries that can die out at zero."""
+
+    def revived(self, trial: FloatArray, x: FloatArray, stepped: FloatArray) -> FloatArray: ...
+
+
+class ItemSums(Protocol):
+    """The data as EM meets it: something to sum a function over."""
+
+    @property
+    def layout(self) -> Layout: ...
+
+    def total(self, function: Callable[[Design], Expectations]) -> Expectations: ...
+
+
+@dataclass(frozen=True, eq=False)
+class InMemory:
+    design: Design
+
+    @property
+    def layout(self) -> Layout:
+        return self.design.layout
+
+    def total(self, function: Callable[[Design], Expectations]) -> Expectations:
+        return function(self.design)
+
+
+@dataclass(frozen=True, eq=False)
+class Point:
+    """A parameter vector with its E-step."""
+
+    x: FloatArray
+    expected: Expectations
+    objective: float
+
+
+@dataclass(eq=False)
+class EMRun:
+    """One run of EM."""
+
+    model: Model
+    data: ItemSums
+    solver: Solver
+    advance: Advance = lambda done: None
+    n_iter: int = 0
+    converged: bool = False
+    history: list[float] = field(default_factory=list)
+    """The objective after each round, once the prior's scales are frozen."""
+    memory: LBFGSMemory = field(default_factory=LBFGSMemory)
+    _last: Iterate | None = None
+
+    def at(self, x: FloatArray) -> Point:
+        self.n_iter += 1
+        self.advance(self.n_iter)
+        expected = self.data.total(partial(self.model.expect, self.solver.parameters(x)))
+        return Point(x, expected, expected.log_likelihood + self.solver.log_prior(x))
+
+    def step(self, point: Point) -> Point:
+        return self.at(self.solver.maximise(point.x, point.expected))
+
+    def quasi_newton_step(self, point: Point) -> Point:
+        """A quasi-Newton step if it climbs, else a shorter one, else EM's own. The first nearly always does."""
+        solver = cast(Accelerable, self.solver)
+        stepped = solver.maximise(point.x, point.expected)
+        here = Iterate(point.x, solver.gradient(point.x, point.expected), stepped - point.x)
+        if self._last is not None:
+            self.memory.learn(self._last, here)
+        self._last, direction = here, self.memory.direction(here)
+        for length in LENGTHS if self.memory.moves and direction @ here.gradient > 0 else ():
+            x = point.x + length * direction
+            with np.errstate(all="ignore"):
+                trial = self.at(solver.revived(x, point.x, stepped) if isinstance(solver, HasFloor) else x)
+            if trial.objective >= point.objective:
+                return trial
+        self.memory.moves.clear()
+        return self.at(stepped)
+
+    def run(self, x: FloatArray, options: EMOptions, *, fit_spreads: bool = True) -> Point:
+        point = self.at(x)
+        for _ in range(MOST_SPREAD_UPDATES if fit_spreads else 0):
+            if self.n_iter >= options.max_iter // 2:
+                break
+            self.solver, change = self.solver.with_fitted_spreads(point.x, point.expected)
+            point = Point(point.x, point.expected, point.expected.log_likelihood + self.solver.log_prior(point.x))
+            self._last = None  # its gradient was that of another objective
+            if change < SPREAD_TOLERANCE:
+                break
+            for _ in range(STEPS_PER_SPREAD_UPDATE):
+                point = self._round(point, options)
+        self.history, enough = [point.objective], options.tol * self.data.layout.usage.sum()
+        while self.n_iter < options.max_iter and not self.converged:
+            point = self._round(point, options)
+            # One quasi-Newton step may gain little by bad luck, so two are judged together.
+            before = self.history[-2:][0] if options.accelerate else self.history[-1]
+            self.converged = bool(options.tol > 0 and point.objective - before < enough)
+            self.history.append(point.objective)
+        return point
+
+    def _round(self, point: Point, options: EMOptions) -> Point:
+        has_room = self.n_iter + len(LENGTHS) < options.max_iter
+        return self.quasi_newton_step(point) if options.accelerate and has_room else self.step(point)
+
+
+@dataclass(frozen=True, eq=False)
+class Optimum:
+    solver: Solver
+    point: Point
+    draws: Draws
+    """The estimate, oriented, as a posterior of one draw."""
+    n_iter: int
+    converged: bool
+    history: list[float]
+
+
+def optimise(
+    model: Model,
+    data: ItemSums,
+    options: EMOptions,
+    *,
+    with_prior: bool,
+    seed: int,
+    progress: bool = False,
+    executor: Executor | None = None,
+) -> Optimum:
+    """The best optimum over the first start and the restarts.
+
+    The first run sets the prior's scales and the restarts keep them, so that all climb the same objective.
+    """
+    solver = model.solver(data.layout, with_prior=with_prior)
+    first = _from_start(model, data, solver, options, seed, 0, progress=progress)
+    again = partial(_from_start, model, data, first.solver, options, seed)
+    others = run_all(again, range(1, options.restarts + 1), executor, "Restarts", progress=progress)
+    return max([first, *others], key=lambda optimum: optimum.point.objective)
+
+
+def _from_start(
+    model: Model, data: ItemSums, solver: Solver, options: EMOptions, seed: int, attempt: int, *, progress: bool = False
+) -> Optimum:
+    x = solver.begin(data.total(partial(model.start, attempt=attempt, seed=seed)))
+    with progress_bar("EM passes", None, show=progress) as advance:
+        em = EMRun(model, data, solver, advance)
+        point = em.run(x, options, fit_spreads=attempt == 0)
+    draws = model.oriented(as_draws(em.solver.estimate(point.x, point.expected)), data.layout)
+    return Optimum(em.solver, point, draws, em.n_iter, em.converged, em.history)

@@ -1,0 +1,1 @@
+"""The normal approximation at the posterior mode."""

@@ -1,0 +1,120 @@
+"""One module for each kind of source, and the choice among them. Content decides, never the file's extension."""
+
+import codecs
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bayes_annot.data.phrases import listed, option, shown
+from bayes_annot.errors import DataError
+from bayes_annot.reading.formats import excel, imrmc, label_studio, mturk, parquet, prodigy, records, toloka
+from bayes_annot.reading.formats.compression import unpacked
+from bayes_annot.reading.formats.delimited import HEAD_BYTES, delimited_table, plain_table
+from bayes_annot.reading.formats.encoding import as_utf8, is_plain
+from bayes_annot.reading.formats.frames import frame_table
+from bayes_annot.reading.formats.lists import unlisted
+from bayes_annot.reading.table import Table
+
+LAYOUTS = ("long", "wide", "grouped")
+_SEPARATORS = {"csv": ",", "tsv": "\t"}
+_EXPORTS = {"label_studio": label_studio, "mturk": mturk, "toloka": toloka, "prodigy": prodigy, "imrmc": imrmc}
+FORMATS = (*LAYOUTS, *_SEPARATORS, "excel", "parquet", "json", "jsonl", *_EXPORTS)
+HUGE = 2**22
+_MARKUP = re.compile(rb"\s*<(\?xml|!doctype|html|table)", re.IGNORECASE)
+
+
+def format_name(format: Any) -> str | None:
+    """The name in `FORMATS` that the user means."""
+    if format is None:
+        return None
+    name = re.sub(r"[ -]", "_", str(format).lower())
+    name = {"xlsx": "excel", "labelstudio": "label_studio", "ndjson": "jsonl"}.get(name, name)
+    if name not in FORMATS:
+        raise DataError(f"format must be one of {listed(FORMATS, len(FORMATS))}, not {shown(format)}.")
+    return name
+
+
+def open_ratings(source: Any, format: str | None) -> Table:
+    """The table in a source. If it is a platform's export, unfinished work is left out and the roles are known."""
+    table = open_table(source, "the ratings", format)
+    for name, export in _EXPORTS.items():
+        if (format == name or format not in _EXPORTS) and export.recognises(table):
+            return export.prepared(table)
+    if format in _EXPORTS:
+        raise table.error(
+            f"its columns ({listed(table.names)}) are not those of {format}. Leave out {option('format')}."
+        )
+    return unlisted(table)
+
+
+def open_table(source: Any, what: str, format: str | None = None) -> Table:
+    """The table in a frame, a path or an open file. "book.xlsx#Name" picks a sheet, or a member of a zip archive."""
+    if not isinstance(source, str | os.PathLike) and not hasattr(type(source), "read"):
+        return frame_table(source, what)
+    raw, name, part = _content(source, what)
+    if isinstance(raw, memoryview):
+        if part is None and (table := _plain_table(raw, name, format)):
+            return table
+        raw = bytes(raw)
+    raw, part = unpacked(raw, name, part)
+    if excel.is_workbook(raw):
+        return excel.sheet_table(raw, name, part)
+    if part is not None:
+        raise DataError(f"{name}: it has no sheets or members for {shown('#' + part)} to choose among.")
+    if parquet.is_parquet(raw):
+        return parquet.parquet_table(raw, name)
+    if format in ("excel", "parquet"):
+        raise DataError(
+            f"{name}: this is not a whole {format} file. If it is of another kind, drop {option('format')}."
+        )
+    text, notes = as_utf8(raw, name)
+    return _text_table(text, name, format).noting(*notes)
+
+
+def _plain_table(raw: memoryview, name: str, format: str | None) -> Table | None:
+    """The table in a huge file, if it is regular delimited UTF-8, which need not be copied or recoded."""
+    raw = raw[len(codecs.BOM_UTF8) :] if raw[:3] == codecs.BOM_UTF8 else raw
+    head = bytes(raw[:HEAD_BYTES])
+    if format in ("excel", "parquet") or _is_json(head, format) or _MARKUP.match(head) or imrmc.is_study(head):
+        return None
+    return plain_table(raw, name, _SEPARATORS.get(format or "")) if is_plain(raw) else None
+
+
+def _is_json(text: bytes, format: str | None) -> bool:
+    return format in ("json", "jsonl") or (format not in _SEPARATORS and records.is_json(text))
+
+
+def _text_table(text: bytes, name: str, format: str | None) -> Table:
+    if _is_json(text, format):
+        document = records.parse(text, name)
+        if tasks := label_studio.tasks_in(document):
+            return label_studio.tasks_table(tasks, name)
+        return records.document_table(document, name, wide=format == "wide")
+    if _MARKUP.match(text):
+        raise DataError(f"{name}: this is a web page or XML. Save the table as CSV or as an Excel workbook.")
+    if imrmc.is_study(text):
+        return imrmc.study_table(text, name)
+    return delimited_table(text, name, _SEPARATORS.get(format or ""))
+
+
+def _content(source: Any, what: str) -> tuple[bytes | memoryview, str, str | None]:
+    """The bytes, the name that messages use, and the part after any "#"."""
+    if not isinstance(source, str | os.PathLike):
+        content = source.read()
+        name = Path(str(getattr(source, "name", what))).name
+        return (content.encode(errors="backslashreplace") if isinstance(content, str) else content), name, None
+    location, part = os.path.expanduser(os.fsdecode(source)), None  # noqa: PTH111 (Path's raises on an unknown user)
+    if "://" in location:
+        raise DataError(f"{shown(location)} is a web address. Download the file, and pass its path.")
+    if not os.path.lexists(location) and os.path.lexists(location.rpartition("#")[0]):
+        location, _, part = location.rpartition("#")
+    try:
+        path = Path(location)
+        # NumPy asks the system for large pages, which fill several times as fast as a bytes object does.
+        return np.fromfile(path, np.uint8).data if path.stat().st_size > HUGE else path.read_bytes(), path.name, part
+    except (OSError, ValueError) as error:
+        reason = getattr(error, "strerror", None) or error
+        raise DataError(f"{location}: cannot open the file for {what} ({reason}). Check the path.") from None

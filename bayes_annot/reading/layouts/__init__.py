@@ -1,0 +1,1 @@
+"""Long, wide and slotted tables, and the choice among them."""

@@ -1,0 +1,1 @@
+"""From the values in a column to a scale."""

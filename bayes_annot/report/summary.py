@@ -1,0 +1,116 @@
+"""A fit as a page of text."""
+
+from textwrap import fill
+
+import numpy as np
+import pandas as pd
+
+from bayes_annot.analysis.checks.findings import bulleted
+from bayes_annot.analysis.checks.gold import is_scored_on_gold
+from bayes_annot.analysis.checks.suite import check
+from bayes_annot.data.phrases import counted
+from bayes_annot.results.record import Record
+from bayes_annot.results.tables import annotator_table, prevalence_table
+from bayes_annot.results.verdicts import TOO_FEW
+
+MOST_ROWS = 20
+METHODS = {
+    "ml": "maximum likelihood (EM)",
+    "map": "its posterior mode (EM)",
+    "laplace": "Laplace's approximation",
+    "nuts": "NUTS",
+    "bootstrap": "EM on bootstrap samples of the items",
+}
+
+
+def summary(fit: Record, prob: float) -> str:
+    found = check(fit)
+    serious = [str(finding) for finding in found if finding.serious]
+    others = [text for text in dict.fromkeys([*fit.run.warnings, *map(str, found)]) if text not in serious]
+    sections = [
+        fill(" ".join(filter(None, [what_was_fitted(fit), fit.run.reason, convergence(fit)])), 100),
+        _prevalence(fit, prob),
+        _annotators(annotator_table(fit, prob), fit.score, prob),
+        fill(doubts_included(fit), 100),
+        serious and "Serious findings:\n" + bulleted(serious),
+        others and "Notes:\n" + bulleted(others),
+    ]
+    return "\n\n".join(section for section in sections if section)
+
+
+def what_was_fitted(fit: Record) -> str:
+    size, gold = fit.run.size, fit.run.size["gold"]
+    how = f"The {fit.model.name} model, fitted by {METHODS[fit.run.method]} to"
+    return (
+        f"{how if fit.model.is_generative else f'The {fit.model.name} baseline, on'} "
+        f"{counted(int(fit.layout.usage.sum()), 'rating')} of {counted(size['items'], 'item')} "
+        f"by {counted(len(fit.annotator_ids), 'annotator')}, "
+        + (f"with gold for {gold:,}." if gold else "without gold.")
+        + (" Gold given after the fit changed only the link to the truth." if fit.run.calibrated else "")
+    )
+
+
+def convergence(fit: Record) -> str:
+    run, found = fit.run, fit.run.diagnostics
+    if run.method == "nuts":
+        r_hat = f"R-hat at most {found['r_hat']:.3f}, " if "r_hat" in found else ""
+        size = f"effective sample size at least {found['ess']:,.0f}"
+        return f"Sampling: {r_hat}{size}, {found['divergences']:.0f} divergences."
+    if not fit.model.is_generative:
+        return ""
+    return f"Log likelihood {run.log_likelihood:,.2f} after {run.n_iter:,} passes."
+
+
+def doubts_included(fit: Record) -> str:
+    """Which doubts the fit's intervals include."""
+    included = {
+        "nuts": "Intervals include the doubt about the true labels, every parameter, and how much annotators differ.",
+        "laplace": "Intervals include the doubt about the true labels and the parameters, by a normal approximation. "
+        "How much annotators differ is held at its estimate.",
+        "bootstrap": "Intervals show how the estimates vary with the sample of items.",
+    }
+    if not fit.model.is_generative:
+        return 'A baseline has intervals only with scope="rated", where its scores are taken for probabilities.'
+    scope = (
+        " An AUC's sampling error stands in for it."
+        if "link_posterior" in fit.groups
+        else ' It has intervals only with scope="rated".'
+    )
+    point = (
+        f'This point fit leaves out the doubt about annotators\' parameters: for that, use "laplace" or "nuts".{scope}'
+    )
+    assumption = "" if is_scored_on_gold(fit) else fit.model.assumption
+    return f"{included.get(fit.run.method, point)} {assumption}".strip()
+
+
+def _prevalence(fit: Record, prob: float) -> str:
+    shares = prevalence_table(fit, prob)
+    if isinstance(shares, pd.DataFrame):
+        return "Share of each class:\n" + _table(shares)
+    bounds = (
+        "" if np.isnan(shares["low"]) else f" ({prob * 100:g}% interval {shares['low']:.3f} to {shares['high']:.3f})"
+    )
+    name = fit.layout.classes[1]
+    label = "" if name == 1 else f' (label "{name}")'
+    return f"Share of positives{label}: {shares['estimate']:.3f}{bounds}"
+
+
+def _annotators(table: pd.DataFrame, score: str, prob: float) -> str:
+    table = table.drop(columns=["auc_latent_low", "auc_latent_high"], errors="ignore")
+    table = table.sort_values(score, ascending=False, kind="stable")
+    title = "Annotators, best first" + (f", with {prob * 100:g}% intervals" if table["low"].notna().any() else "")
+    unsure = table[score].isna() | (table["verdict"] == TOO_FEW)
+    if len(table) > MOST_ROWS and 0 < unsure.sum() < len(table):  # or the ends of the list would be mere luck
+        title, table = f"{title}, without {unsure.sum():,} who have too few ratings to tell", table[~unsure]
+    if len(table) <= MOST_ROWS:
+        return f"{fill(title, 100)}:\n{_table(table)}"
+    half = MOST_ROWS // 2
+    title += f" (the {half} best and {half} worst of {len(table):,})"
+    lines = _table(pd.concat([table.head(half), table.tail(half)])).split("\n")
+    return "\n".join([f"{fill(title, 100)}:", *lines[:-half], "...", *lines[-half:]])
+
+
+def _table(table: pd.DataFrame) -> str:
+    if table["low"].isna().all():
+        table = table.drop(columns=["low", "high"])
+    return table.reset_index().to_string(index=False, float_format="{:.3f}".format)
