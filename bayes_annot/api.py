@@ -1,4 +1,4 @@
-"""`fit`, `bootstrap` and `load`, and the table of model names."""
+"""`fit`, `from_pymc`, `bootstrap` and `load`, and the table of model names."""
 
 import inspect
 import secrets
@@ -21,11 +21,11 @@ from bayes_annot.inference.budget import checked_design
 from bayes_annot.inference.distributed import is_partitioned, require_dask
 from bayes_annot.inference.methods import Job
 from bayes_annot.inference.options import EMOptions, LaplaceOptions, NutsOptions, require_count
-from bayes_annot.models.base import Model
-from bayes_annot.models.baselines.model import MajorityVote, MeanRating
-from bayes_annot.models.binormal.model import Binormal
-from bayes_annot.models.dawid_skene.model import DawidSkene
-from bayes_annot.models.empirical_roc.model import EmpiricalROC
+from bayes_annot.models.base import NAMED, Model
+from bayes_annot.models.baselines import MajorityVote, MeanRating
+from bayes_annot.models.binormal import Binormal
+from bayes_annot.models.dawid_skene import DawidSkene
+from bayes_annot.models.empirical_roc import EmpiricalROC
 from bayes_annot.models.expertise.model import Expertise
 from bayes_annot.models.latent_trait.model import LatentTrait
 from bayes_annot.reading.read import read
@@ -87,9 +87,13 @@ def fit(
     own = METHODS[method] and METHODS[method](**_take(options, _field_names(METHODS[method])))
 
     def run(job: Job) -> Record:
-        if not job.model.is_generative or method in ("ml", "map"):
-            return job.point(with_prior=method == "map" and job.model.is_generative)
-        return job.nuts(own, pymc_model) if method == "nuts" else job.laplace(own)
+        if pymc_model is not None:
+            from bayes_annot.inference.own_graph import sampled  # imports PyMC
+
+            return sampled(job, pymc_model, own)
+        if (used := job.model.method(method)) in ("ml", "map"):
+            return job.point(with_prior=used == "map")
+        return job.nuts(own) if used == "nuts" else job.laplace(own)
 
     if scheduler is None and not is_partitioned(data):
         if consensus is not None:
@@ -105,6 +109,18 @@ def fit(
     with spread(data, scheduler, _take(options, READ_OPTIONS), consensus, progress=progress) as study:
         job, reason = _job(study.data.sample, model, method, seed, progress, None, options, study.ratings_per_item)
         return Fit(with_warnings(study.fit(job, run), reason))
+
+
+def from_pymc(trace: Any, graph: Any, *, name: str | None = None, seed: int = 0) -> Fit:
+    """The `Fit` of a posterior that you sampled yourself, from a PyMC model that `to_pymc` built or added to.
+
+    If the model holds several sets of ratings, `name` is the observed variable of the one that you mean. `seed` serves
+    what is drawn afterwards, such as the truths behind scope="rated".
+    """
+    from bayes_annot.inference.own_graph import from_trace  # imports PyMC
+
+    require_count("seed", seed, 0)
+    return Fit(with_warnings(from_trace(trace, graph, name, seed), ""))
 
 
 def bootstrap(
@@ -126,7 +142,7 @@ def bootstrap(
     if method not in ("ml", "map"):
         raise DataError(f'The bootstrap refits by EM, so its method is "ml" or "map", not "{method}".')
     job, reason = _job(data, model, method, seed, progress, executor, options)
-    return Fit(with_warnings(job.bootstrap(n, with_prior=method == "map" and job.model.is_generative), reason))
+    return Fit(with_warnings(job.bootstrap(n, with_prior=job.model.method(method) == "map"), reason))
 
 
 def sbc(
@@ -154,7 +170,7 @@ def sbc(
 
 def load(path: str | PathLike[str]) -> Fit:
     """Open a fit that `Fit.save` wrote, in this or any earlier release. No code in the file is run."""
-    return Fit(storage.read(Path(path), MODELS))
+    return Fit(storage.read(Path(path), NAMED | MODELS))
 
 
 def _job(

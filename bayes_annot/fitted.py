@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Any, Literal
 import pandas as pd
 import xarray as xr
 
-from bayes_annot.data.ratings import Ratings
+from bayes_annot.data.ratings import Ratings, warn_all
 from bayes_annot.models.base import Model
 from bayes_annot.reading.read import read_like
 from bayes_annot.results import consensus, storage, tables
 from bayes_annot.results.files import write_together
-from bayes_annot.results.lazy import lazy_groups
-from bayes_annot.results.posterior import as_draws_of
+from bayes_annot.results.lazy import all_groups
+from bayes_annot.results.notation import parameter_table
 from bayes_annot.results.record import Record
 
 if TYPE_CHECKING:
@@ -76,16 +76,9 @@ class Fit:
 
     @cached_property
     def datatree(self) -> xr.DataTree:
-        """The fit in ArviZ's layout. Its log likelihood by item and its predictive draws are computed when read."""
-        fit, groups = self._record, dict(self._record.groups)
-        if fit.data is not None:
-            sizes = groups["posterior"].sizes
-            draws = {
-                name: v for name, v in as_draws_of({"posterior": groups["posterior"]}).items() if name in fit.draws
-            }
-            shape, stock = (sizes["chain"], sizes["draw"]), not fit.run.custom_graph
-            groups |= lazy_groups(fit.model, draws, fit.data, fit.design, shape, fit.run.seed, predictive=stock)
-        return xr.DataTree.from_dict({"/": xr.Dataset(attrs=storage.description(fit, ratings=True)), **groups})
+        """The fit in ArviZ's layout. Its log likelihood by item, prior and predictive draws are computed when read."""
+        root = xr.Dataset(attrs=storage.description(self._record, ratings=True))
+        return xr.DataTree.from_dict({"/": root, **all_groups(self._record)})
 
     def consensus(self, prob: float = 0.95) -> pd.DataFrame:
         """By item: `probability` of positive (of `label`, with several classes), `low`, `high`, `label`, ..."""
@@ -113,6 +106,10 @@ class Fit:
         """The share of positives as `estimate`, `low` and `high`. With several classes, a table of those by class."""
         return tables.prevalence_table(self._record, prob, scope, items)
 
+    def parameters(self, prob: float = 0.95) -> pd.DataFrame:
+        """The estimates in the papers' notation, a row each: `parameter`, what it is of, `estimate`, `low`, `high`."""
+        return parameter_table(self._record, prob)
+
     def roc(self, prob: float = 0.95, annotators: Iterable[Any] | None = None) -> pd.DataFrame:
         """Operating points (`kind` "point": calling `threshold` and above positive) and curves (`kind` "curve").
 
@@ -130,6 +127,10 @@ class Fit:
         """
         fit = self._record
         new = read_like(new_data, fit.layout.scale, fit.run.read_options, **read_options)
+        if fit.run.by_item:
+            warn_all(
+                ["New items lack the prevalence or evidence by item that the PyMC model had, so only ratings count."]
+            )
         if annotators is not None:
             new = tables.rated_by(new, annotators, fit.annotator_ids)
         return consensus.consensus_table(fit.model, fit.draws, tables.design_of_new(fit, new), new, prob)

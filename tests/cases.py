@@ -6,13 +6,14 @@ import pytest
 
 import bayes_annot as ba
 from bayes_annot.api import MODELS
+from bayes_annot.models.generative import Generative
 
 VARIANTS = {name: model() for name, model in MODELS.items()}
 VARIANTS |= {"median_vote": ba.MajorityVote("median")}
 VARIANTS |= {f"expertise_{noise}": ba.Expertise(noise) for noise in ("bernoulli", "gaussian")}
 VARIANTS |= {"expertise_constant": ba.Expertise("bernoulli", input_dependent=False)}
 VARIANTS |= {"grouped_trait": ba.LatentTrait(groups=[[0, 1]], nodes=21).resolved(pd.RangeIndex(5), 4)}
-GENERATIVE = {name: model for name, model in VARIANTS.items() if model.is_generative}
+GENERATIVE = {name: model for name, model in VARIANTS.items() if isinstance(model, Generative)}
 
 every_model = pytest.mark.parametrize("model", VARIANTS.values(), ids=VARIANTS)
 every_generative_model = pytest.mark.parametrize("model", GENERATIVE.values(), ids=GENERATIVE)
@@ -36,7 +37,7 @@ def table_for(model, n_items=120, seed=0, n_gold=0):
     if isinstance(model, ba.DawidSkene):
         truth = table.groupby("item")["rating"].median().round().astype(int)
     options = {"gold": truth.iloc[:n_gold]} if n_gold else {}
-    if getattr(model, "uses_features", False):
+    if model.uses_features:
         noise = np.random.default_rng(seed).normal(size=(n_items, 2))
         options["features"] = pd.DataFrame(noise + np.outer(study.truth, [1, 0]), columns=["x", "y"])
     return table, options

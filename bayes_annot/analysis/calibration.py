@@ -35,7 +35,7 @@ def calibrate(fit: Record, gold: Any, positive: Any) -> Record:
     if not link:
         return with_warnings(_refitted(fit, data), fit.run.reason)
     draws = with_derived(model, fit.draws | link, design)
-    groups = as_groups(model, draws, design.layout, data.annotators, chains=fit.groups["posterior"].sizes["chain"])
+    groups = as_groups(model, draws, design.layout, data, fit.groups["posterior"].sizes["chain"])
     mean = {name: value.mean(axis=0) for name, value in draws.items()}
     record = Record(model, data, design.layout, data.annotators, fit.groups | groups, fit.run).with_design(design)
     size = fit.run.size | {"gold": int(design.weight[design.gold != UNKNOWN].sum())}
@@ -71,8 +71,7 @@ def next_gold(fit: Record, n: int) -> pd.DataFrame:
     items = np.random.default_rng(fit.run.seed).permutation(unchecked)[: max(MOST_CANDIDATES, n)]
     parts = probability_draws(fit.model, thinned(fit.draws, 200), fit.design.take(fit.design.row[items]))
     chances = np.concatenate(list(parts), axis=1)
-    likeliest = chances.mean(axis=0).argmax(axis=1)
-    chance = chances[:, np.arange(len(items)), 1 if fit.layout.binary else likeliest]
+    chance, likeliest = fit.layout.truth.stated(chances)
     noise = (chance * (1 - chance)).mean(axis=0) + 1e-3
     order = np.argsort(-noise, kind="stable")[:n] if len(chance) == 1 else _greedy(chance, noise, n)
     label = pd.Index(fit.layout.classes).take(likeliest[order])

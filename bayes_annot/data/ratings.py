@@ -3,9 +3,9 @@
 import html
 import warnings
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -61,6 +61,8 @@ class Ratings:
     """How the source was understood, and all that was dropped or merged."""
     warnings: tuple[str, ...] = ()
     """The doubts that reading raised."""
+    positions: IntArray | None = None
+    """(item,): for a fit that gives each item a prior or evidence of its own, where these items stand among its own."""
 
     def __post_init__(self) -> None:
         for codes in (self.item_codes, self.annotator_codes, self.level_codes):
@@ -73,6 +75,10 @@ class Ratings:
 
     def __len__(self) -> int:
         return len(self.item_codes)
+
+    def positioned(self) -> Self:
+        """The same ratings, marked as the very items of a fit."""
+        return replace(self, positions=np.arange(len(self.items)))
 
     def to_frame(self) -> pd.DataFrame:
         """One row a rating, with the user's own ids and values in the columns item, annotator and rating."""

@@ -26,5 +26,6 @@ def take_items(data: Ratings, chosen: IntArray) -> Ratings:
         annotator_codes=data.annotator_codes[rows],
         level_codes=data.level_codes[rows],
         gold=gold,
+        positions=None if data.positions is None else data.positions[chosen],
         features=features and replace(features, values=features.values[chosen]),
     )

@@ -10,7 +10,8 @@ from bayes_annot.data.subsets import take_items
 from bayes_annot.inference.em.loop import InMemory, optimise
 from bayes_annot.inference.options import EMOptions
 from bayes_annot.inference.tasks import run_all
-from bayes_annot.models.base import Draws, Model, n_draws, take_draws
+from bayes_annot.models.base import Model
+from bayes_annot.models.draws import Draws, n_draws, take_draws
 
 
 def refits(

@@ -16,7 +16,7 @@ from bayes_annot.inference.em.lbfgs import MEMORY
 from bayes_annot.inference.options import NutsOptions
 from bayes_annot.models.base import Model
 from bayes_annot.models.design import Design, Layout
-from bayes_annot.models.kernel import n_cores
+from bayes_annot.numerics.mixture import n_cores
 from bayes_annot.progress import say
 
 GIB = 2**30
@@ -57,11 +57,8 @@ class Budget:
     @classmethod
     def of(cls, model: Model, data: Ratings, design: Design, *, with_prior: bool) -> Self:
         layout = design.layout
-        counts = model.start(design.take(slice(0, 1)), 0, 0).counts
-        n_states = counts["cells"].shape[1] if "cells" in counts else len(layout.classes)
-        blocks = getattr(model.solver(layout, with_prior=with_prior), "blocks", None)
-        n_parameters = int(np.prod(blocks)) if blocks else layout.usage.size * n_states
-        return cls(data, design, n_states, n_parameters, bool(blocks))
+        n_states, (n, size) = model.n_states(layout), model.solver(layout, with_prior=with_prior).blocks
+        return cls(data, design, n_states, n * size or layout.usage.size * n_states, bool(size))
 
     @property
     def n_cells(self) -> int:
@@ -116,7 +113,7 @@ def _by_class(data: Ratings, n_classes: int, n_levels: int) -> int:
 
 def _fewer_levels(layout: Layout) -> str:
     size = f"{counted(layout.n_annotators, 'annotator')} and {counted(layout.n_levels, 'level')}"
-    if layout.binary:
+    if layout.truth.has_roc:
         return f"Most of that is tables for {size}. Group the levels with {option('bins', 10)}, or drop annotators."
     return (
         f"Most of that is tables for {size}, with a class for each level. Check that the right column was read as the "

@@ -3,15 +3,15 @@
 import numpy as np
 import xarray as xr
 
-WATCHED = ("auc", "accuracy", "prevalence")
+from bayes_annot.arrays import FloatArray
 
 
-def diagnose(posterior: xr.Dataset, sample_stats: xr.Dataset) -> dict[str, float]:
-    """Divergences, and the worst R-hat and bulk effective sample size among the quantities that are reported."""
+def diagnose(draws: list[FloatArray], sample_stats: xr.Dataset) -> dict[str, float]:
+    """Divergences, and the worst R-hat and bulk effective sample size among these draws, chain after chain."""
     from arviz_stats.base import array_stats  # slow to import
 
-    shape = (posterior.sizes["chain"], posterior.sizes["draw"], -1)
-    values = np.concatenate([posterior[name].to_numpy().reshape(shape) for name in WATCHED if name in posterior], -1)
+    shape = (sample_stats.sizes["chain"], sample_stats.sizes["draw"], -1)
+    values = np.concatenate([value.reshape(shape) for value in draws], -1)
     values = values[..., np.ptp(values, axis=(0, 1)) > 0]
     found = {"divergences": float(sample_stats["diverging"].sum()) if "diverging" in sample_stats else 0.0}
     if not values.size:

@@ -1,20 +1,25 @@
 """From a model, ratings and a method to the record of a fit."""
 
+from collections.abc import Sequence
 from concurrent.futures import Executor
 from dataclasses import asdict, dataclass, field
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
+import xarray as xr
 
+from bayes_annot.arrays import FloatArray
 from bayes_annot.data.ratings import UNKNOWN, Ratings
 from bayes_annot.inference.bootstrap import refits
 from bayes_annot.inference.budget import Budget
 from bayes_annot.inference.diagnostics import diagnose
 from bayes_annot.inference.em.loop import InMemory, ItemSums, Optimum, optimise
 from bayes_annot.inference.options import EMOptions, LaplaceOptions, NutsOptions
-from bayes_annot.models.base import Draws, Model, one_draw
+from bayes_annot.models.base import Model
 from bayes_annot.models.design import Design
+from bayes_annot.models.draws import Draws, one_draw
+from bayes_annot.models.generative import Generative
 from bayes_annot.results.posterior import as_groups, with_derived
 from bayes_annot.results.record import Record
 from bayes_annot.results.run import Run, chains_agree, versions
@@ -59,23 +64,30 @@ class Job:
         draws |= self.model.link_draws(draws, self.design, np.random.default_rng(self.seed))
         return self._record("laplace", draws, optimum, asdict(options))
 
-    def nuts(self, options: NutsOptions, custom: Any = None) -> Record:
-        self.affordable(options.chains * options.draws, with_prior=True).warn_if_slow(options, progress=self.progress)
-        from bayes_annot.inference import nuts  # imports PyMC
+    def nuts(self, options: NutsOptions) -> Record:
+        optimum, model = self.start_of_chains(options), cast(Generative, self.model)
+        from bayes_annot.inference.nuts import graphs, sample  # imports PyMC
 
-        model, optimum = self.model, self._optimum(True)
-        graph = model.graph().build(model, self.data, self.design, collapsed=True) if custom is None else custom
-        start = one_draw(optimum.draws, 0)
-        draws, stats = nuts.sample(graph, start, options, seed=self.seed, progress=self.progress)
-        if custom is None:  # nothing is known of a changed model's symmetries
-            draws = model.oriented(draws, self.design.layout)
-            if self.design.layout.has_gold:  # adds what is learned after sampling, and keeps all that was sampled
-                draws = model.link_draws(draws, self.design, np.random.default_rng(self.seed)) | draws
-        named = {"chains": stats.sizes["chain"], "dims": graph.named_vars_to_dims, "coords": graph.coords}
-        record = self._record("nuts", draws, optimum, vars(options), named)
+        graph = graphs.Graph.stock(model, self.data, self.design)
+        start = graph.start(one_draw(optimum.draws, 0))
+        free, stats, doubts = sample(graph.pymc, start, options, seed=self.seed, progress=self.progress)
+        draws = model.oriented(graph.at(free, graph.parameters), self.design.layout)
+        if self.design.layout.has_gold:  # adds what is learned after sampling, and keeps all that was sampled
+            draws = model.link_draws(draws, self.design, np.random.default_rng(self.seed)) | draws
+        return self.sampled(draws, stats, vars(options)).with_run(n_iter=optimum.n_iter, doubts=doubts)
+
+    def start_of_chains(self, options: NutsOptions) -> Optimum:
+        self.affordable(options.chains * options.draws, with_prior=True).warn_if_slow(options, progress=self.progress)
+        return self._optimum(True)
+
+    def sampled(
+        self, draws: Draws, stats: xr.Dataset, options: dict[str, Any], watched: Sequence[FloatArray] = ()
+    ) -> Record:
+        """The record of chains. Those of the reported quantities are diagnosed, and those in `watched`."""
+        record = self._record("nuts", draws, None, options, stats.sizes["chain"])
         record.groups["sample_stats"] = stats
-        found = diagnose(record.groups["posterior"], stats)
-        return record.with_run(diagnostics=found, converged=chains_agree(found), custom_graph=custom is not None)
+        found = diagnose([record.values[record.score], record.values["prevalence"], *watched], stats)
+        return record.with_run(diagnostics=found, converged=chains_agree(found))
 
     def bootstrap(self, n: int, *, with_prior: bool) -> Record:
         self.affordable(n, with_prior=with_prior)
@@ -90,28 +102,24 @@ class Job:
         return optimise(self.model, self.passes, self.em, with_prior=with_prior, **settings)
 
     def _record(
-        self,
-        method: str,
-        draws: Draws,
-        optimum: Optimum,
-        options: dict[str, Any] | None = None,
-        named: dict[str, Any] | None = None,
+        self, method: str, draws: Draws, optimum: Optimum | None, options: dict[str, Any] | None = None, chains: int = 1
     ) -> Record:
         model, data, design = self.model, self.data, self.design
-        log_likelihood = optimum.point.expected.log_likelihood
-        if method in ("laplace", "nuts"):
+        if optimum and method != "laplace":
+            log_likelihood = optimum.point.expected.log_likelihood
+        else:
             mean = {name: value.mean(axis=0) for name, value in draws.items()}
             log_likelihood = self.passes.total(partial(model.expect, mean)).log_likelihood
         run = Run(
             method,
             self.seed,
             log_likelihood,
-            optimum.converged,
-            optimum.n_iter,
+            bool(optimum and optimum.converged),
+            optimum.n_iter if optimum else 0,
             asdict(self.em) | (options or {}),
             versions=versions(method),
             size={"items": len(data.items), "gold": int(design.weight[design.gold != UNKNOWN].sum())},
             read_options=dict(data.options),
         )
-        groups = as_groups(model, with_derived(model, draws, design), design.layout, data.annotators, **(named or {}))
+        groups = as_groups(model, with_derived(model, draws, design), design.layout, data, chains)
         return Record(model, data, design.layout, data.annotators, groups, run).with_design(design)

@@ -45,6 +45,10 @@ class NutsOptions:
         require_count("tune", self.tune, 1)
         require_count("chains", self.chains, 1)
 
+    @property
+    def target_accept(self) -> float:
+        return self.sampler_options.get("target_accept", 0.9)
+
 
 def require_count(name: str, value: object, least: int) -> None:
     if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:

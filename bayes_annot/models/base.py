@@ -1,29 +1,25 @@
-"""What the engines and the results ask of a model.
-
-EM works on one set of parameters. All else works on draws: the same dict with a leading axis on each array.
-"""
+"""What the engines, the results and the analyses may ask of a model."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from importlib import import_module
-from types import ModuleType
-from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self
+from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
 import pandas as pd
 
 from bayes_annot.arrays import FloatArray, IntArray
 from bayes_annot.data.ratings import Ratings
+from bayes_annot.errors import DataError
 from bayes_annot.models.design import Design, Layout, binary_design
-from bayes_annot.numerics.roc import trapezoid_auc
+from bayes_annot.models.draws import Dims, Draws, Parameters
 
-if TYPE_CHECKING:
-    import pymc as pm
-
-type Parameters = dict[str, FloatArray]
-type Draws = dict[str, FloatArray]
 type Terms = tuple[FloatArray, FloatArray]
 """What the kernel needs: the log prior by (group, state), and the log table by (annotator, state, level)."""
+type Notation = dict[str, tuple[tuple[str, ...], FloatArray]]
+"""By symbol, the dimensions of a parameter and its draws."""
+
+NAMED: dict[str, type["Model"]] = {}
+"""Every model class that this process has defined. A saved fit holds only the name, so opening it runs no code."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +37,10 @@ class Expectations:
 class Solver(Protocol):
     """A model's M-step for one data set, on a flat vector that EM may extrapolate freely."""
 
+    @property
+    def blocks(self) -> tuple[int, int]:
+        """The vector opens with this many blocks of this size, each of which takes a Newton step of its own."""
+
     def begin(self, expected: Expectations) -> FloatArray:
         """A first vector, from the counts of a start."""
 
@@ -51,6 +51,9 @@ class Solver(Protocol):
 
     def log_prior(self, x: FloatArray) -> float: ...
 
+    def gradient(self, x: FloatArray, expected: Expectations) -> FloatArray:
+        """Of the objective, by Fisher's identity: `expected` must be the E-step at `x`."""
+
     def with_fitted_spreads(self, x: FloatArray, expected: Expectations) -> tuple["Solver", float]:
         """The solver after one empirical-Bayes update of its prior's scales, and their largest relative change."""
 
@@ -60,19 +63,38 @@ class Solver(Protocol):
 
 @dataclass(frozen=True)
 class Model(ABC):
-    """A frozen record of options and priors, with the mathematics of one model."""
+    """A frozen record of options and priors, with the mathematics of one model or baseline."""
 
     name: ClassVar[str]
-    dims: ClassVar[dict[str, tuple[str, ...]]]
-    """The named dimensions of each parameter."""
     assumption: ClassVar[str] = (
         "The model assumes that annotators err independently, so it is too sure if some items are hard for everyone."
     )
     """What the model's intervals take for granted, in a sentence."""
     allows_hard_items: ClassVar[bool] = False
     """Whether an item can be hard for every annotator at once."""
-    is_generative: ClassVar[bool] = True
-    """Baselines are not: they have no prior, no posterior and no PyMC graph."""
+    uses_features: ClassVar[bool] = False
+    columns: ClassVar[tuple[str, ...]] = ()
+    """What `derived` adds to the table of annotators."""
+
+    def __init_subclass__(cls) -> None:
+        if "compose" in vars(cls) and "name" not in vars(cls):  # or its fits would open as its parent's
+            cls.name = cls.__name__
+        if "name" in vars(cls):
+            NAMED[cls.name] = cls
+
+    @property
+    def is_density(self) -> bool:
+        """Its likelihood is not a probability of the ratings, so it cannot be compared with other models'."""
+        return False
+
+    @property
+    def places_the_cut(self) -> bool:
+        """Whether it knows where positive begins, even if all the ratings lie in one half of the scale."""
+        return True
+
+    def method(self, asked: str) -> str:
+        """The method that it is fitted by, when this one is asked for."""
+        return asked
 
     def resolved(self, annotators: pd.Index, ratings_per_item: float) -> Self:
         """The model, with any option that depends on the data filled in."""
@@ -81,10 +103,22 @@ class Model(ABC):
     def design(self, data: Ratings) -> Design:
         return binary_design(data)
 
+    @abstractmethod
+    def dims(self, layout: Layout) -> Dims:
+        """Those of each parameter that a fit may hold."""
+
     def coords(self, layout: Layout) -> dict[str, list[Any]]:
         """The labels along each dimension, other than item and annotator."""
         levels = list(layout.scale.bin_labels)
         return {"truth": list(layout.classes), "response": levels, "boundary": levels[1:]}
+
+    def n_states(self, layout: Layout) -> int:
+        """How many the likelihood of an item sums over."""
+        return len(layout.classes)
+
+    def n_sources(self, layout: Layout) -> int:
+        """How many annotators, or groups of them, err independently of each other."""
+        return layout.n_annotators
 
     @abstractmethod
     def solver(self, layout: Layout, *, with_prior: bool) -> Solver: ...
@@ -106,12 +140,16 @@ class Model(ABC):
         """(draw, row, class): the probability of each truth, given the item's ratings and gold."""
 
     @abstractmethod
-    def level_probabilities(self, draws: Draws, design: Design | None) -> FloatArray:
+    def level_probabilities(self, draws: Draws, layout: Layout, design: Design | None = None) -> FloatArray:
         """(draw, annotator, class, level): the probability of each rating, given the truth."""
 
     @abstractmethod
-    def replicate(self, parameters: Parameters, data: Ratings, rng: np.random.Generator) -> tuple[IntArray, IntArray]:
-        """New truths for the items of `data`, gold apart, and a new level in place of each of its ratings."""
+    def derived(self, draws: Draws, design: Design) -> Draws:
+        """What the tables report: `prevalence`, and the columns by annotator."""
+
+    @abstractmethod
+    def notation(self, draws: Draws, layout: Layout) -> Notation:
+        """The parameters as the model's paper writes them. The draws include those that are derived."""
 
     def kernel_terms(self, parameters: Parameters, layout: Layout) -> Terms | None:
         """For a model whose E-step is one run of the kernel. Laplace's method is much faster with them."""
@@ -119,7 +157,7 @@ class Model(ABC):
 
     def cost(self, draws: Draws, design: Design | None) -> int:
         """About how many numbers the work on one draw holds at once, so that callers can size their pieces."""
-        rows = design.n_rows * len(design.layout.classes) if design else 0
+        rows = design.n_rows * self.n_states(design.layout) if design else 0
         return rows + 2 * sum(value[0].size for value in draws.values())
 
     def for_new_items(self, data: Ratings, layout: Layout) -> Design:
@@ -134,13 +172,6 @@ class Model(ABC):
         chosen = below[np.arange(n) % len(below)][:, design.row]
         return (rng.random((*chosen.shape[:2], 1)) >= chosen).sum(axis=-1)
 
-    def derived(self, draws: Draws, design: Design) -> Draws:
-        """What the tables report: `prevalence` unless it is a parameter, and the columns by annotator."""
-        table = self.level_probabilities(draws, design)
-        if design.layout.binary:
-            return {"auc": trapezoid_auc(table[..., 0, :], table[..., 1, :])}
-        return {"accuracy": np.einsum("djcc,dc->dj", table, draws["prevalence"])}
-
     def smooth_roc(self, draws: Draws, false_positive_rate: FloatArray) -> FloatArray | None:
         """(draw, annotator, point): the true positive rate of the latent decision variable, if there is one."""
         return None
@@ -153,34 +184,13 @@ class Model(ABC):
         """Draws of the parameters that stay uncertain even in a point fit."""
         return {}
 
+    def unscored(self, draws: Draws) -> Any:
+        """(draw, annotator), or plain False: a mask of those whose score is undefined."""
+        return np.asarray(False)
+
     def doubts(self, draws: Draws) -> dict[str, Any]:
         """Sentences about some annotators, each with a mask of those whom it concerns."""
         return {}
 
-    def graph(self) -> ModuleType:
-        """The `graph.py` beside the model, loaded on demand so that EM never imports PyMC."""
-        owner = next(cls for cls in type(self).__mro__ if "dims" in vars(cls))
-        return import_module(owner.__module__.rpartition(".")[0] + ".graph")
-
-    def to_pymc(self, data: Ratings) -> "pm.Model":
-        """The PyMC model of these ratings, with named dims, to inspect, change or extend."""
-        model = self.resolved(data.annotators, len(data) / len(data.items))
-        return self.graph().build(model, data, model.design(data), collapsed=False)
-
-
-def as_draws(parameters: Parameters) -> Draws:
-    """A point estimate as a posterior of one draw."""
-    return {name: np.asarray(value)[None] for name, value in parameters.items()}
-
-
-def n_draws(draws: Draws) -> int:
-    return max(len(value) for value in draws.values())
-
-
-def take_draws(draws: Draws, index: slice | IntArray) -> Draws:
-    """Some of the draws. A parameter with one draw is common to all, and stays as it is."""
-    return {name: value if len(value) == 1 else value[index] for name, value in draws.items()}
-
-
-def one_draw(draws: Draws, index: int) -> Parameters:
-    return {name: value[index % len(value)] for name, value in draws.items()}
+    def to_pymc(self, data: Ratings, prevalence: Any = None, evidence: Any = None) -> Any:
+        raise DataError(f'"{self.name}" is a baseline and has no PyMC model. Use "empirical_roc" or another model.')

@@ -6,7 +6,8 @@ from typing import Self
 import numpy as np
 
 from bayes_annot.arrays import FloatArray
-from bayes_annot.models.base import Expectations, Parameters
+from bayes_annot.models.base import Expectations
+from bayes_annot.models.draws import Parameters
 
 NEGLIGIBLE = 1e-6
 """An expected number of ratings below this is what EM leaves of a zero."""
@@ -28,9 +29,10 @@ class CountingSolver:
 
     shape: tuple[int, int, int]  # annotators, classes, levels
     scalar_prevalence: bool = True
+    blocks: tuple[int, int] = (0, 0)
 
     def begin(self, expected: Expectations) -> FloatArray:
-        cells, classes = expected.counts["cells"], expected.counts["classes"]
+        cells, classes = expected.counts["cells"], expected.counts["groups"].sum(axis=0)
         # A class that an annotator never met borrows everyone's row: no likelihood depends on it.
         table = _shares(cells + 1e-250 * _shares(cells.sum(axis=0) + 1e-250))
         return np.sqrt(np.concatenate([table.ravel(), _shares(classes)]))
@@ -41,7 +43,7 @@ class CountingSolver:
     def gradient(self, x: FloatArray, expected: Expectations) -> FloatArray:
         n_classes, counts = self.shape[1], expected.counts
         of_table = _root_gradient(x[:-n_classes].reshape(self.shape), counts["cells"])
-        return np.concatenate([of_table.ravel(), _root_gradient(x[-n_classes:], counts["classes"])])
+        return np.concatenate([of_table.ravel(), _root_gradient(x[-n_classes:], counts["groups"].sum(axis=0))])
 
     def revived(self, trial: FloatArray, x: FloatArray, stepped: FloatArray) -> FloatArray:
         """The trial vector, with a head start for each cell that is growing back from almost nothing.
@@ -67,7 +69,7 @@ class CountingSolver:
     def estimate(self, x: FloatArray, expected: Expectations) -> Parameters:
         cells = expected.counts["cells"]
         # Accuracy weighs each class by its share, so it does not need the row of a class that is empty for everyone.
-        met = expected.counts["classes"] >= NEGLIGIBLE if self.shape[1] > 2 else slice(None)
+        met = expected.counts["groups"].sum(axis=0) >= NEGLIGIBLE if self.shape[1] > 2 else slice(None)
         return self.parameters(x) | {"lacks_class": lacks_a_class(cells[:, met])}
 
 

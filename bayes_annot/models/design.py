@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
 
 from bayes_annot.arrays import FloatArray, IntArray
@@ -12,6 +11,12 @@ from bayes_annot.data.phrases import listed
 from bayes_annot.data.ratings import UNKNOWN, Ratings
 from bayes_annot.data.scale import Label, Scale
 from bayes_annot.errors import DataError
+from bayes_annot.models.draws import Parameters
+from bayes_annot.models.parts.truth import BINARY, CLASSES, Truth
+from bayes_annot.numerics.mixture import distinct_rows
+
+ITEM_WEIGHT = "item_log_weight"
+"""(item, class): what a user's own prevalence and evidence add to the log probability of each item's class."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,9 +31,8 @@ class Layout:
     vote_varies: bool
 
     @property
-    def binary(self) -> bool:
-        """Whether the truth is "negative or positive", so that ROC curves make sense."""
-        return len(self.classes) == 2 and self.scale.ordered
+    def truth(self) -> Truth:
+        return BINARY if len(self.classes) == 2 and self.scale.ordered else CLASSES
 
     @property
     def n_annotators(self) -> int:
@@ -61,6 +65,8 @@ class Design:
     row: IntArray  # (item,): its row
     is_new: bool = False
     """These items were not fitted. The last annotator then stands for everyone whom the fit has not seen."""
+    position: IntArray | None = None
+    """(row,): as `Ratings.positions`. Each item then has a row to itself."""
 
     @property
     def n_rows(self) -> int:
@@ -84,6 +90,7 @@ class Design:
             weight=weight,
             gold=self.gold[rows],
             vote=self.vote[rows],
+            position=None if self.position is None else self.position[rows],
             row=np.arange(len(weight), dtype=np.int32),
         )
 
@@ -91,6 +98,13 @@ class Design:
         """Each row's mean rating, with each level scored by its rank."""
         total = self.counts @ np.tile(self.layout.level_ranks, self.layout.n_annotators)
         return (total + 1e-9 / 2) / (self.counts.sum(axis=1) + 1e-9)
+
+
+def item_log_weight(parameters: Parameters, position: IntArray | None) -> FloatArray | None:
+    """(row, ..., class), for rows at these positions among the fitted items."""
+    if position is None or ITEM_WEIGHT not in parameters:
+        return None
+    return np.moveaxis(parameters[ITEM_WEIGHT][..., position, :], -2, 0)
 
 
 def _run_of_rows(counts: sparse.csr_array, rows: slice) -> sparse.csr_array:
@@ -120,7 +134,7 @@ def binary_design(data: Ratings, *, collapse: bool = True) -> Design:
     share = item_means(data, scale.votes)
     gold = data.gold.binary if data.gold else None
     vote = np.stack([1 - share, share], axis=1).reshape(n_items, 2)
-    return _design(_counts(data, scale), scale, classes, gold, vote, collapse)
+    return _design(data, _counts(data, scale), scale, classes, gold, vote, collapse)
 
 
 def labelled_design(data: Ratings, *, collapse: bool = True) -> Design:
@@ -136,7 +150,7 @@ def labelled_design(data: Ratings, *, collapse: bool = True) -> Design:
     vote = sparse.csr_array((counts.data, counts.indices % n_levels, counts.indptr), shape).toarray()
     vote[np.diff(counts.indptr) == 0] = 1
     vote /= (vote @ np.ones(n_levels))[:, None]
-    return _design(counts, scale, scale.levels, data.gold.level if data.gold else None, vote, collapse)
+    return _design(data, counts, scale, scale.levels, data.gold.level if data.gold else None, vote, collapse)
 
 
 def item_means(data: Ratings, score: FloatArray) -> FloatArray:
@@ -157,6 +171,7 @@ def _counts(data: Ratings, scale: Scale) -> sparse.csr_array:
 
 
 def _design(
+    data: Ratings,
     counts: sparse.csr_array,
     scale: Scale,
     classes: tuple[Label, ...],
@@ -168,22 +183,15 @@ def _design(
     usage = (weight @ counts).reshape(-1, scale.n_bins)
     gold = np.full(len(weight), UNKNOWN, dtype=np.int32) if gold is None else gold
     layout = Layout(scale, classes, usage, bool((gold != UNKNOWN).any()), bool((vote != vote[0]).any()))
-    design = Design(layout, counts, weight, gold, vote, np.arange(len(weight), dtype=np.int32))
-    return _collapsed(design) if collapse else design
+    design = Design(layout, counts, weight, gold, vote, np.arange(len(weight), dtype=np.int32), position=data.positions)
+    return _collapsed(design) if collapse and data.positions is None else design
 
 
 def _collapsed(design: Design) -> Design:
-    """Merge items with the same ratings and gold. A sum of random numbers finds them, and a second one confirms it."""
-    keys = np.random.default_rng(0).standard_normal((2, design.counts.shape[1]))
-    first = design.counts @ keys[0] + design.gold
-    if np.count_nonzero(np.diff(np.sort(first))) >= 0.9 * len(first):
+    """Merge items with the same ratings and gold."""
+    if (alike := distinct_rows(design.counts, design.gold)) is None:
         return design
-    second = design.counts @ keys[1] + design.gold
-    row, distinct = pd.factorize(first)
-    member = np.empty(len(distinct), dtype=np.intp)
-    member[row] = np.arange(len(row))
-    if (second[member][row] != second).any():
-        return design
+    row, member = alike
     weight = np.bincount(row).astype(float)
     # A bin may straddle the scale's middle, so the items of one row can differ in their vote.
     vote = np.stack([np.bincount(row, share) for share in design.vote.T], axis=1) / weight[:, None]

@@ -1,7 +1,5 @@
 """Studies drawn from a model."""
 
-from abc import abstractmethod
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,9 +10,7 @@ from bayes_annot.arrays import IntArray
 from bayes_annot.data.ratings import Ratings, from_codes
 from bayes_annot.data.scale import Scale
 from bayes_annot.errors import DataError
-from bayes_annot.models.base import Model, Parameters, as_draws, one_draw
-from bayes_annot.models.design import Layout
-from bayes_annot.models.priors import HIERARCHY_DIMS
+from bayes_annot.models.draws import Parameters
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,44 +20,6 @@ class Simulation:
     ratings: Ratings
     truth: pd.Series
     parameters: Parameters
-
-
-@dataclass(frozen=True)
-class Simulates(Model):
-    """A model that can make up a study."""
-
-    @abstractmethod
-    def prior_draw(self, layout: Layout, rng: np.random.Generator) -> Parameters: ...
-
-    def simulate(
-        self,
-        n_items: int = 200,
-        n_annotators: int = 5,
-        n_levels: int = 5,
-        *,
-        ratings_per_item: int | None = None,
-        parameters: Mapping[str, ArrayLike] | None = None,
-        seed: int | None = None,
-    ) -> Simulation:
-        """Draw a study. Levels run from 1, or are 0 and 1 if there are two.
-
-        Each item is rated by everyone, or by `ratings_per_item` annotators picked at random. Parameters come from the
-        prior, apart from those in `parameters`, which go by their names in a fit's posterior.
-        """
-        rng = np.random.default_rng(seed)
-        blank = blank_study(n_items, n_annotators, n_levels, ratings_per_item, rng)
-        return self.resolved(blank.annotators, len(blank) / n_items).fill(blank, parameters or {}, rng)
-
-    def fill(self, blank: Ratings, given: Mapping[str, ArrayLike], rng: np.random.Generator) -> Simulation:
-        """Draw the truth and the ratings of a study whose items and annotators are those of `blank`."""
-        layout = self.design(blank).layout
-        drawn = one_draw(self.oriented(as_draws(self.prior_draw(layout, rng)), layout), 0)
-        if given:
-            drawn = {name: value for name, value in drawn.items() if name not in HIERARCHY_DIMS}
-            drawn |= {name: _given(name, value, drawn) for name, value in given.items()}
-        truth, levels = self.replicate(drawn, blank, rng)
-        labels = pd.Series(pd.Index(layout.classes).take(truth), index=blank.items, name="truth")
-        return Simulation(replace(blank, level_codes=levels.astype(np.int32)), labels, drawn)
 
 
 def blank_study(
@@ -88,7 +46,7 @@ def _distinct(n_rows: int, n: int, size: int, rng: np.random.Generator) -> IntAr
     return chosen
 
 
-def _given(name: str, value: ArrayLike, drawn: Parameters) -> np.ndarray:
+def given_parameter(name: str, value: ArrayLike, drawn: Parameters) -> np.ndarray:
     if name not in drawn:
         raise DataError(f'This model has no parameter "{name}". It has: {", ".join(drawn)}.')
     try:

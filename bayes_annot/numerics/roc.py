@@ -7,7 +7,7 @@ from bayes_annot.arrays import FloatArray
 
 def trapezoid_auc(negative: FloatArray, positive: FloatArray) -> FloatArray:
     """The chance that a positive item gets a higher rating than a negative one, with ties counting half."""
-    return np.einsum("...k,...k->...", positive, negative.cumsum(axis=-1) - negative / 2)
+    return (positive * (negative.cumsum(axis=-1) - negative / 2)).sum(axis=-1)
 
 
 def auc_error(auc: FloatArray, n_negative: np.ndarray, n_positive: np.ndarray) -> FloatArray:

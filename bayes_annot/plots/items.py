@@ -15,6 +15,7 @@ from bayes_annot.plots.canvas import BLUE, GREY, axes, forest, height_for, label
 from bayes_annot.results.intervals import check_prob
 from bayes_annot.results.rated import positions
 from bayes_annot.results.record import Fitted, Record
+from bayes_annot.results.wording import wording
 
 
 def consensus(fit: Fitted, ax: Axes | None = None, *, items: Iterable[Any] | None = None, prob: float = 0.95) -> Axes:
@@ -33,10 +34,10 @@ def draw_consensus(fit: Record, table: pd.DataFrame, ax: Axes | None, prob: floa
     estimate, low, high = (table[column].to_numpy() for column in ("probability", "low", "high"))
     ax = axes(ax, height_for(len(table)))
     forest(ax, estimate, low, high, most=200)
-    if fit.layout.binary:
+    if fit.layout.truth.has_roc:
         ax.axvline(0.5, color=GREY, linestyle=":", linewidth=1)
-    label_rows(ax, table.index, "item", "likeliest first" if fit.layout.binary else "surest first")
-    ax.set(xlim=(-0.01, 1.01), xlabel=with_interval(_quantity(fit), low, prob))
+    label_rows(ax, table.index, "item", "likeliest first" if fit.layout.truth.has_roc else "surest first")
+    ax.set(xlim=(-0.01, 1.01), xlabel=with_interval(wording(fit).quantity, low, prob))
     return ax
 
 
@@ -57,7 +58,7 @@ def reliability(
         cause = "This fit has no gold" if gold is None else "gold= covers no item beyond the fit's own gold"
         raise DataError(f"{cause}, so its probabilities cannot be checked. Pass the truth of other items as gold=.")
     chances = truths.blind_probabilities(record, known)
-    claimed = np.ones(len(known), dtype=int) if record.layout.binary else chances.argmax(axis=1)
+    claimed = np.ones(len(known), dtype=int) if record.layout.truth.has_roc else chances.argmax(axis=1)
     stated, hits, n = _binned(chances[np.arange(len(known)), claimed], truth[known] == claimed)
     low, high = (betaincinv(hits + 0.5, n - hits + 0.5, tail) for tail in ((1 - prob) / 2, (1 + prob) / 2))
     low, high = np.minimum(low, hits / n), np.maximum(high, hits / n)
@@ -67,8 +68,8 @@ def reliability(
     ax.plot(stated, hits / n, "o", color=BLUE, markersize=5)
     for x, y, count in zip(stated, high, n, strict=True):
         ax.annotate(f"{count:,}", (x, y), (0, 4), textcoords="offset points", ha="center", size="x-small")
-    outcome = "Share that are truly positive" if record.layout.binary else "Share of labels that are right"
-    ax.set(xlim=(-0.04, 1.04), ylim=(-0.04, 1.06), aspect="equal", xlabel=_quantity(record), ylabel=outcome)
+    outcome = "Share that are truly positive" if record.layout.truth.has_roc else "Share of labels that are right"
+    ax.set(xlim=(-0.04, 1.04), ylim=(-0.04, 1.06), aspect="equal", xlabel=wording(record).quantity, ylabel=outcome)
     return ax
 
 
@@ -79,9 +80,3 @@ def _binned(stated: np.ndarray, happened: np.ndarray) -> tuple[np.ndarray, np.nd
     n = np.bincount(place)
     used = n > 0
     return np.bincount(place, stated)[used] / n[used], np.bincount(place, happened)[used], n[used]
-
-
-def _quantity(fit: Record) -> str:
-    if not fit.model.is_generative:
-        return "Score of the item" if fit.layout.binary else "Share of votes for the label"
-    return "Probability of positive" if fit.layout.binary else "Probability of the label"

@@ -99,7 +99,7 @@ def densities(fit: Fitted, ax: Axes | None = None, *, annotators: Iterable[Any] 
 
 def _threshold_draws(fit: Record, who: IntArray) -> FloatArray:
     """(draw, annotator, boundary)"""
-    passing = rate_above(level_tables(fit.model, thinned(fit.draws, 200), None, who)[:, :, 0])
+    passing = rate_above(level_tables(fit.model, thinned(fit.draws, 200), fit.layout, None, who)[:, :, 0])
     if len(passing) > 1:
         return -ndtri(np.clip(passing, FAR, 1 - FAR))
     return -ndtri(np.where((passing > FAR) & (passing < 1 - FAR), passing, np.nan))

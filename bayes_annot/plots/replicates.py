@@ -7,13 +7,12 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from bayes_annot.arrays import FloatArray, IntArray
 from bayes_annot.data.ratings import Ratings
 from bayes_annot.data.subsets import take_items
-from bayes_annot.errors import DataError
-from bayes_annot.models.base import n_draws, one_draw
 from bayes_annot.models.design import Layout
+from bayes_annot.models.draws import n_draws, one_draw
 from bayes_annot.plots.canvas import BLACK, SKY, axes, legend_above
 from bayes_annot.plots.text import as_typed, name
 from bayes_annot.results.intervals import interval
-from bayes_annot.results.record import Fitted, Record
+from bayes_annot.results.record import Fitted
 
 N_STUDIES = 100
 MOST_RATINGS = 20_000
@@ -27,12 +26,10 @@ def predictive(fit: Fitted, ax: Axes | None = None, *, prob: float = 0.95) -> Ax
     With labels as classes it shows how far an item's ratings agree. Of a large study, a random sample of items is used.
     """
     record = fit._record
-    if not can_replicate(record):
-        what = "a changed PyMC model" if record.run.custom_graph else "a baseline"
-        raise DataError(f"This fit is of {what}, from which ratings cannot be simulated. Fit one of the stock models.")
+    model = record.generative("Simulating ratings")
     rng, layout = np.random.default_rng([record.run.seed, 4]), record.layout
     data = _sample(record.ratings, rng)
-    statistic = _mean_level if layout.binary else _agreement
+    statistic = _mean_level if layout.truth.has_roc else _agreement
     n_bins = _n_bins(data, layout)
 
     def shares(levels: IntArray) -> FloatArray:
@@ -40,7 +37,7 @@ def predictive(fit: Fitted, ax: Axes | None = None, *, prob: float = 0.95) -> Ax
         return np.bincount(place, minlength=n_bins) / len(place)
 
     chosen = rng.integers(n_draws(record.draws), size=N_STUDIES)
-    made_up = np.array([shares(record.model.replicate(one_draw(record.draws, k), data, rng)[1]) for k in chosen])
+    made_up = np.array([shares(model.replicate(one_draw(record.draws, k), data, layout, rng)[1]) for k in chosen])
     _, low, high = interval(made_up, prob)
     ax, x = axes(ax, 3.6), np.linspace(0, 1, n_bins)
     band = ax.bar(x, high - low, 0.8 / (n_bins - 1), low, color=SKY, edgecolor=SKY, linewidth=0.8)
@@ -54,10 +51,6 @@ def predictive(fit: Fitted, ax: Axes | None = None, *, prob: float = 0.95) -> Ax
     return ax
 
 
-def can_replicate(fit: Record) -> bool:
-    return fit.model.is_generative and not fit.run.custom_graph
-
-
 def _sample(data: Ratings, rng: np.random.Generator) -> Ratings:
     rated = np.flatnonzero(np.bincount(data.item_codes))
     size = min(len(rated), max(500, len(rated) * MOST_RATINGS // len(data)))
@@ -66,7 +59,7 @@ def _sample(data: Ratings, rng: np.random.Generator) -> Ratings:
 
 def _n_bins(data: Ratings, layout: Layout) -> int:
     """Bins are centred on the values that a typical item's statistic can take, so that none is empty by arithmetic."""
-    steps = int(np.median(np.bincount(data.item_codes))) * (layout.n_levels - 1 if layout.binary else 1)
+    steps = int(np.median(np.bincount(data.item_codes))) * (layout.n_levels - 1 if layout.truth.has_roc else 1)
     return int(np.ceil(steps / np.ceil(steps / (MOST_BINS - 1)))) + 1
 
 
@@ -81,7 +74,7 @@ def _agreement(data: Ratings, levels: IntArray, layout: Layout) -> FloatArray:
 
 
 def _label_statistic(ax: Axes, layout: Layout) -> None:
-    if not layout.binary:
+    if not layout.truth.has_roc:
         ax.set_xlabel("Share of an item's ratings that give its commonest label")
         ax.xaxis.set_major_formatter(PercentFormatter(1))
         return

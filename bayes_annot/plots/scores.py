@@ -32,11 +32,11 @@ def annotators(
     elif len(unscored):
         _note(ax, min(unscored.mean() + 1, 0.97 * len(who)), f"{len(unscored):,} with no estimate")
     least = np.nanmin([*estimate, *low, 0.5])
-    if record.layout.binary:
+    if record.layout.truth.has_roc:
         ax.axvline(0.5, color=GREY, linestyle=":", linewidth=1)
         ax.text(0.5, 1, "guessing", transform=ax.get_xaxis_transform(), ha="center", va="bottom", size="small")
     ax.set_xlim(max(least - 0.04, 0), 1)
-    ax.set_xlabel(with_interval("AUC" if record.layout.binary else "Accuracy", low, prob))
+    ax.set_xlabel(with_interval(record.layout.truth.heading, low, prob))
     return ax
 
 

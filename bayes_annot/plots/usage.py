@@ -28,7 +28,7 @@ def scale_use(fit: Fitted, ax: Axes | None = None, *, annotators: Iterable[Any] 
     edges = evenly(len(who) + 1, MOST_STRIPES + 1)
     stripes = np.add.reduceat(shares[order], edges[:-1]) / np.diff(edges)[:, None]
     ends = np.pad(stripes.cumsum(axis=1), ((0, 0), (1, 0)))
-    ordered = layout.binary  # with several classes, numbers are only their codes
+    ordered = layout.truth.has_roc  # with several classes, numbers are only their codes
     colours = ramp(layout.n_levels) if ordered else _distinct(layout.n_levels)
     ax = axes(ax, height_for(len(who)))
     style: dict[str, Any] = {"orientation": "horizontal", "fill": True, "edgecolor": "white", "linewidth": 0.3}

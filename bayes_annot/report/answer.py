@@ -14,6 +14,7 @@ from bayes_annot.report.formats import PROB, decimal, percent, quoted
 from bayes_annot.results.record import Record
 from bayes_annot.results.tables import prevalence_table
 from bayes_annot.results.verdicts import TOO_FEW
+from bayes_annot.results.wording import wording
 
 SURE = 0.9
 """An item counts as settled when its label has this probability."""
@@ -59,24 +60,24 @@ def _meaning_of_positive(fit: Record) -> str:
 
 def confidence(fit: Record, consensus: pd.DataFrame) -> np.ndarray:
     """(item,): the probability of its label."""
-    probability = consensus["probability"].to_numpy()
-    return np.maximum(probability, 1 - probability) if fit.layout.binary else probability
+    return fit.layout.truth.sureness(consensus["probability"].to_numpy())
 
 
 def about_items(fit: Record, consensus: pd.DataFrame) -> str:
     n, n_gold, sentences = len(consensus), fit.run.size["gold"], []
-    if fit.layout.binary:
+    if fit.layout.truth.has_roc:
         positive = int((consensus["probability"] > 0.5).sum())
         sentences.append(f"{positive:,} of the {counted(n, 'item')} {_are(positive)} labelled positive.")
         if abs(positive / n - consensus["probability"].mean()) > 0.02:
             sentences.append("That need not match the share above, since each item takes its likelier label.")
     if n_gold == n:
         sentences.append("The truth of every item was known beforehand.")
-    elif fit.model.is_generative:
-        unsure = int((confidence(fit, consensus) < SURE).sum())
-        doubt = f"The label is in doubt (under {SURE:.0%} sure) for {counted(unsure, 'item')}."
-        sentences.append(doubt if unsure else f"The model is at least {SURE:.0%} sure of every label.")
-    return " ".join(sentences)
+    else:
+        unsure, words = int((confidence(fit, consensus) < SURE).sum()), wording(fit)
+        sentences.append(
+            (words.in_doubt if unsure else words.none_in_doubt).format(sure=SURE, items=counted(unsure, "item"))
+        )
+    return " ".join(sentences).strip()
 
 
 def _are(n: int) -> str:
@@ -90,7 +91,7 @@ def about_annotators(fit: Record, table: pd.DataFrame) -> str:
     if scores.empty:
         return "No annotator could be scored."
     shown: Callable[[float], str]
-    if fit.layout.binary:
+    if fit.layout.truth.has_roc:
         name, shown = "AUC", partial(decimal, digits=2)
         meaning = "AUC is the chance of rating a positive item above a negative one: 0.5 is guessing and 1 is perfect."
     else:
@@ -130,11 +131,7 @@ def trust(fit: Record) -> Trust:
 
 
 def _roughness(fit: Record) -> list[str]:
-    if not fit.model.is_generative:
-        return ["This is a simple baseline that weighs all annotators alike, and its scores are not probabilities."]
-    if fit.run.method in ("ml", "map"):
-        return ["This quick fit gives one best guess at how annotators behave, and leaves out how far off that may be."]
-    return []
+    return [wording(fit).roughness] if fit.run.method in ("ml", "map") else []
 
 
 def _basis(fit: Record) -> str:

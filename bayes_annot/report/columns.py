@@ -61,7 +61,7 @@ def intervals(table: pd.DataFrame, shown: Callable[[float], str], meaning: str =
 def annotator_columns(fit: Record, table: pd.DataFrame) -> list[Column]:
     """Best first."""
     table = table.sort_values(fit.score, ascending=False, kind="stable")
-    heading, shown = ("AUC", decimal) if fit.layout.binary else ("Accuracy", percent)
+    heading, shown = fit.layout.truth.heading, decimal if fit.layout.truth.has_roc else percent
     unscored = f"{ABSENT} means that the ratings leave it undefined." if table[fit.score].isna().any() else ""
     columns = [
         texts("Annotator", table.index),

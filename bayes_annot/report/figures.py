@@ -13,9 +13,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from bayes_annot import plots
+from bayes_annot.models.generative import Generative
 from bayes_annot.plots.canvas import MOST_NAMED, height_for
 from bayes_annot.plots.items import draw_consensus
-from bayes_annot.plots.replicates import can_replicate
 from bayes_annot.report.formats import PROB
 from bayes_annot.results.record import Record
 
@@ -33,15 +33,15 @@ def figures(fit: Record, consensus: pd.DataFrame | None) -> dict[str, Markup]:
         "annotators": (partial(plots.annotators, fit, prob=PROB), rows),
         "scale_use": (partial(plots.scale_use, fit), rows),
     }
-    if fit.layout.binary:
+    if fit.layout.truth.has_roc:
         wanted["roc"] = (partial(plots.roc, fit, prob=PROB), 4.5)
     if consensus is not None:
         if fit.run.size["gold"] < len(consensus):
             height = height_for(len(consensus)) if len(consensus) <= MOST_NAMED else 3.6
             wanted["consensus"] = (partial(draw_consensus, fit, consensus, prob=PROB), height)
-        if getattr(fit.model, "uses_features", False):
+        if fit.model.uses_features:
             wanted["expertise"] = (partial(plots.expertise, fit), 3.8)
-        if can_replicate(fit):
+        if isinstance(fit.model, Generative):
             wanted["predictive"] = (partial(plots.predictive, fit, prob=PROB), 3.8)
         if fit.run.size["gold"] >= LEAST_GOLD:
             wanted["reliability"] = (partial(plots.reliability, fit, prob=PROB), 3.8)

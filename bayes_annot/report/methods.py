@@ -1,14 +1,15 @@
 """How the file was read, and a methods paragraph for a paper."""
 
 import inspect
-from dataclasses import fields
+from dataclasses import asdict, fields
 from typing import Any
 
 import numpy as np
 
 from bayes_annot.data.ratings import Ratings
-from bayes_annot.models.base import n_draws
-from bayes_annot.models.priors import LOG_SPREAD_SD, Pooled
+from bayes_annot.models.draws import n_draws
+from bayes_annot.models.parts.hierarchy import LOG_SPREAD_SD, Pooled
+from bayes_annot.models.parts.known import Known
 from bayes_annot.report.formats import PROB
 from bayes_annot.report.summary import convergence, what_was_fitted
 from bayes_annot.results.record import Record
@@ -41,17 +42,16 @@ def definition(fit: Record) -> str:
 
 
 def _priors(fit: Record) -> str:
-    if fit.run.custom_graph:
-        return "The PyMC model was changed before sampling, so its priors may differ from the stock ones."
     settings = {field.name: getattr(fit.model, field.name) for field in fields(fit.model) if field.repr}
     if not settings.get("groups"):
         settings.pop("log_loading", None)  # only annotators in a group have one
     pooled = {name: value for name, value in settings.items() if isinstance(value, Pooled)}
     others = [_setting(fit, name, value) for name, value in settings.items() if name not in pooled and _is_set(value)]
     listed = f"The model's settings were: {'; '.join(others)}." if others else ""
-    if fit.model.is_generative and fit.run.is_ml:
+    if pooled and fit.run.is_ml:
         return f"{listed} Maximum likelihood uses none of the priors of the ratings' model.".strip()
-    return f"{listed} {_hierarchy(pooled)}".strip()
+    own = "The PyMC model was the user's, and what it changed overrides these." * fit.run.custom_graph
+    return " ".join(filter(None, [listed, _hierarchy(pooled), own]))
 
 
 def _is_set(value: Any) -> bool:
@@ -62,11 +62,20 @@ def _setting(fit: Record, name: str, value: Any) -> str:
     match name, value:
         case "prevalence", (first, second):
             return f"prevalence ~ Beta({first:g}, {second:g})"
-        case "prevalence", _ if "truth" in fit.model.dims.get(name, ()):
+        case "prevalence", _ if "truth" in fit.model.dims(fit.layout).get(name, ()):
             return f"prevalence ~ symmetric Dirichlet({value:g})"
         case "sharpness", (median, sd):
             return f"sharpness ~ LogNormal(log {median:g}, {sd:g})"
+        case "known", _:
+            return "; ".join(f"for {who}, {_known(known)}" for who, _, known in value)
     return f"{name} = {value}"
+
+
+def _known(known: Known) -> str:
+    shares = [
+        f"{name} {share:g}" for name, share in asdict(known).items() if name not in ("n", "level") and share is not None
+    ]
+    return f"an earlier study of {known.n:g} items a class with {' and '.join(shares)}"
 
 
 def _hierarchy(pooled: dict[str, Pooled]) -> str:
@@ -79,13 +88,13 @@ def _hierarchy(pooled: dict[str, Pooled]) -> str:
 
 def _draws(fit: Record) -> str:
     options, n = fit.run.options, n_draws(fit.draws)
+    tuning = f", after {options['tune']:,} to tune" if "tune" in options else ""
     how = {
-        "nuts": "{chains} chains of the No-U-Turn Sampler (NUTS) each gave {draws:,} draws, after {tune:,} to tune.",
+        "nuts": "{chains} chains of the No-U-Turn Sampler (NUTS) each gave {draws:,} draws{tuning}.",
         "laplace": "{n:,} draws were taken from a normal approximation at the posterior mode.",
         "bootstrap": "The model was refitted to {n:,} samples, drawn with replacement.",
     }.get(fit.run.method)
     if how is None:
         return ""
-    return (
-        f"{how.format_map(options | {'n': n})} Estimates are means over these, with equal-tailed {PROB:.0%} intervals."
-    )
+    how = how.format_map(options | {"n": n, "tuning": tuning})
+    return f"{how} Estimates are means over these, with equal-tailed {PROB:.0%} intervals."

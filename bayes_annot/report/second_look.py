@@ -10,6 +10,7 @@ from bayes_annot.report.answer import SURE, confidence
 from bayes_annot.report.columns import Column, intervals, numbers, texts
 from bayes_annot.report.formats import percent
 from bayes_annot.results.record import Record
+from bayes_annot.results.wording import wording
 
 MOST_ITEMS = 20
 MOST_LEVELS = 8
@@ -23,15 +24,13 @@ def least_sure(fit: Record, consensus: pd.DataFrame) -> list[Column]:
     if not len(items):
         return []
     table = consensus.iloc[items]
-    if fit.layout.binary:
-        heading = "Chance of positive" if fit.model.is_generative else "Score"
+    labels = list(table["label"])
+    if fit.layout.truth.has_roc:
         labels = _class_names(fit, (table["probability"] > 0.5).to_numpy().astype(int))
-    else:
-        heading, labels = "Chance it is right" if fit.model.is_generative else "Share of votes", list(table["label"])
     return [
         texts("Item", table.index),
         texts("Label", labels),
-        numbers(heading, table["probability"], percent),
+        numbers(wording(fit).heading, table["probability"], percent),
         *intervals(table, percent),
         _tallies(fit.ratings, items),
     ]
@@ -58,7 +57,7 @@ def contradicted_gold(fit: Record) -> list[Column]:
 def _class_names(fit: Record, codes: IntArray) -> list[str]:
     """A bare 0 or 1 would be taken for a rating."""
     classes = fit.layout.classes
-    names = ("negative", "positive") if fit.layout.binary and not isinstance(classes[1], str) else classes
+    names = ("negative", "positive") if fit.layout.truth.has_roc and not isinstance(classes[1], str) else classes
     return [str(names[code]) for code in codes]
 
 

@@ -10,8 +10,10 @@ from bayes_annot.analysis.checks.gold import is_scored_on_gold
 from bayes_annot.analysis.checks.suite import check
 from bayes_annot.data.phrases import counted
 from bayes_annot.results.record import Record
+from bayes_annot.results.run import Run
 from bayes_annot.results.tables import annotator_table, prevalence_table
 from bayes_annot.results.verdicts import TOO_FEW
+from bayes_annot.results.wording import wording
 
 MOST_ROWS = 20
 METHODS = {
@@ -40,14 +42,25 @@ def summary(fit: Record, prob: float) -> str:
 
 def what_was_fitted(fit: Record) -> str:
     size, gold = fit.run.size, fit.run.size["gold"]
-    how = f"The {fit.model.name} model, fitted by {METHODS[fit.run.method]} to"
+    how = wording(fit).fitted.format(name=fit.model.name, method=METHODS[fit.run.method])
     return (
-        f"{how if fit.model.is_generative else f'The {fit.model.name} baseline, on'} "
+        f"{how} "
         f"{counted(int(fit.layout.usage.sum()), 'rating')} of {counted(size['items'], 'item')} "
         f"by {counted(len(fit.annotator_ids), 'annotator')}, "
         + (f"with gold for {gold:,}." if gold else "without gold.")
         + (" Gold given after the fit changed only the link to the truth." if fit.run.calibrated else "")
+        + _changes(fit.run)
     )
+
+
+def _changes(run: Run) -> str:
+    """What a PyMC model of the user's holds that the stock one does not."""
+    parts = [
+        f"takes its {' and '.join(run.given)} from the user" * bool(run.given),
+        f"adds {'; '.join(run.added)}" * bool(run.added),
+        f"replaces {', '.join(run.replaced)}" * bool(run.replaced),
+    ]
+    return "".join(f" The PyMC model {part}." for part in parts if part)
 
 
 def convergence(fit: Record) -> str:
@@ -56,9 +69,7 @@ def convergence(fit: Record) -> str:
         r_hat = f"R-hat at most {found['r_hat']:.3f}, " if "r_hat" in found else ""
         size = f"effective sample size at least {found['ess']:,.0f}"
         return f"Sampling: {r_hat}{size}, {found['divergences']:.0f} divergences."
-    if not fit.model.is_generative:
-        return ""
-    return f"Log likelihood {run.log_likelihood:,.2f} after {run.n_iter:,} passes."
+    return wording(fit).passes.format(run=run)
 
 
 def doubts_included(fit: Record) -> str:
@@ -69,8 +80,6 @@ def doubts_included(fit: Record) -> str:
         "How much annotators differ is held at its estimate.",
         "bootstrap": "Intervals show how the estimates vary with the sample of items.",
     }
-    if not fit.model.is_generative:
-        return 'A baseline has intervals only with scope="rated", where its scores are taken for probabilities.'
     scope = (
         " An AUC's sampling error stands in for it."
         if "link_posterior" in fit.groups
@@ -80,7 +89,7 @@ def doubts_included(fit: Record) -> str:
         f'This point fit leaves out the doubt about annotators\' parameters: for that, use "laplace" or "nuts".{scope}'
     )
     assumption = "" if is_scored_on_gold(fit) else fit.model.assumption
-    return f"{included.get(fit.run.method, point)} {assumption}".strip()
+    return wording(fit).intervals or f"{included.get(fit.run.method, point)} {assumption}".strip()
 
 
 def _prevalence(fit: Record, prob: float) -> str:

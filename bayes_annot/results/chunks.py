@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from bayes_annot.arrays import FloatArray
-from bayes_annot.models.base import Draws, n_draws, take_draws
+from bayes_annot.models.draws import Draws, n_draws, take_draws
 
 BUDGET = 2_000_000
 """Numbers in the result of one piece. Its temporaries are several times that."""

@@ -8,8 +8,9 @@ import pandas as pd
 
 from bayes_annot.arrays import FloatArray
 from bayes_annot.data.ratings import Ratings
-from bayes_annot.models.base import Draws, Model, n_draws
+from bayes_annot.models.base import Model
 from bayes_annot.models.design import Design
+from bayes_annot.models.draws import Draws, n_draws
 from bayes_annot.results.chunks import BUDGET, over_draws, slices, thinned
 from bayes_annot.results.intervals import interval
 
@@ -35,12 +36,8 @@ def consensus_table(model: Model, draws: Draws, design: Design, data: Ratings, p
     label = np.empty(design.n_rows, dtype=np.min_scalar_type(len(design.layout.classes)))
     for part in probability_draws(model, draws, design):
         rows, start = slice(start, start + part.shape[1]), start + part.shape[1]
-        if design.layout.binary:
-            bounds[:, rows] = interval(part[..., 1], prob)
-            label[rows] = bounds[0, rows] > 0.5
-        else:
-            label[rows] = part.sum(axis=0).argmax(axis=-1)
-            bounds[:, rows] = interval(part[:, np.arange(part.shape[1]), label[rows]], prob)
+        stated, label[rows] = design.layout.truth.stated(part)
+        bounds[:, rows] = interval(stated, prob)
     if not np.array_equal(design.row, np.arange(design.n_rows, dtype=np.int32)):
         bounds, label = bounds[:, design.row], label[design.row]
     labels = pd.Index(design.layout.classes).take(label)

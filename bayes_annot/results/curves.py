@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 
 from bayes_annot.arrays import FloatArray, IntArray
-from bayes_annot.models.base import Draws, Model, n_draws
+from bayes_annot.models.base import Model
 from bayes_annot.models.design import Design, Layout
+from bayes_annot.models.draws import Draws, n_draws
 from bayes_annot.numerics.roc import polyline, rate_above
 from bayes_annot.results.chunks import BUDGET, over_draws, slices, thinned
 from bayes_annot.results.intervals import interval
@@ -15,25 +16,27 @@ GRID = np.linspace(0, 1, 61) ** 2
 MOST_DRAWS = 400
 
 
-def level_tables(model: Model, draws: Draws, design: Design | None, who: IntArray) -> FloatArray:
+def level_tables(model: Model, draws: Draws, layout: Layout, design: Design | None, who: IntArray) -> FloatArray:
     """(draw, annotator, class, level) for these annotators. NaN in draws that leave one undefined."""
 
     def some(piece: Draws) -> FloatArray:
-        table = model.level_probabilities(piece, design)[:, who]
-        return np.where(piece["lacks_class"][:, who, None, None], np.nan, table) if "lacks_class" in piece else table
+        table = model.level_probabilities(piece, layout, design)
+        return np.where(model.unscored(piece)[..., None, None], np.nan, table)[:, who]
 
     return over_draws(some, draws, model.cost(draws, design))
 
 
-def of_annotators(model: Model, draws: Draws, who: IntArray) -> Draws:
+def of_annotators(model: Model, draws: Draws, layout: Layout, who: IntArray) -> Draws:
     """The draws, with the parameters of these annotators only."""
-    own = {name for name, dims in model.dims.items() if dims[:1] == ("annotator",)}
+    own = {name for name, dims in model.dims(layout).items() if dims[:1] == ("annotator",)}
     return {name: value[:, who] if name in own else value for name, value in draws.items()}
 
 
-def curve_draws(model: Model, draws: Draws, tables: FloatArray, who: IntArray, rates: FloatArray) -> FloatArray:
+def curve_draws(
+    model: Model, draws: Draws, layout: Layout, tables: FloatArray, who: IntArray, rates: FloatArray
+) -> FloatArray:
     """(draw, annotator, point): the model's smooth curve, or else the straight lines between operating points."""
-    smooth = model.smooth_roc(of_annotators(model, draws, who), rates)
+    smooth = model.smooth_roc(of_annotators(model, draws, layout, who), rates)
     return polyline(tables[..., 0, :], tables[..., 1, :], rates) if smooth is None else smooth
 
 
@@ -41,13 +44,13 @@ def points_and_curves(
     model: Model, draws: Draws, layout: Layout, design: Design | None, ids: pd.Index, who: IntArray, prob: float
 ) -> pd.DataFrame:
     draws = thinned(draws, MOST_DRAWS)
-    tables = level_tables(model, draws, design, who)
+    tables = level_tables(model, draws, layout, design, who)
     thresholds = pd.array(list(layout.scale.bin_labels[1:]) * len(who), dtype=object)
     points = {"annotator": ids[who].repeat(layout.n_levels - 1), "kind": "point", "threshold": thresholds}
     points |= _band("fpr", rate_above(tables[:, :, 0]), prob) | _band("tpr", rate_above(tables[:, :, 1]), prob)
     parts = [pd.DataFrame(points)]
     for part in slices(len(who), BUDGET // (n_draws(draws) * len(GRID))):
-        band = _band("tpr", curve_draws(model, draws, tables[:, part], who[part], GRID), prob)
+        band = _band("tpr", curve_draws(model, draws, layout, tables[:, part], who[part], GRID), prob)
         rates = np.tile(GRID, len(who[part]))
         parts.append(
             pd.DataFrame({"annotator": ids[who[part]].repeat(len(GRID)), "kind": "curve", "fpr": rates} | band)

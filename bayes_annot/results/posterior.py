@@ -1,14 +1,17 @@
 """Between draws, as the models use them, and a posterior, as ArviZ lays it out."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bayes_annot.models.base import Draws, Model, n_draws
+from bayes_annot.data.ratings import Ratings
+from bayes_annot.models.base import Model
 from bayes_annot.models.design import Design, Layout
+from bayes_annot.models.draws import Draws, n_draws
 from bayes_annot.results.chunks import pieces
 
 
@@ -28,30 +31,27 @@ def with_derived(model: Model, draws: Draws, design: Design) -> Draws:
     return draws | {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
-def as_groups(
-    model: Model,
-    draws: Draws,
-    layout: Layout,
-    annotators: pd.Index,
-    *,
-    chains: int = 1,
-    dims: Mapping[str, tuple[str, ...]] | None = None,
-    coords: Mapping[str, Any] | None = None,
-) -> dict[str, xr.Dataset]:
+def as_dataset(draws: Draws, chains: int, dims: Mapping[str, Any], labels: Mapping[str, Any]) -> xr.Dataset:
+    variables = {}
+    for name, value in draws.items():
+        own = dims.get(name) or [None] * (value.ndim - 1)
+        own = (dim or f"{name}_dim_{k}" for k, dim in enumerate(own))
+        variables[name] = (("chain", "draw", *own), value.reshape(chains, len(value) // chains, *value.shape[1:]))
+    found = xr.Dataset(variables)
+    known = {dim: coordinate(labels[dim]) for dim in map(str, found.dims) if labels.get(dim) is not None}
+    return (
+        found.assign_coords({dim: np.arange(found.sizes.get(dim, 0)) for dim in ("chain", "draw")} | known)
+        if draws
+        else found
+    )
+
+
+def as_groups(model: Model, draws: Draws, layout: Layout, data: Ratings, chains: int = 1) -> dict[str, xr.Dataset]:
     """The group `posterior` and, for a point fit whose link is still a distribution, `link_posterior`."""
-    dims = {"prevalence": (), **(dims or {}), **model.dims}
-    labels = {**(coords or {}), **model.coords(layout), "annotator": annotators}
-
-    def dataset(values: Draws, chains: int) -> xr.Dataset:
-        variables = {}
-        for name, value in values.items():
-            own = dims.get(name, ("annotator",) if value.shape[1:] == (len(annotators),) else ())
-            own = own if len(own) == value.ndim - 1 else tuple(f"{name}_dim_{k}" for k in range(value.ndim - 1))
-            variables[name] = (("chain", "draw", *own), value.reshape(chains, -1, *value.shape[1:]))
-        found = xr.Dataset(variables)
-        known = {dim: coordinate(labels[dim]) for dim in map(str, found.dims) if labels.get(dim) is not None}
-        return found.assign_coords(chain=np.arange(chains), draw=np.arange(found.sizes["draw"])).assign_coords(known)
-
+    dims = dict.fromkeys((layout.truth.score, *model.columns), ("annotator",)) | model.dims(layout)
+    dataset = partial(
+        as_dataset, dims=dims, labels={**model.coords(layout), "annotator": data.annotators, "item": data.items}
+    )
     varying = {name: value for name, value in draws.items() if len(value) == n_draws(draws)}
     if len(varying) == len(draws):
         return {"posterior": dataset(draws, chains)}
@@ -59,9 +59,8 @@ def as_groups(
     return {"posterior": dataset(means, 1), "link_posterior": dataset(varying, 1)}
 
 
-def as_draws_of(groups: Mapping[str, xr.Dataset]) -> Draws:
-    variables = {
-        **groups["posterior"].data_vars,
-        **(groups["link_posterior"].data_vars if "link_posterior" in groups else {}),
-    }
-    return {str(name): value.to_numpy().reshape(-1, *value.shape[2:]) for name, value in variables.items()}
+def as_draws_of(datasets: Iterable[xr.Dataset], renamed: Mapping[str, str]) -> Draws:
+    """By our names for them. `renamed` has those that made way for a variable of the user's."""
+    found = {str(name): v.to_numpy().reshape(-1, *v.shape[2:]) for one in datasets for name, v in one.data_vars.items()}
+    ours = {name: found[stored] for name, stored in renamed.items() if stored in found}
+    return {name: value for name, value in found.items() if name not in renamed} | ours

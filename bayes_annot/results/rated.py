@@ -11,8 +11,9 @@ from bayes_annot.arrays import BoolArray, FloatArray, IntArray
 from bayes_annot.data.ids import match_ids
 from bayes_annot.data.ratings import Ratings
 from bayes_annot.errors import DataError
-from bayes_annot.models.base import Draws, Model, n_draws, take_draws
+from bayes_annot.models.base import Model
 from bayes_annot.models.design import Design
+from bayes_annot.models.draws import Draws, n_draws, take_draws
 from bayes_annot.results.chunks import BUDGET, slices, thinned
 
 N_TRUTHS = 1000

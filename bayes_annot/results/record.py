@@ -12,8 +12,10 @@ import xarray as xr
 from bayes_annot.arrays import IntArray
 from bayes_annot.data.ratings import Ratings
 from bayes_annot.errors import DataError
-from bayes_annot.models.base import Draws, Model
-from bayes_annot.models.design import Design, Layout
+from bayes_annot.models.base import Model
+from bayes_annot.models.design import ITEM_WEIGHT, Design, Layout
+from bayes_annot.models.draws import Draws
+from bayes_annot.models.generative import Generative
 from bayes_annot.results.chunks import thinned
 from bayes_annot.results.consensus import consensus_table, probability_draws
 from bayes_annot.results.posterior import as_draws_of
@@ -54,21 +56,27 @@ class Record:
     @cached_property
     def values(self) -> Draws:
         """The draws of every variable, derived ones included."""
-        return as_draws_of(self.groups)
+        return as_draws_of(
+            (self.groups[g] for g in ("posterior", "link_posterior") if g in self.groups), self.run.renamed
+        )
 
     @cached_property
     def draws(self) -> Draws:
         """The draws of the model's parameters."""
-        return {name: value for name, value in self.values.items() if name in self.model.dims}
+        return self.parameters_among(self.values)
 
-    @property
+    def parameters_among(self, values: Draws) -> Draws:
+        dims = self.model.dims(self.layout)
+        return {name: value for name, value in values.items() if name in dims}
+
+    @cached_property
     def ratings(self) -> Ratings:
         if self.data is None:
             raise DataError(
                 "This fit was saved without its ratings, so it knows nothing of single items. "
                 "Its annotators, prevalence and ROC curves are there, and `predict` takes any ratings."
             )
-        return self.data
+        return self.data.positioned() if ITEM_WEIGHT in self.draws else self.data
 
     @cached_property
     def design(self) -> Design:
@@ -94,10 +102,18 @@ class Record:
     @property
     def score(self) -> str:
         """The name of an annotator's score."""
-        return "auc" if self.layout.binary else "accuracy"
+        return self.layout.truth.score
+
+    def generative(self, question: str) -> Generative:
+        if not isinstance(self.model, Generative):
+            raise DataError(
+                f'{question} needs a model of the ratings, and "{self.model.name}" is a baseline. '
+                'Fit a model such as "auto".'
+            )
+        return self.model
 
     def require_binary(self, question: str) -> None:
-        if not self.layout.binary:
+        if not self.layout.truth.has_roc:
             raise DataError(
                 f"{question} needs a truth that is negative or positive, and this fit's classes have no such order. "
                 "With two labels, name the positive one with positive=."

@@ -8,6 +8,9 @@ from typing import Any
 MOST_R_HAT = 1.01
 LEAST_ESS = 400
 
+type Doubts = tuple[tuple[str, bool, str, str], ...]
+"""The fields of findings."""
+
 _version = cache(version)  # each look-up reads the disk
 
 
@@ -24,10 +27,21 @@ class Run:
     reason: str = ""
     """Why "auto" picked the model."""
     custom_graph: bool = False
+    added: tuple[str, ...] = ()
+    """The user's own variables in that graph, each in words."""
+    replaced: tuple[str, ...] = ()
+    given: tuple[str, ...] = ()
+    """Which of `prevalence` and `evidence` were given to `to_pymc`."""
+    by_item: bool = False
+    """Whether they differ by item."""
+    renamed: dict[str, str] = field(default_factory=dict)
+    """By our name for a variable or dimension, the posterior's, if that differs."""
+    doubts: Doubts = ()
+    """Findings that only the engine could make."""
     calibrated: bool = False
     """Some of the gold came after fitting, and taught only the link."""
     warnings: tuple[str, ...] = ()
-    findings: tuple[tuple[str, bool, str, str], ...] | None = None
+    findings: Doubts | None = None
     """What the checks found, kept when the ratings that they need are left out."""
     versions: dict[str, str] = field(default_factory=dict)
     size: dict[str, int] = field(default_factory=dict)

@@ -3,7 +3,7 @@
 import json
 import zlib
 from collections.abc import Mapping
-from dataclasses import asdict, fields
+from dataclasses import asdict, fields, is_dataclass
 from datetime import date, datetime
 from pathlib import Path
 from typing import Any
@@ -17,13 +17,14 @@ from bayes_annot.data.scale import Scale
 from bayes_annot.errors import DataError
 from bayes_annot.models.base import Model
 from bayes_annot.models.design import Layout
-from bayes_annot.models.priors import Pooled
+from bayes_annot.models.parts.hierarchy import Pooled
+from bayes_annot.models.parts.known import Known
 from bayes_annot.results.record import Record
 from bayes_annot.results.run import Run
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 KEY = "bayes_annot"
-DRAW_GROUPS = ("posterior", "sample_stats", "link_posterior")
+DRAW_GROUPS = ("posterior", "sample_stats", "link_posterior", "prior", "log_prior")
 CODES = ("item_codes", "annotator_codes", "level_codes")
 
 
@@ -50,6 +51,8 @@ def description(fit: Record, *, ratings: bool) -> dict[str, Any]:
 def write(fit: Record, path: Path, *, ratings: bool) -> None:
     arrays = {"usage": (("annotator", "response"), fit.layout.usage), "annotator_ids": _pack(fit.annotator_ids, "a")}
     groups = {name: fit.groups[name] for name in DRAW_GROUPS if name in fit.groups}
+    if not ratings and fit.data and fit.run.custom_graph:
+        groups = {name: _without_items(dataset, fit) for name, dataset in groups.items()}
     if ratings and (data := fit.data):
         arrays |= {name: (("observation",), getattr(data, name)) for name in CODES}
         arrays["item_ids"] = _pack(data.items, "i")
@@ -71,6 +74,14 @@ def write(fit: Record, path: Path, *, ratings: bool) -> None:
     }
     # HDF5 can bring the process down if the disk fills under it, so it writes to memory and Python writes the file.
     path.write_bytes(tree.to_netcdf(engine="h5netcdf", encoding=encoding))
+
+
+def _without_items(dataset: xr.Dataset, fit: Record) -> xr.Dataset:
+    """A user's own dimension may be that of the items under any name, so it is known by its length."""
+    ours = {dim for dims in fit.model.dims(fit.layout).values() for dim in dims} - {"item"} | {"chain", "draw"}
+    ours = {fit.run.renamed.get(dim, dim) for dim in ours}
+    lengths = len(fit.ratings.items), len(fit.ratings)
+    return dataset.drop_dims([dim for dim, size in dataset.sizes.items() if size in lengths and dim not in ours])
 
 
 def read(path: Path, models: Mapping[str, type[Model]]) -> Record:
@@ -98,7 +109,10 @@ def _check_format(path: Path, attrs: Mapping[Any, Any]) -> None:
 def _record(path: Path, tree: xr.DataTree, models: Mapping[str, type[Model]]) -> Record:
     about = _decode(json.loads(tree.attrs[KEY]))
     if (name := about["model"]["name"]) not in models:
-        raise DataError(f'{path} holds the model "{name}", which this release lacks. Upgrade bayes_annot.')
+        raise DataError(
+            f'{path} holds the model "{name}", which is not defined here. If it is your own, import or define its '
+            "class first. Otherwise upgrade bayes_annot."
+        )
     arrays = {name: value.to_numpy() for name, value in tree["constant_data"].data_vars.items()}
     annotators, data = _unpack(arrays["annotator_ids"], "annotator"), None
     if stored := about["ratings"]:
@@ -157,6 +171,10 @@ def _encode(value: Any) -> Any:
             return {"$date": value.isoformat()}
         case Pooled():
             return {"$pooled": _encode(asdict(value))}
+        case Known():
+            return {"$known": _encode(asdict(value))}
+    if callable(value) or is_dataclass(value):
+        raise DataError(f"The option {value!r} cannot be saved. A model's options must be numbers, text or priors.")
     return str(value)
 
 
@@ -172,6 +190,8 @@ def _decode(value: Any) -> Any:
             return date.fromisoformat(text)
         case {"$pooled": numbers}:
             return Pooled(**numbers)
+        case {"$known": numbers}:
+            return Known(**_decode(numbers))
         case dict():
             return {key: _decode(part) for key, part in value.items()}
     return value

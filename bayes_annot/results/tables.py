@@ -22,8 +22,6 @@ from bayes_annot.results.intervals import interval
 from bayes_annot.results.record import Record
 from bayes_annot.results.verdicts import leniency, verdicts
 
-EXTRA_COLUMNS = ("auc_latent", "a", "b")
-
 
 def drawn_truths(fit: Record) -> Iterator[IntArray]:
     return rated.truths(fit.model, fit.draws, fit.design, fit.run.seed)
@@ -33,7 +31,7 @@ def score_draws(fit: Record, scope: str, items: Iterable[Any] | None) -> FloatAr
     """(draw, annotator): AUC, or accuracy with several classes."""
     if not _is_rated(scope, items):
         return fit.values[fit.score]
-    score = rated.auc if fit.layout.binary else rated.accuracy
+    score = rated.auc if fit.layout.truth.has_roc else rated.accuracy
     return score(drawn_truths(fit), fit.ratings, rated.chosen_items(fit.ratings, items))
 
 
@@ -49,20 +47,19 @@ def annotator_table(
         counted = rated.chosen_items(fit.ratings, items)[fit.ratings.item_codes]
         columns["n_ratings"] = np.bincount(fit.ratings.annotator_codes[counted], minlength=len(fit.annotator_ids))
     columns["verdict"] = verdicts(fit)
-    if fit.layout.binary:
+    if fit.layout.truth.has_roc:
         columns["leniency"] = leniency(fit)
-    for name in EXTRA_COLUMNS:
-        if name in fit.values:
-            columns[name], low, high = interval(fit.values[name], prob)
-            if name == "auc_latent":
-                columns |= {"auc_latent_low": low, "auc_latent_high": high}
+    for name in fit.model.columns:
+        columns[name], low, high = interval(fit.values[name], prob)
+        if name == "auc_latent":
+            columns |= {"auc_latent_low": low, "auc_latent_high": high}
     table = pd.DataFrame(columns, index=fit.annotator_ids)
     if "link_posterior" in fit.groups:
         _add_sampling_error(fit, table, "auc_latent", "auc_latent_", prob)
         if scope == "population":
             _add_sampling_error(fit, table, "auc", "", prob)
     # One level throughout says nothing of what an annotator perceives: their curve would only be the crowd's.
-    of_curve = table.columns.intersection([*EXTRA_COLUMNS, "auc_latent_low", "auc_latent_high"])
+    of_curve = table.columns.intersection([*fit.model.columns, "auc_latent_low", "auc_latent_high"])
     table.loc[table["verdict"] == "constant", of_curve] = np.nan
     return table
 
@@ -88,7 +85,7 @@ def prevalence_table(
 ) -> pd.Series | pd.DataFrame:
     columns = dict(zip(("estimate", "low", "high"), interval(share_draws(fit, scope, items), prob), strict=True))
     table = pd.DataFrame(columns, index=pd.Index(fit.layout.classes, name="label"))
-    return table.iloc[1].rename("prevalence") if fit.layout.binary else table
+    return table.iloc[1].rename("prevalence") if fit.layout.truth.has_roc else table
 
 
 def roc_table(fit: Record, prob: float, annotators: Iterable[Any] | None) -> pd.DataFrame:
@@ -111,7 +108,7 @@ def design_of_new(fit: Record, new: Ratings) -> Design:
             ]
         )
     new = replace(new, annotators=pd.RangeIndex(n + 1), annotator_codes=codes)
-    if getattr(fit.model, "uses_features", False):
+    if fit.model.uses_features:
         return fit.model.for_new_items(with_fitted_features(fit, new), fit.layout)
     return fit.model.for_new_items(new, fit.layout)
 

@@ -36,7 +36,7 @@ def verdicts(fit: Record) -> np.ndarray:
 def leniency(fit: Record) -> FloatArray:
     """(annotator,): how much higher than the crowd each rates an even mix of the classes, as a share of the scale."""
     scale, n_ratings = fit.layout.scale, fit.layout.n_ratings
-    tables = level_tables(fit.model, thinned(fit.draws, 100), None, np.arange(len(n_ratings)))
+    tables = level_tables(fit.model, thinned(fit.draws, 100), fit.layout, None, np.arange(len(n_ratings)))
     position = np.bincount(scale.bins, scale.positions) / np.bincount(scale.bins)
     mean = interval((tables @ position).mean(axis=-1), 0.5)[0]
     return mean - np.nansum(mean * n_ratings) / max(n_ratings[~np.isnan(mean)].sum(), 1)
@@ -45,7 +45,7 @@ def leniency(fit: Record) -> FloatArray:
 def _skill_draws(fit: Record) -> FloatArray:
     n_classes = len(fit.layout.classes)
     skill = fit.values[fit.score]
-    if not fit.layout.binary:
+    if not fit.layout.truth.has_roc:
         balanced = np.where(np.isnan(skill), np.nan, np.einsum("djcc->dj", fit.values["confusion"]) / n_classes)
         skill = 0.5 + (balanced - 1 / n_classes) / (1 - 1 / n_classes) / 2
     if fit.run.method not in ("ml", "map"):
@@ -56,7 +56,7 @@ def _skill_draws(fit: Record) -> FloatArray:
 
 def _chance_error(fit: Record) -> FloatArray:
     """(annotator,): the standard error of the AUC of someone who guesses on that many items."""
-    share = np.clip(fit.values["prevalence"].mean(axis=0).max(), 0.01, 0.99) if fit.layout.binary else 0.5
+    share = np.clip(fit.values["prevalence"].mean(axis=0).max(), 0.01, 0.99) if fit.layout.truth.has_roc else 0.5
     return 1 / np.sqrt(12 * share * (1 - share) * np.maximum(fit.layout.n_ratings, 1))
 
 

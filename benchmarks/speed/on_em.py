@@ -13,6 +13,7 @@ import bayes_annot as ba
 from bayes_annot.api import MODELS
 from bayes_annot.inference.em.loop import EMRun, InMemory
 from bayes_annot.inference.options import EMOptions
+from bayes_annot.models.generative import Generative
 
 
 def beside_crowd_kit(settings):
@@ -30,8 +31,8 @@ def beside_crowd_kit(settings):
         yield row("The same: memory", "crowd-kit", ours["bytes"] / 1e6, theirs["bytes"] / 1e6, "MB", at_least=3)
 
 
-def _climb(model, data, *, with_prior):
-    """A climb that has yet to begin, and its first vector."""
+def _begun(model, data, *, with_prior):
+    """A run of EM that has yet to begin, and its first vector."""
     model = model.resolved(data.annotators, len(data) / len(data.items))
     design = model.design(data)
     solver = model.solver(design.layout, with_prior=with_prior)
@@ -40,9 +41,9 @@ def _climb(model, data, *, with_prior):
 
 def beside_bare_products(settings):
     data = binormal_crowd(1e7 * settings.size, 2000).ratings
-    em, x = _climb(ba.EmpiricalROC(), data, with_prior=False)
+    em, x = _begun(ba.EmpiricalROC(), data, with_prior=False)
     point, design, parameters = em.at(x), em.data.design, em.solver.parameters(x)
-    table = em.model.log_table(parameters).transpose(0, 2, 1).reshape(-1, 2).copy()
+    table = em.model.kernel_terms(parameters, design.layout)[1].transpose(0, 2, 1).reshape(-1, 2).copy()
     scores = design.counts @ table + np.log([1 - parameters["prevalence"], parameters["prevalence"]])
     expected = design.weight @ np.logaddexp(*scores.T)
     require(np.isclose(point.objective, expected, rtol=1e-11), "the log likelihood of the bare product")
@@ -53,13 +54,13 @@ def beside_bare_products(settings):
 
 
 def beside_plain_em(settings):
-    """Under a prior its scales are held fixed, so that both climb the same objective."""
+    """Under a prior its scales are held fixed, so that both have the same objective."""
     for name in ("web", "adult", "trec"):
         data = ba.read(settings.data / name / "ratings.csv")
         for model, method in ((ba.EmpiricalROC(), "ml"), (ba.Binormal(), "map")):
             passes, objective = {}, {}
             for accelerate in (True, False):
-                em, x = _climb(model, data, with_prior=method == "map")
+                em, x = _begun(model, data, with_prior=method == "map")
                 objective[accelerate] = em.run(x, EMOptions(accelerate=accelerate), fit_spreads=False).objective
                 passes[accelerate] = em.n_iter
             gain = objective[True] - objective[False]
@@ -80,7 +81,7 @@ def binormal_beside_empirical(settings):
 def growth(settings):
     studies = [binormal_crowd(n * 500 * settings.size, n) for n in (2000, 200)]
     for name, model in MODELS.items():
-        if model.is_generative:
+        if issubclass(model, Generative):
             large, small = (_iteration(model(), study) for study in studies)
             work = f"An iteration of `{name}` by `map`, {len(studies[0].ratings):,} ratings"
             yield row(f"{work}: time", "a tenth of all", 1e3 * large[0], 1e3 * small[0], "ms", at_most=12)
@@ -90,12 +91,12 @@ def growth(settings):
 def _iteration(model, study):
     """Seconds, and the most bytes allocated from the design on."""
     data = study.ratings
-    if getattr(model, "uses_features", False):
+    if model.uses_features:
         noise = np.random.default_rng(0).normal(size=(len(data.items), 5))
         data = ba.read(data, features=pd.DataFrame(noise + 0.5 * study.truth.to_numpy()[:, None], data.items))
 
     def begun():
-        em, x = _climb(model, data, with_prior=True)
+        em, x = _begun(model, data, with_prior=True)
         return em, em.step(em.at(x))
 
     seconds = quickest(partial(EMRun.step, *begun()), 5)

@@ -13,15 +13,13 @@ from measure import HERE, in_process, note, require, row, timed
 
 import bayes_annot as ba
 from bayes_annot.inference.options import NutsOptions
-from bayes_annot.models.priors import LOG_SPREAD_SD
+from bayes_annot.models.parts.hierarchy import LOG_SPREAD_SD, RATINGS_TO_CENTRE
 
 BRIEF = {"draws": 10, "tune": 10, "chains": 1}
 """Enough to warm the caches: compilation is left out on both sides."""
 
 
 def beside_stan(settings):
-    from bayes_annot.inference.nuts import TARGET_ACCEPT
-
     work, same = settings.work or settings.scratch, NutsOptions()
     work.mkdir(exist_ok=True)
     shutil.copy2(HERE / "processes/binormal.stan", work)
@@ -39,7 +37,7 @@ def beside_stan(settings):
             "chains": same.chains,
             "iter_warmup": same.tune,
             "iter_sampling": same.draws,
-            "adapt_delta": TARGET_ACCEPT,
+            "adapt_delta": same.target_accept,
         }
         (work / "job.json").write_text(json.dumps(_stan_job(data) | options, default=np.ndarray.tolist))
         stan_seconds = in_process(settings.peers, "stan", work.absolute(), env=env)["seconds"]
@@ -55,11 +53,9 @@ def beside_stan(settings):
 
 def _stan_job(data):
     """The data, our priors, our partly centred form, and our start."""
-    from bayes_annot.models.graph import RATINGS_TO_CENTRE
-
     model = ba.Binormal()
     layout = model.design(data).layout
-    response, centring = model.response(layout), layout.n_ratings / (layout.n_ratings + RATINGS_TO_CENTRE)
+    response, centring = model.parts(layout).response, layout.n_ratings / (layout.n_ratings + RATINGS_TO_CENTRE)
     prior, mode = response.hierarchy, fit(data, model, "map").datatree["posterior"].isel(chain=0, draw=0)
     start = {name: mode[name].to_numpy() for name in ("prevalence", "typical", "spread")}
     weight, deviation = centring[:, None], mode["effects"].to_numpy() - start["typical"]
@@ -80,7 +76,7 @@ def _stan_job(data):
         "median_spread": prior.median_spread,
         "log_spread_sd": LOG_SPREAD_SD,
         "centring": centring,
-        "usual_log_gap": response.thresholds.usual_log_gap,
+        "usual_log_gap": np.log(3 / layout.n_levels),
         "gap_basis": response.thresholds.gap_basis,
     }
     return {"data": given, "inits": start}

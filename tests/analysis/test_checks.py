@@ -41,7 +41,7 @@ def test_dependence_is_found_on_real_data(shared, path, model):
 
 def test_hard_items_fail_the_papers_model_in_the_summary_and_auto_allows_for_them():
     data = hard_items().ratings
-    assert "Serious findings:\n- Annotators err together" in quick_fit(data, "binormal").summary()
+    assert "- Annotators err together" in quick_fit(data, "binormal").summary().partition("Serious findings:")[2]
     fit = quick_fit(data, "auto")
     assert not names(fit)
     assert '"auto" picked latent_trait because' in " ".join(fit.summary().split())

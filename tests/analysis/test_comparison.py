@@ -61,7 +61,7 @@ def test_a_fit_ties_with_itself_on_shuffled_rows(model):
     order = np.random.default_rng(0).permutation(len(data))
     codes = {name: getattr(data, name)[order] for name in ("item_codes", "annotator_codes", "level_codes")}
     fits = [quick_fit(rows, model, tol=1e-6) for rows in (data, replace(data, **codes))]
-    if getattr(model, "is_density", False):
+    if model.is_density:
         with pytest.raises(ba.DataError, match="density"):
             ba.compare(fits)
         return

@@ -17,7 +17,7 @@ from distributed import Client, LocalCluster
 import bayes_annot as ba
 from bayes_annot.inference.distributed import cluster
 
-FEATURELESS = {name: model for name, model in VARIANTS.items() if not getattr(model, "uses_features", False)}
+FEATURELESS = {name: model for name, model in VARIANTS.items() if not model.uses_features}
 
 
 @pytest.fixture(scope="module")

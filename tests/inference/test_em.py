@@ -11,8 +11,8 @@ from scipy.special import logsumexp, softmax
 import bayes_annot as ba
 from bayes_annot.inference.em.loop import EMRun, InMemory
 from bayes_annot.inference.options import EMOptions
-from bayes_annot.models import kernel, probit
 from bayes_annot.models.design import binary_design
+from bayes_annot.numerics import mixture, probit
 
 
 @pytest.mark.parametrize("n_states", [2, 5, 31])
@@ -21,7 +21,7 @@ def test_normalise_is_a_softmax_with_its_log_total(n_states, offset):
     scores = np.random.default_rng(0).normal(-5, 10, (9000, 2, n_states))
     scores[-1] += offset
     scores[0, 0, 1:] = -np.inf
-    log_total, shares = kernel.normalise(scores.copy())
+    log_total, shares = mixture.normalise(scores.copy())
     np.testing.assert_allclose(log_total, logsumexp(scores, axis=-1), atol=1e-12)
     np.testing.assert_allclose(shares, softmax(scores, axis=-1), rtol=1e-11)
     assert shares[0, 0, 0] == 1
@@ -30,8 +30,8 @@ def test_normalise_is_a_softmax_with_its_log_total(n_states, offset):
 @pytest.mark.parametrize(("n_states", "n_gold"), [(2, 0), (2, 30), (7, 30)])
 @pytest.mark.parametrize("path", ["whole", "blocks", "compiled"])
 def test_every_path_of_the_e_step_gives_the_dense_sums(path, n_states, n_gold, monkeypatch):
-    monkeypatch.setattr(kernel, "FEWEST_RATINGS", 10**9 if path == "whole" else 1)
-    monkeypatch.setattr(kernel, "COMPILED_FROM", 0 if path == "compiled" else 10**9)
+    monkeypatch.setattr(mixture, "FEWEST_RATINGS", 10**9 if path == "whole" else 1)
+    monkeypatch.setattr(mixture, "COMPILED_FROM", 0 if path == "compiled" else 10**9)
     design, rng = binary_design(study_for(ba.Binormal(), n_items=400, n_gold=n_gold)), np.random.default_rng(0)
     log_prior, log_table = np.log(rng.dirichlet(np.ones(n_states), 3)), np.log(rng.dirichlet([1, 1, 1], (5, n_states)))
     log_prior[1, 0] = -np.inf
@@ -39,12 +39,12 @@ def test_every_path_of_the_e_step_gives_the_dense_sums(path, n_states, n_gold, m
     scores = np.einsum("rjk,jsk->rs", counts, log_table) + log_prior[design.gold + 1]
     weighted = design.weight[:, None] * softmax(scores, axis=1)
 
-    found = log_likelihood, by_group, by_cell = kernel.expected_counts(design, log_prior, log_table)
+    found = log_likelihood, by_group, by_cell = mixture.expected_counts(design, log_prior, log_table)
     assert log_likelihood == pytest.approx(design.weight @ logsumexp(scores, axis=1), rel=1e-12)
     np.testing.assert_allclose(by_group, np.eye(3)[design.gold + 1].T @ weighted, atol=1e-10)
     np.testing.assert_allclose(by_cell, np.einsum("rjk,rs->jsk", counts, weighted), atol=1e-10)
     with ThreadPoolExecutor(1) as thread:  # where it uses one core
-        np.testing.assert_equal(thread.submit(kernel.expected_counts, design, log_prior, log_table).result(), found)
+        np.testing.assert_equal(thread.submit(mixture.expected_counts, design, log_prior, log_table).result(), found)
 
 
 def test_large_tables_get_the_masses_and_derivatives_of_small_ones(monkeypatch):
@@ -67,7 +67,7 @@ def test_items_share_a_row_exactly_when_their_ratings_and_gold_are_the_same():
     np.testing.assert_array_equal(collapsed.gold[collapsed.row], whole.gold)
 
 
-def climb(model, data, *, with_prior, accelerate=True):
+def run_em(model, data, *, with_prior, accelerate=True):
     design = model.design(data)
     run = EMRun(model, InMemory(design), model.solver(design.layout, with_prior=with_prior))
     x = run.solver.begin(model.start(design, 0, 0))
@@ -76,7 +76,7 @@ def climb(model, data, *, with_prior, accelerate=True):
 
 def test_the_gradient_of_free_tables_matches_finite_differences():
     model = ba.DawidSkene()
-    run, point = climb(model, study_for(model, n_gold=10), with_prior=False)
+    run, point = run_em(model, study_for(model, n_gold=10), with_prior=False)
     x = point.x + np.random.default_rng(0).uniform(0.05, 0.3, len(point.x))
     numeric = [(run.at(x + step).objective - run.at(x - step).objective) / 2e-6 for step in 1e-6 * np.eye(len(x))]
     np.testing.assert_allclose(run.solver.gradient(x, run.at(x).expected), numeric, atol=1e-5)
@@ -86,7 +86,7 @@ def test_the_gradient_of_free_tables_matches_finite_differences():
 def test_acceleration_takes_far_fewer_passes_to_an_optimum_as_good(with_prior):
     data = binormal_study(np.linspace(0.2, 1.6, 30), n_items=3000, ratings_per_item=3).ratings
     (fast, top), (plain, reached) = (
-        climb(ba.EmpiricalROC(), data, with_prior=with_prior, accelerate=on) for on in (True, False)
+        run_em(ba.EmpiricalROC(), data, with_prior=with_prior, accelerate=on) for on in (True, False)
     )
     assert top.objective > reached.objective - 1e-3
     assert 3 * fast.n_iter <= plain.n_iter

@@ -106,6 +106,6 @@ def test_divergences_are_reported_in_plain_words(study):
 @pytest.mark.slow
 def test_a_graph_with_very_many_inputs_compiles():
     with pm.Model() as graph:
-        pm.Normal("x", sum(pm.Data(f"part_{k}", [1.0]) for k in range(40)), 1)
+        pm.Laplace("x", sum(pm.Data(f"part_{k}", [1.0]) for k in range(40)), 1)
     value, gradient = Density.of(graph, {"x": np.zeros(1)})(np.array([41.0]))
-    assert (value, gradient[0]) == pytest.approx((-0.5 - np.log(2 * np.pi) / 2, -1))
+    assert (value, gradient[0]) == pytest.approx((-1 - np.log(2), -1))

@@ -8,8 +8,8 @@ import pytest
 from scipy.stats import norm
 
 import bayes_annot as ba
-from bayes_annot.models.base import as_draws
-from bayes_annot.models.probit import interval_probabilities
+from bayes_annot.models.draws import as_draws
+from bayes_annot.numerics.probit import interval_probabilities
 
 # Item 0 is read twice by annotator 0, and items 2 and 3 look alike.
 ROWS = [(0, 0, 0), (0, 0, 1), (0, 1, 2), (1, 1, 0), (1, 2, 1), (2, 0, 2), (2, 2, 2), (3, 0, 2), (3, 2, 2)]
@@ -58,7 +58,7 @@ def test_swapping_the_classes_leaves_the_posterior_unchanged(model):
     design = model.design(ba.read(pd.DataFrame(ROWS, columns=["item", "annotator", "rating"])))
     solver, rng = model.solver(design.layout, with_prior=True), np.random.default_rng(0)
     x = rng.normal(size=len(solver.begin(model.start(design, 0, 0))))
-    signs = model.response(design.layout).hierarchy.signs(*model.swapped_kinds)
+    signs = model.hierarchy(design.layout).signs(*model.parts(design.layout).response.mirrored)
     mirror = x * np.r_[np.tile(signs, 4), -1]
     first, second = (
         model.expect(solver.parameters(v), design).log_likelihood + solver.log_prior(v) for v in (x, mirror)
@@ -82,7 +82,7 @@ def test_a_lopsided_prior_is_never_relabelled(model):
 
 def test_the_structured_solve_of_dawid_skene_equals_a_dense_one():
     model, rng = ba.DawidSkene(), np.random.default_rng(0)
-    response = model.response(model.design(model.simulate(10, 1, 4, seed=0).ratings).layout)
+    response = model.parts(model.design(model.simulate(10, 1, 4, seed=0).ratings).layout).response
     effects, counts = rng.normal(size=(1, 17)), rng.uniform(0, 9, (1, 4, 4))
     gradient, information = response.linearise(effects, counts)
     precision = np.r_[2.0, np.full(16, 3.0)]

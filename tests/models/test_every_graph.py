@@ -9,11 +9,10 @@ from pymc.blocking import DictToArrayBijection, RaveledVars
 from pymc.initial_point import make_initial_point_fn
 from scipy.optimize import minimize
 
+from bayes_annot.distributions.backend import UNCOMPILED
 from bayes_annot.inference.em.loop import InMemory, optimise
 from bayes_annot.inference.options import EMOptions
-from bayes_annot.models.base import as_draws, one_draw
-
-UNCOMPILED = pytensor.compile.Mode(linker="py", optimizer=None)
+from bayes_annot.models.draws import as_draws, one_draw
 
 
 def function_of(graph, outputs):
@@ -22,7 +21,9 @@ def function_of(graph, outputs):
 
 
 def point_at(graph, parameters):
-    values = {rv: parameters[rv.name] for rv in graph.free_RVs}
+    model = graph["rating"].owner.op.origin.model
+    views = model.hierarchy(model.design(graph["rating"].owner.op.origin.data).layout).by_kind(as_draws(parameters))
+    values = {rv: (one_draw(views, 0) | parameters)[rv.name] for rv in graph.free_RVs}
     return make_initial_point_fn(model=graph, overrides=values, jitter_rvs=set(), return_transformed=True)(0)
 
 
@@ -39,9 +40,12 @@ def test_the_graph_has_the_numpy_likelihood(model, n_gold):
     [by_item] = function_of(public, public.logp([public["rating"]], sum=False))(point_at(public, parameters))
     np.testing.assert_allclose(by_item, expected, rtol=0, atol=1e-8)
 
-    sampled = model.graph().build(model, data, design, collapsed=True)
-    [total] = function_of(sampled, [sampled.logp([sampled["rating"]])])(point_at(sampled, parameters))
-    assert total == pytest.approx(expected.sum(), abs=1e-8)
+    derived = as_draws(parameters) | model.derived(as_draws(parameters), design)
+    names = ["prevalence", design.layout.truth.score]
+    for name, value in zip(
+        names, function_of(public, [public[name] for name in names])(point_at(public, parameters)), strict=True
+    ):
+        np.testing.assert_allclose(value, derived[name][0], atol=2e-3)
 
 
 @every_generative_model
@@ -50,7 +54,8 @@ def test_the_em_map_is_the_mode_of_the_graph(model, n_gold):
     data = study_for(model, n_items=60, n_gold=n_gold)
     optimum = optimise(model, InMemory(model.design(data)), EMOptions(tol=1e-14), with_prior=True, seed=0)
     estimate = one_draw(optimum.draws, 0)
-    scales = {name: value for name, value in estimate.items() if name.endswith("spread")}
+    named = estimate | one_draw(model.hierarchy(model.design(data).layout).by_kind(optimum.draws), 0)
+    scales = {name: value for name, value in named.items() if "spread" in name and name != "spread"}
     graph = pm.do(model.to_pymc(data), scales)
     density = graph.logp(jacobian=False)
     evaluate = function_of(graph, [density, *pytensor.grad(density, graph.value_vars)])

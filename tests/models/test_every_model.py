@@ -123,12 +123,14 @@ def test_a_seed_reproduces_a_fit(model):
 
 @every_generative_model
 def test_a_fit_recovers_the_parameters_of_a_simulation(model):
-    if getattr(model, "is_density", False):
+    if model.is_density:
         pytest.skip("labels are simulated from the density's two-point form, which is not the model that is fitted")
     data = study_for(model, n_items=3000)
     source = quick_fit(data, model)
     posterior = source.datatree["posterior"]
-    parameters = {name: posterior[name].to_numpy()[0, 0] for name in model.dims if name in posterior}
+    parameters = {
+        name: posterior[name].to_numpy()[0, 0] for name in model.dims(model.design(data).layout) if name in posterior
+    }
     given = {
         name: value for name, value in parameters.items() if name not in ("effects", "typical", "spread", "insight")
     }

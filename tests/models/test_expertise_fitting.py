@@ -12,7 +12,7 @@ from expertise_cases import NAMES, estimate, every_kind, study
 from sklearn.linear_model import LogisticRegression
 
 import bayes_annot as ba
-from bayes_annot.models.base import as_draws, one_draw
+from bayes_annot.models.draws import as_draws, one_draw
 from bayes_annot.models.expertise.prior import Coefficients
 
 

@@ -8,7 +8,7 @@ from scipy.stats import norm
 from sklearn.metrics import roc_auc_score
 
 import bayes_annot as ba
-from bayes_annot.models.base import as_draws
+from bayes_annot.models.draws import as_draws
 
 ROWS = [(0, 0, 0), (0, 0, 1), (0, 1, 2), (1, 1, 0), (1, 2, 1), (2, 0, 2), (2, 2, 2), (2, 1, 1)]
 TRAIT = {"discrimination": [1.6, 1.3, 1.0, 0.8, 0.6], "thresholds": THRESHOLDS, "cut": 0.5, "slope": 2.5}
@@ -67,7 +67,7 @@ def test_turning_the_trait_round_leaves_the_posterior_unchanged():
     design = model.design(study(50).ratings)
     solver = model.solver(design.layout, with_prior=True)
     x = solver.begin(model.start(design, 0, 0))
-    mirror = x * np.tile(model.response(design.layout).hierarchy.signs("discrimination"), 6)
+    mirror = x * np.tile(model.hierarchy(design.layout).signs("discrimination"), 6)
     first, second = (
         model.expect(solver.parameters(v), design).log_likelihood + solver.log_prior(v) for v in (x, mirror)
     )
@@ -107,10 +107,10 @@ def test_the_links_posterior_equals_importance_sampling():
     drawn = study()
     fit = quick_fit(drawn.ratings, ba.LatentTrait(insight=0))
     record, rng = fit._record, np.random.default_rng(0)
-    link, nodes = fit.model.link(record.layout), fit.model.response(record.layout).trait.nodes
+    link = fit.model.parts(record.layout).link
     prior = link.parameters(link.centre(record.draws), rng.standard_normal((40_000, 2)))
-    trait = fit.model.traits(record.draws, record.design)[0, record.design.row[:40]]
-    positive = trait @ ndtr(prior["slope"] * (nodes[:, None] - prior["cut"]))
+    trait = fit.model.item_states(record.draws, record.design)[0, record.design.row[:40]]
+    positive = trait @ ndtr(prior["slope"] * (link.nodes[:, None] - prior["cut"]))
     weight = np.where(drawn.truth.to_numpy()[:40, None], positive, 1 - positive).prod(axis=0)
     calibrated = fit.calibrate(drawn.truth[:40])._record.draws
     for name in ("cut", "slope"):

@@ -4,7 +4,7 @@ import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
-from cases import VARIANTS, binormal_study, every_model, quick_fit, study_for
+from cases import GENERATIVE, VARIANTS, binormal_study, every_model, quick_fit, study_for
 from report_cases import AWKWARD, Page, awkward_fit, new_axes, report_of
 
 import bayes_annot as ba
@@ -32,7 +32,9 @@ def test_every_model_has_a_report(model, tmp_path):
     fit = quick_fit(study_for(model, n_gold=20), model, "laplace", draws=50)
     page = report_of(fit, tmp_path)
     assert_complete(page, fit)
-    assert page.n_plots == 4 + ("auc" in fit.annotators()) + model.is_generative + (fit.data.features is not None)
+    assert page.n_plots == 4 + ("auc" in fit.annotators()) + (model in GENERATIVE.values()) + (
+        fit.data.features is not None
+    )
 
 
 @pytest.mark.slow

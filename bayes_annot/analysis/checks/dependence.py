@@ -8,9 +8,8 @@ from bayes_annot.analysis.checks.findings import Finding
 from bayes_annot.analysis.checks.replicates import replicates, sample_of
 from bayes_annot.arrays import FloatArray
 from bayes_annot.data.ratings import Ratings
-from bayes_annot.models.base import Draws, n_draws
-from bayes_annot.models.kernel import cell_scores
-from bayes_annot.numerics.roc import trapezoid_auc
+from bayes_annot.models.draws import Draws, n_draws
+from bayes_annot.numerics.mixture import cell_scores
 from bayes_annot.results.record import Record
 
 LEAST_EXCESS = 0.02
@@ -25,7 +24,7 @@ def dependence(fit: Record) -> Iterator[Finding]:
     observed: list[FloatArray] = []
     simulated, once = [], n_draws(fit.draws) == 1
     for draw, replicate in replicates(fit, data):
-        residuals = _residuals(fit, draw, fit.model.level_probabilities(draw, design)[0])
+        residuals = _residuals(fit, draw, fit.model.level_probabilities(draw, fit.layout, design)[0])
         observed.append(observed[0] if once and observed else _correlation(fit, draw, data, residuals))
         simulated.append(_correlation(fit, draw, replicate, residuals))
     excess = np.subtract(observed, simulated)
@@ -43,18 +42,14 @@ def dependence(fit: Record) -> Iterator[Finding]:
             "Declare annotators who share mistakes with groups=, and add gold."
             if fit.model.allows_hard_items
             else 'Use the model "latent_trait", and add gold.'
-            if fit.layout.binary
+            if fit.layout.truth.has_roc
             else "Trust the labels more than their probabilities, and check some items by hand.",
         )
 
 
 def _residuals(fit: Record, draw: Draws, table: FloatArray) -> FloatArray:
     """(annotator, class, level): how far a rating lies from what that annotator gives that class, on average."""
-    if fit.layout.binary:
-        direction = np.sign(trapezoid_auc(table[:, 0], table[:, 1]) - 0.5)
-        score = direction[:, None, None] * fit.layout.level_ranks
-    else:
-        score = np.eye(table.shape[-1])
+    score = fit.layout.truth.level_scores(table, fit.layout.level_ranks)
     return score - (table * score).sum(axis=-1, keepdims=True)
 
 

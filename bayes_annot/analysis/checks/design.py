@@ -17,7 +17,7 @@ QUICK_LOOK = 50_000
 def overlap(fit: Record) -> Iterator[Finding]:
     """Without gold, all that is known of annotators comes from items that they share."""
     data, n = fit.ratings, len(fit.annotator_ids)
-    if not fit.model.is_generative or fit.run.size["gold"] == len(data.items):
+    if fit.run.size["gold"] == len(data.items):
         return
     links = annotator_links(data, QUICK_LOOK)
     n_groups, group = connected_components(links, directed=False)
@@ -32,7 +32,7 @@ def overlap(fit: Record) -> Iterator[Finding]:
         cause = "No item was rated by two annotators"
     elif n == 2:
         cause = "Two annotators cannot show which of them errs"
-    elif (members := getattr(fit.model, "members", ())) and n - sum(map(len, members)) + len(members) < 3:
+    elif fit.model.n_sources(fit.layout) < 3:
         cause = "It takes three groups or lone annotators to tell the truth from a group's shared mistakes"
     elif fit.layout.n_levels == 2 and len(data) <= 2 * len(data.items) and np.bincount(data.item_codes).max() < 3:
         cause = "No item has more than two ratings, of two levels"
@@ -57,14 +57,11 @@ def overlap(fit: Record) -> Iterator[Finding]:
 
 def fit_for_purpose(fit: Record) -> Iterator[Finding]:
     """Parts of the input that the model ignores, or takes in a way that the user can hardly mean."""
-    if fit.ratings.features is not None and fit.model.is_generative and not getattr(fit.model, "uses_features", False):
+    if fit.ratings.features is not None and not fit.model.uses_features:
         yield Finding(
             "features", False, f'The model "{fit.model.name}" ignores features.', 'To use them, fit "expertise".'
         )
-    stated = fit.layout.has_gold or any(
-        getattr(fit.model, name, None) is not None for name in ("prevalence", "deciding_level")
-    )
-    if stated or not fit.model.allows_hard_items:
+    if fit.layout.has_gold or fit.model.places_the_cut or "prevalence" in fit.run.given + fit.run.replaced:
         return
     votes = fit.ratings.scale.votes[np.bincount(fit.ratings.level_codes, minlength=len(fit.ratings.levels)) > 0]
     if votes.max() < 1 or votes.min() > 0:
@@ -79,7 +76,7 @@ def fit_for_purpose(fit: Record) -> Iterator[Finding]:
 def unordered(fit: Record) -> Iterator[Finding]:
     """Numbers may only be the codes of classes. On a true scale, neighbouring levels are often given to one item."""
     data, n = fit.ratings, len(fit.ratings.levels)
-    if not (fit.run.reason and fit.layout.binary and 2 < n <= 100) or fit.layout.has_gold:
+    if not (fit.run.reason and fit.layout.truth.has_roc and 2 < n <= 100) or fit.layout.has_gold:
         return
     given = sparse.csr_array((np.ones(len(data)), (data.item_codes, data.level_codes)), (len(data.items), n))
     pairs = (given.T @ given).toarray() - np.diag(given.sum(axis=0))

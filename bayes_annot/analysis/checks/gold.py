@@ -21,7 +21,7 @@ def is_scored_on_gold(fit: Record) -> bool:
 
 def one_class(fit: Record) -> Iterator[Finding]:
     known = fit.design.gold[fit.design.gold != UNKNOWN]
-    if len(known) and (known == known[0]).all() and fit.model.is_generative:
+    if len(known) and (known == known[0]).all():
         yield Finding(
             "gold",
             True,
@@ -45,13 +45,17 @@ def against_gold(fit: Record) -> Iterator[Finding]:
     risk, n = 1 - chances.max(axis=1), gold.weight.sum()
     wrong, expected = gold.weight @ (chances.argmax(axis=1) != gold.gold), gold.weight @ risk
     opposed = gold.weight @ (gold.vote[np.arange(gold.n_rows), gold.gold] < 0.5)
-    if fit.layout.binary and opposed > n / 2 + 1.5 * np.sqrt(n) and _ranks_backwards(gold.mean_rank(), gold.gold):
+    if (
+        fit.layout.truth.has_roc
+        and opposed > n / 2 + 1.5 * np.sqrt(n)
+        and _ranks_backwards(gold.mean_rank(), gold.gold)
+    ):
         message = (
             f"The gold runs against the ratings: the vote is on its other side for {opposed:,.0f} of {n:,.0f} items."
         )
         yield Finding("gold", True, message, "Check the order of the levels, and which class is positive.")
     elif wrong > expected + 3 * np.sqrt(gold.weight @ (risk * (1 - risk))) + max(1, 0.02 * n):
-        can_change = fit.layout.binary and not fit.model.allows_hard_items
+        can_change = fit.layout.truth.has_roc and not fit.model.allows_hard_items
         next_step = 'use "latent_trait" for items without gold' if can_change else "check more items"
         yield Finding(
             "gold",
@@ -65,7 +69,7 @@ def against_gold(fit: Record) -> Iterator[Finding]:
 def scores_against_gold(fit: Record) -> Iterator[Finding]:
     """With enough gold, an annotator's AUC on it is a direct measure that the fitted one must agree with."""
     data, gold = fit.ratings, fit.design.item_gold
-    if not (fit.layout.binary and fit.layout.has_gold):
+    if not (fit.layout.truth.has_roc and fit.layout.has_gold):
         return
     truth = gold[data.item_codes]
     n0, n1 = (np.bincount(data.annotator_codes[truth == z], minlength=len(data.annotators)) for z in (0, 1))

@@ -13,6 +13,7 @@ from bayes_annot.analysis.checks.replicates import replicates, sample_of
 from bayes_annot.arrays import BoolArray, FloatArray, IntArray
 from bayes_annot.data.phrases import counted
 from bayes_annot.data.ratings import Ratings
+from bayes_annot.models.generative import Generative
 from bayes_annot.results.record import Record
 
 MOST_ANNOTATORS = 300
@@ -40,7 +41,7 @@ def likeness(fit: Record) -> Iterator[Finding]:
             "each counts as fresh evidence and they look better than they are.",
             "Keep one of each set, unless you know that they worked apart.",
         )
-    if fit.model.is_generative and fit.layout.binary:
+    if isinstance(fit.model, Generative) and fit.layout.truth.has_roc:
         yield from _groups(fit, data, who, shared, enough)
 
 

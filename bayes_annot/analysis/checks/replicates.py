@@ -7,7 +7,7 @@ import numpy as np
 
 from bayes_annot.data.ratings import Ratings
 from bayes_annot.data.subsets import take_items
-from bayes_annot.models.base import Draws, as_draws, n_draws, one_draw
+from bayes_annot.models.draws import Draws, as_draws, n_draws, one_draw
 from bayes_annot.results.record import Record
 
 N_REPLICATES = 30
@@ -25,9 +25,10 @@ def sample_of(data: Ratings, most: int = MOST_RATINGS) -> Ratings:
 def replicates(fit: Record, data: Ratings) -> Iterator[tuple[Draws, Ratings]]:
     """Pairs of a draw of the parameters and ratings simulated from it. A bin stands as its first level."""
     rng, first_level = np.random.default_rng([fit.run.seed, 4]), fit.layout.scale.first_levels
+    model = fit.generative("Simulating ratings")
     for k in rng.integers(n_draws(fit.draws), size=N_REPLICATES):
         parameters = one_draw(fit.draws, k)
         yield (
             as_draws(parameters),
-            replace(data, level_codes=first_level[fit.model.replicate(parameters, data, rng)[1]]),
+            replace(data, level_codes=first_level[model.replicate(parameters, data, fit.layout, rng)[1]]),
         )

@@ -1,6 +1,6 @@
 """Reasons to doubt a fit."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -10,6 +10,7 @@ from bayes_annot.analysis.checks.design import fit_for_purpose, overlap, unorder
 from bayes_annot.analysis.checks.findings import Finding, Findings, listed
 from bayes_annot.analysis.checks.gold import against_gold, is_scored_on_gold, one_class, scores_against_gold
 from bayes_annot.data.ratings import warn_all
+from bayes_annot.models.generative import Generative
 from bayes_annot.results.record import Record
 from bayes_annot.results.run import LEAST_ESS, MOST_R_HAT
 
@@ -21,10 +22,19 @@ FEW_REPEATS = 0.1
 
 def quick_checks(fit: Record) -> list[Finding]:
     """Those that cost about one pass over the data. Every fit runs them, and raises them as warnings."""
-    found = [*convergence(fit), *annotator_notes(fit)]
+    found = [*(Finding(*doubt) for doubt in fit.run.doubts), *convergence(fit), *annotator_notes(fit)]
     if fit.data is not None:
-        found += [*overlap(fit), *against_vote(fit), *one_class(fit), *unordered(fit), *fit_for_purpose(fit)]
+        found += [
+            *_of_models(fit, overlap, against_vote, one_class),
+            *unordered(fit),
+            *_of_models(fit, fit_for_purpose),
+        ]
     return found
+
+
+def _of_models(fit: Record, *checks: Callable[[Record], Iterator[Finding]]) -> list[Finding]:
+    """Checks of what a model assumes. A baseline assumes nothing."""
+    return [finding for one in checks for finding in one(fit)] if isinstance(fit.model, Generative) else []
 
 
 def check(fit: Record) -> Findings:
@@ -43,10 +53,9 @@ def _all_checks(fit: Record) -> Findings:
             Finding("not checked", False, message, "Fit a sample of the items in one process, and check that.")
         )
     else:
-        shared = [*likeness(fit), *(dependence(fit) if fit.model.is_generative else ())]
+        shared = [*likeness(fit), *_of_models(fit, dependence)]
         found += _despite_gold(fit, shared) if is_scored_on_gold(fit) else shared
-        if fit.model.is_generative:
-            found += [*against_gold(fit), *scores_against_gold(fit)]
+        found += _of_models(fit, against_gold, scores_against_gold)
     return Findings(sorted(found, key=lambda finding: not finding.serious))
 
 
@@ -72,7 +81,7 @@ def _despite_gold(fit: Record, shared: list[Finding]) -> Iterator[Finding]:
             "Annotators err together. Every truth is known, so that does not bias their scores, but probabilities "
             "for new items would be too sure.",
             'Compare annotators with contrast, which allows for it, and predict new items with "latent_trait".'
-            if fit.layout.binary
+            if fit.layout.truth.has_roc
             else "For new items, trust the labels more than their probabilities.",
         )
 
@@ -119,7 +128,7 @@ def convergence(fit: Record) -> Iterator[Finding]:
 def annotator_notes(fit: Record) -> Iterator[Finding]:
     one_level = ((fit.layout.usage > 0).sum(axis=1) == 1) & (fit.layout.n_ratings > 1)
     notes = {"gave one level only, so their ratings cannot tell items apart": one_level}
-    if fit.data is not None and fit.model.is_generative and "lacks_class" not in fit.draws:
+    if fit.data is not None and not fit.run.is_ml:
         notes["saw items of one class only, so their scores lean on the other annotators'"] = _saw_one_class(fit)
     for text, who in (notes | fit.model.doubts(fit.draws)).items():
         if who.any():
@@ -138,8 +147,6 @@ def _saw_one_class(fit: Record) -> np.ndarray:
 
 
 def against_vote(fit: Record) -> Iterator[Finding]:
-    if not fit.model.is_generative:
-        return
     clear = overturned = 0
     for label, share in enumerate(fit.design.vote.T):
         wins = share > 0.5 + 1e-9

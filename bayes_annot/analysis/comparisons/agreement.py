@@ -9,8 +9,9 @@ from scipy import sparse
 from scipy.special import entr
 
 from bayes_annot.arrays import FloatArray, IntArray
-from bayes_annot.models.base import Draws, Model, n_draws
+from bayes_annot.models.base import Model
 from bayes_annot.models.design import Design
+from bayes_annot.models.draws import Draws, n_draws
 from bayes_annot.results.chunks import BUDGET, over_draws, slices, thinned
 from bayes_annot.results.intervals import check_prob, interval
 from bayes_annot.results.record import Record
@@ -58,7 +59,7 @@ def _log_conditional(model: Model, draws: Draws, design: Design, row: IntArray, 
     (distinct, position), n_cells = np.unique(row, return_inverse=True), design.counts.shape[1]
     whole, items = log_likelihood(design.take(distinct))[:, position], design.take(row)
     others = items.counts - _one_each(cell, n_cells)
-    if not getattr(model, "is_density", False):
+    if not model.is_density:
         return whole - log_likelihood(replace(items, counts=others))
     # A density does not add to one over the two levels, so the rating is weighed against the opposite one.
     opposite = log_likelihood(replace(items, counts=others + _one_each(cell ^ 1, n_cells)))

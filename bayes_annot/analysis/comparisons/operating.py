@@ -13,7 +13,7 @@ import pandas as pd
 
 from bayes_annot.arrays import FloatArray
 from bayes_annot.errors import DataError
-from bayes_annot.models.base import Draws
+from bayes_annot.models.draws import Draws
 from bayes_annot.numerics.roc import polyline
 from bayes_annot.results.chunks import over_draws, pieces, thinned
 from bayes_annot.results.curves import MOST_DRAWS, level_tables
@@ -66,7 +66,7 @@ def _table(fit: Record, name: str, score: Score, rates: FloatArray, weights: Flo
     model, design, everyone = fit.model, fit.design_if_any, np.arange(len(fit.annotator_ids))
 
     def of_ratings(draws: Draws) -> FloatArray:
-        tables = level_tables(model, draws, design, everyone)
+        tables = level_tables(model, draws, fit.layout, design, everyone)
         return score(tables[:, :, 0], tables[:, :, 1])
 
     cost = model.cost(fit.draws, design)

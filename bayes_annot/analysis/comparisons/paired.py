@@ -19,7 +19,7 @@ SAMPLES_PER_TRUTH = 4
 
 def has_ample_gold(fit: Record, who: IntArray) -> bool:
     """Whether most of each annotator's ratings are of gold items, with enough of both classes."""
-    if fit.data is None or not fit.layout.binary:
+    if fit.data is None or not fit.layout.truth.has_roc:
         return False
     counts = np.zeros((len(fit.annotator_ids), 3))
     np.add.at(counts, (fit.data.annotator_codes, fit.design.item_gold[fit.data.item_codes]), 1)

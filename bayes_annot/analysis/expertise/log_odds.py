@@ -8,7 +8,7 @@ import pandas as pd
 
 from bayes_annot.analysis.expertise.tables import model_with_features
 from bayes_annot.arrays import FloatArray, IntArray
-from bayes_annot.models.base import n_draws
+from bayes_annot.models.draws import n_draws
 from bayes_annot.models.expertise.design import FeatureDesign
 from bayes_annot.models.expertise.likelihood import log_classifier, rated_u
 from bayes_annot.models.expertise.noise import Noise

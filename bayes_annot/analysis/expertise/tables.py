@@ -10,7 +10,7 @@ import pandas as pd
 from bayes_annot.arrays import FloatArray
 from bayes_annot.data.ratings import Features, Ratings
 from bayes_annot.errors import DataError
-from bayes_annot.models.base import n_draws
+from bayes_annot.models.draws import n_draws
 from bayes_annot.models.expertise.likelihood import everyones_u
 from bayes_annot.models.expertise.model import Expertise, features_of, outcomes
 from bayes_annot.reading.features import read_features

@@ -26,7 +26,7 @@ def prevalence_by(fit: Record, groups: Any, prob: float, bias: float) -> pd.Data
     _check_bias(bias)
     group, names = _grouping(fit.ratings.items, groups)
     shares, sizes = group_shares(fit, group, len(names), bias), np.bincount(group[group != EMPTY])
-    if fit.layout.binary:
+    if fit.layout.truth.has_roc:
         shares, index = shares[..., 1], names
     else:
         index = pd.MultiIndex.from_product([names, pd.Index(fit.layout.classes, name="label")])

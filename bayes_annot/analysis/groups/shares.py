@@ -16,10 +16,12 @@ from bayes_annot.analysis.groups.bias import Bias
 from bayes_annot.arrays import FloatArray, IntArray
 from bayes_annot.data.column import EMPTY
 from bayes_annot.data.ratings import UNKNOWN
-from bayes_annot.models.base import Draws, n_draws
 from bayes_annot.models.design import Design
-from bayes_annot.models.kernel import TINY
-from bayes_annot.models.latent_trait.link import log_link
+from bayes_annot.models.draws import Draws, n_draws
+from bayes_annot.models.generative import Generative
+from bayes_annot.models.mixture import Mixture
+from bayes_annot.models.parts.states import Trait
+from bayes_annot.numerics.mixture import TINY
 from bayes_annot.results.chunks import pieces, thinned
 from bayes_annot.results.rated import N_TRUTHS
 from bayes_annot.results.record import Record
@@ -71,15 +73,14 @@ def group_shares(fit: Record, group: IntArray, n_groups: int, bias: float) -> Fl
         return np.bincount(cells, minlength=n_states * n_groups).reshape(n_states, n_groups)
 
     kept: list[IntArray] = []
-    is_trait = hasattr(fit.model, "traits")
-    for belief in _traits(fit, draws, blind, items) if is_trait else _classes(fit, draws, blind, items, group):
+    for belief in _beliefs(fit, draws, blind, items, group):
         posterior = belief.by_ratings.copy()
         posterior[:, known] = (posterior[:, known] + TINY) * belief.link[gold[known]].T
         for _ in range(N_TRUTHS // n_draws(draws)):
             for _ in range(SWEEPS if kept else WARM_UP):
                 by_item = tilt.take(group, axis=1)
                 state = _drawn(posterior * by_item, rng)
-                if fit.model.is_generative:  # a baseline's consensus has no population in it to replace
+                if isinstance(fit.model, Generative):  # a baseline's consensus has no population in it to replace
                     tilt = belief.tilt(counts(state, len(posterior)), rng)
             found = counts(_drawn(belief.link.take(state, axis=1), rng), n_classes, ~known)
             if bias:
@@ -98,6 +99,18 @@ def _drawn(weights: FloatArray, rng: np.random.Generator) -> IntArray:
     return state
 
 
+def _beliefs(fit: Record, draws: Draws, blind: Design, items: IntArray, group: IntArray) -> Iterator[Classes | Traits]:
+    """What a user's PyMC model knows of single items is by class, so such a fit goes by its classes."""
+    model = fit.model
+    if (
+        isinstance(model, Mixture)
+        and isinstance(trait := model.parts(fit.layout).states, Trait)
+        and not fit.run.by_item
+    ):
+        return _traits(model, trait.nodes, draws, blind, items)
+    return _classes(fit, draws, blind, items, group)
+
+
 def _classes(fit: Record, draws: Draws, blind: Design, items: IntArray, group: IntArray) -> Iterator[Classes]:
     none = np.empty(0, np.int32)
     blank = design_of_new(fit, replace(fit.ratings, item_codes=none, annotator_codes=none, level_codes=none, gold=None))
@@ -109,10 +122,9 @@ def _classes(fit: Record, draws: Draws, blind: Design, items: IntArray, group: I
             yield Classes(by_ratings[k % len(by_ratings)].T.take(rows, axis=1), link, np.array(expected))
 
 
-def _traits(fit: Record, draws: Draws, blind: Design, items: IntArray) -> Iterator[Traits]:
-    model: Any = fit.model
-    rows, nodes = blind.row[items], model.response(fit.layout).trait.nodes
+def _traits(model: Mixture, nodes: FloatArray, draws: Draws, blind: Design, items: IntArray) -> Iterator[Traits]:
+    rows, link = blind.row[items], model.parts(blind.layout).link
     for piece in pieces(draws, model.cost(draws, blind)):
-        by_ratings, link = model.traits(piece, blind), np.exp(log_link(piece, nodes))
+        by_ratings, table = model.item_states(piece, blind), np.exp(link.log_table(piece))
         for k in range(n_draws(piece)):
-            yield Traits(by_ratings[k % len(by_ratings)].T.take(rows, axis=1), link[:, k], nodes)
+            yield Traits(by_ratings[k % len(by_ratings)].T.take(rows, axis=1), table[k], nodes)

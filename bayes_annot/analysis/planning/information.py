@@ -13,7 +13,7 @@ from scipy.special import entr, softmax
 from bayes_annot.arrays import FloatArray, IntArray
 from bayes_annot.data.ratings import Ratings
 from bayes_annot.data.subsets import take_items
-from bayes_annot.models.base import Draws, n_draws
+from bayes_annot.models.draws import Draws, n_draws
 from bayes_annot.results.chunks import BUDGET, pieces, slices
 from bayes_annot.results.record import Record
 from bayes_annot.results.tables import design_of_new

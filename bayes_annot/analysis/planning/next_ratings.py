@@ -15,9 +15,8 @@ from bayes_annot.arrays import FloatArray
 from bayes_annot.data.phrases import counted
 from bayes_annot.data.ratings import warn_all
 from bayes_annot.data.subsets import take_items
-from bayes_annot.errors import DataError
 from bayes_annot.inference.options import require_count
-from bayes_annot.models.kernel import TINY
+from bayes_annot.numerics.mixture import TINY
 from bayes_annot.results.chunks import thinned
 from bayes_annot.results.record import Record
 
@@ -31,10 +30,7 @@ def next_ratings(
     require_count("budget", budget, 0)
     if cap is not None:
         require_count("per_annotator", cap, 1)
-    if not fit.model.is_generative:
-        raise DataError(
-            f'"{fit.model.name}" is a baseline, and cannot say what a rating would add. Fit a model such as "auto".'
-        )
+    fit.generative("Saying what a rating would add")
     warn_all(_too_sure(fit))
     draws = thinned(fit.draws, MOST_DRAWS)
     pairs = shortlist(fit, draws, budget, annotators, candidates, cap)
@@ -60,8 +56,8 @@ _CLOSED = "every other pair is rated already, is not on offer, or is of an item 
 def _too_sure(fit: Record) -> Iterator[str]:
     """Two ratings an item cannot tell lenient annotators from common positives, and a plan never tests what is sure."""
     model, n_ratings = fit.model, np.bincount(fit.ratings.item_codes)
-    has_other_help = model.allows_hard_items or getattr(model, "uses_features", False) or fit.layout.has_gold
-    if fit.layout.binary and not has_other_help and np.median(n_ratings) < 3:
+    has_other_help = model.allows_hard_items or model.uses_features or fit.layout.has_gold
+    if fit.layout.truth.has_roc and not has_other_help and np.median(n_ratings) < 3:
         yield (
             f'With under three ratings an item and no gold, "{model.name}" is too sure of which items are settled, '
             'and its plan may do no better than chance. Plan with a fit of the model "latent_trait".'

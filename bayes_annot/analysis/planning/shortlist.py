@@ -11,7 +11,7 @@ from bayes_annot.analysis.planning.information import information
 from bayes_annot.arrays import BoolArray, FloatArray, IntArray
 from bayes_annot.data.phrases import listed
 from bayes_annot.data.ratings import UNKNOWN
-from bayes_annot.models.base import Draws
+from bayes_annot.models.draws import Draws
 from bayes_annot.reading.formats import open_table
 from bayes_annot.results.chunks import pieces
 from bayes_annot.results.consensus import class_probabilities
@@ -63,7 +63,8 @@ def _worth(fit: Record, draws: Draws) -> FloatArray:
     """(annotator,): the information in a first rating of an item that could be of any class."""
     model, design = fit.model, fit.design
     total = sum(
-        model.level_probabilities(part, design).sum(axis=0) for part in pieces(draws, model.cost(draws, design))
+        model.level_probabilities(part, fit.layout, design).sum(axis=0)
+        for part in pieces(draws, model.cost(draws, design))
     )
     return information((total / np.sum(total, axis=(1, 2), keepdims=True)).swapaxes(1, 2))
 

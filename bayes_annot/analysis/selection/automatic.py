@@ -11,9 +11,9 @@ from bayes_annot.errors import DataError
 from bayes_annot.inference.methods import Job
 from bayes_annot.inference.options import EMOptions
 from bayes_annot.models.base import Model
-from bayes_annot.models.binormal.model import Binormal
-from bayes_annot.models.dawid_skene.model import DawidSkene
-from bayes_annot.models.empirical_roc.model import EmpiricalROC
+from bayes_annot.models.binormal import Binormal
+from bayes_annot.models.dawid_skene import DawidSkene
+from bayes_annot.models.empirical_roc import EmpiricalROC
 from bayes_annot.models.expertise.model import Expertise
 from bayes_annot.models.latent_trait.model import LatentTrait
 from bayes_annot.results.record import Record

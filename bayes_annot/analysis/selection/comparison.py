@@ -16,7 +16,8 @@ from bayes_annot.data.ratings import UNKNOWN, warn_all
 from bayes_annot.data.subsets import take_items
 from bayes_annot.errors import DataError
 from bayes_annot.inference.options import EMOptions, require_count
-from bayes_annot.models.base import n_draws
+from bayes_annot.models.draws import n_draws
+from bayes_annot.models.generative import Generative
 from bayes_annot.results.chunks import BUDGET, over_draws, slices
 from bayes_annot.results.record import Fitted, Record
 
@@ -77,9 +78,9 @@ def _named(fits: Iterable[Fitted] | Mapping[Any, Fitted]) -> dict[Any, Record]:
 
 def _require_comparable(records: dict[Any, Record]) -> None:
     for name, fit in records.items():
-        if not fit.model.is_generative:
+        if not isinstance(fit.model, Generative):
             raise DataError(f"{shown(name)} is a baseline, which gives ratings no probability. Leave it out.")
-        if getattr(fit.model, "is_density", False):
+        if fit.model.is_density:
             raise DataError(
                 f"{shown(name)} gives ratings a density, which cannot be set beside a probability. Leave it out."
             )
@@ -101,6 +102,7 @@ def _require_comparable(records: dict[Any, Record]) -> None:
 _REMEDIES = {
     "ratings": "Fit every model to the result of one call of `read`.",
     "bins": "Read the ratings with bins=None, or group the levels before reading them.",
+    "evidence": "Give every PyMC model the same evidence=, or none.",
     "gold": "Give every model the same gold in the same classes, or none.",
 }
 
@@ -118,6 +120,7 @@ def _observations(fit: Record) -> dict[str, list[Any]]:
     ids = (data.items[items], data.annotators, pd.Index(data.levels, dtype=object))
     return {
         "ratings": [*map(as_text, ids), codes[:, np.lexsort(codes)]],
+        "evidence": ["evidence" in fit.run.given],
         "bins": [fit.layout.scale.bins],
         "gold": [fit.design.item_gold[items], len(fit.layout.classes) * fit.layout.has_gold],
     }

@@ -15,8 +15,9 @@ from bayes_annot.errors import DataError
 from bayes_annot.inference.methods import Job
 from bayes_annot.inference.options import LaplaceOptions, NutsOptions
 from bayes_annot.inference.tasks import run_all
-from bayes_annot.models.base import Draws, Model, as_draws
-from bayes_annot.models.simulation import Simulates
+from bayes_annot.models.base import Model
+from bayes_annot.models.draws import Draws, as_draws
+from bayes_annot.models.generative import Generative
 from bayes_annot.results.posterior import with_derived
 
 
@@ -31,7 +32,7 @@ def ranks(
     model: Model, study: Study, n: int, method: str, *, seed: int, progress: bool, executor: Executor | None
 ) -> pd.DataFrame:
     """A row for each simulation and a column for each quantity: the share of its draws below the true value."""
-    if not isinstance(model, Simulates) or getattr(model, "is_density", False):
+    if not isinstance(model, Generative) or model.is_density:
         raise DataError(f"{model!r} is not a distribution over ratings, so it cannot be calibrated by simulation.")
     if method not in ("nuts", "laplace"):
         raise DataError(f'Calibration needs draws, so its method is "nuts" or "laplace", not "{method}".')
@@ -50,7 +51,7 @@ def verdict(ranks: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(table).rename_axis("quantity")
 
 
-def _ranks(model: Simulates, study: Study, method: str, seed: int, k: int) -> dict[str, float]:
+def _ranks(model: Generative, study: Study, method: str, seed: int, k: int) -> dict[str, float]:
     rng = np.random.default_rng([seed, k])
     drawn = model.simulate(study.n_items, study.n_annotators, study.n_levels, seed=int(rng.integers(2**31)))
     data = drawn.ratings

@@ -21,8 +21,9 @@ from bayes_annot.inference.distributed import is_partitioned
 from bayes_annot.inference.distributed.cluster import OnCluster, connected, on_each
 from bayes_annot.inference.distributed.coding import Partitioned, read_partitioned, split
 from bayes_annot.inference.methods import Job
-from bayes_annot.models.base import Draws, Model
+from bayes_annot.models.base import Model
 from bayes_annot.models.design import Design, Layout
+from bayes_annot.models.draws import Draws
 from bayes_annot.progress import progress_bar, say
 from bayes_annot.reading.read import read
 from bayes_annot.results.consensus import consensus_table
@@ -51,7 +52,7 @@ class Study:
 
     def fit(self, job: Job, run: Callable[[Job], Record]) -> Record:
         """Run a job that was made for the sample on all the items. The record is without its ratings."""
-        if getattr(job.model, "uses_features", False):
+        if job.model.uses_features:
             raise DataError(f'"{job.model.name}" needs all items in one process. On a cluster, use another model.')
         designs, layout = self._designs(job.model)
         passes = OnCluster(self.client, designs, layout)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Protocol, cast, runtime_checkable
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 
@@ -12,8 +12,9 @@ from bayes_annot.arrays import FloatArray
 from bayes_annot.inference.em.lbfgs import Iterate, LBFGSMemory
 from bayes_annot.inference.options import EMOptions
 from bayes_annot.inference.tasks import run_all
-from bayes_annot.models.base import Draws, Expectations, Model, Solver, as_draws
+from bayes_annot.models.base import Expectations, Model, Solver
 from bayes_annot.models.design import Design, Layout
+from bayes_annot.models.draws import Draws, as_draws
 from bayes_annot.progress import Advance, progress_bar
 
 SPREAD_TOLERANCE = 0.01
@@ -22,11 +23,6 @@ MOST_SPREAD_UPDATES = 30
 STEPS_PER_SPREAD_UPDATE = 2
 LENGTHS = (1.0, 0.25)
 """The shares of a quasi-Newton step to try."""
-
-
-class Accelerable(Solver, Protocol):
-    def gradient(self, x: FloatArray, expected: Expectations) -> FloatArray:
-        """Of the objective, by Fisher's identity: `expected` must be the E-step at `x`."""
 
 
 @runtime_checkable
@@ -92,7 +88,7 @@ class EMRun:
 
     def quasi_newton_step(self, point: Point) -> Point:
         """A quasi-Newton step if it climbs, else a shorter one, else EM's own. The first nearly always does."""
-        solver = cast(Accelerable, self.solver)
+        solver = self.solver
         stepped = solver.maximise(point.x, point.expected)
         here = Iterate(point.x, solver.gradient(point.x, point.expected), stepped - point.x)
         if self._last is not None:

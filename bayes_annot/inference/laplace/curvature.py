@@ -15,10 +15,10 @@ from scipy import sparse
 from scipy.linalg import block_diag
 
 from bayes_annot.arrays import FloatArray
-from bayes_annot.inference.em.loop import Accelerable, ItemSums, Point
-from bayes_annot.models.base import Expectations, Terms
+from bayes_annot.inference.em.loop import ItemSums, Point
+from bayes_annot.models.base import Expectations, Solver, Terms
 from bayes_annot.models.design import Design
-from bayes_annot.models.kernel import cell_scores, normalise
+from bayes_annot.numerics.mixture import cell_scores, normalise
 
 STEP = 1e-6
 UNLIKELY = 1e-12
@@ -28,10 +28,7 @@ RATINGS_AT_ONCE = 250_000
 type Function = Callable[[FloatArray], FloatArray]
 
 
-class Blocked(Accelerable, Protocol):
-    @property
-    def blocks(self) -> tuple[int, int]: ...
-
+class Blocked(Solver, Protocol):
     def prior_gradient(self, x: FloatArray) -> FloatArray: ...
 
 
@@ -40,7 +37,7 @@ def louis(terms: Callable[[FloatArray], Terms], solver: Blocked, data: ItemSums,
     x, (together, others) = mode.x, _moves(solver.blocks, len(mode.x))
     own, rest = in_blocks(lambda x: solver.gradient(x, mode.expected) - solver.prior_gradient(x), x, solver.blocks)
     complete = block_diag(*own, rest) - _slopes(solver.prior_gradient, x, range(len(x)))
-    by_prior = _slopes(lambda x: np.nan_to_num(terms(x)[0], neginf=0), x, others)
+    by_prior = _slopes(lambda x: terms(x)[0], x, others)
     by_table = _slopes(lambda x: terms(x)[1], x, together)
     return complete - data.total(partial(_variance, terms(x), by_prior, by_table)).counts["variance"]
 

@@ -12,10 +12,11 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from bayes_annot.arrays import FloatArray
-from bayes_annot.inference.em.loop import Accelerable, EMRun, ItemSums, Optimum, Point
+from bayes_annot.inference.em.loop import EMRun, ItemSums, Optimum, Point
 from bayes_annot.inference.laplace.curvature import Blocked, in_blocks, louis
 from bayes_annot.inference.options import EMOptions, LaplaceOptions
-from bayes_annot.models.base import Draws, Model, Terms
+from bayes_annot.models.base import Model, Solver, Terms
+from bayes_annot.models.draws import Draws
 from bayes_annot.progress import progress_bar
 
 MOST_DENSE = 1500
@@ -32,11 +33,8 @@ ERROR = 0.003
 type Product = Callable[[FloatArray], FloatArray]
 
 
-class SmoothSolver(Accelerable, Protocol):
+class SmoothSolver(Solver, Protocol):
     """What Laplace's method needs besides: `parameters` must also take a stack of vectors."""
-
-    @property
-    def blocks(self) -> tuple[int, int]: ...
 
     def with_jacobian(self) -> Self: ...
 

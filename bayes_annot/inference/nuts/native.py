@@ -27,7 +27,9 @@ from pytensor.link.numba.cache import compile_numba_function_src
 from pytensor.link.numba.dispatch.basic import numba_funcify_and_cache_key
 
 from bayes_annot.arrays import FloatArray, IntArray
-from bayes_annot.models.fused.graph import Tensor, log_posterior
+from bayes_annot.inference.nuts.evaluation import Tensor
+from bayes_annot.inference.nuts.rewrite import log_posterior
+from bayes_annot.numerics.compiled.cache import KEY, cached
 
 TEMPLATE = """
 def density(size, x, gradient, value, places):
@@ -53,17 +55,20 @@ class Density:
     """For each argument of the compiled graph: its offset in the vector or its address, and then its shape."""
     data: list[np.ndarray]
     """Keeps alive the arrays whose addresses are in the table."""
+    order: list[Tensor]
+    """The graph's values, as the vector holds them."""
 
     @classmethod
     def of(cls, graph: pm.Model, point: dict[str, FloatArray]) -> Self:
-        logp = log_posterior(graph)
+        logp, inputs, order = log_posterior(graph, point)
         shared = [given for given in graph_inputs([logp]) if isinstance(given, pytensor.compile.SharedVariable)]
-        values = [point[value.name] for value in graph.value_vars]
+        values = [point[value.name] for value in inputs[1:]]
+        values.insert(0, np.empty(sum(point[value.name].size for value in order if value not in inputs)))
         data = [np.asarray(given.get_value(borrow=True), order="C") for given in shared]
         offsets = np.cumsum([0, *(value.nbytes for value in values[:-1])])
         places = [*offsets, *(array.ctypes.data for array in data)]
         table = [n for place, array in zip(places, values + data, strict=True) for n in (place, *array.shape)]
-        return cls(_function(logp, graph.value_vars, shared), np.array(table, dtype=np.int64), data)
+        return cls(_function(logp, inputs, shared), np.array(table, dtype=np.int64), data, order)
 
     def __call__(self, x: FloatArray) -> tuple[float, FloatArray]:
         x, gradient, value = np.ascontiguousarray(x, dtype=float), np.empty(len(x)), np.empty(1)
@@ -88,12 +93,6 @@ class Density:
             _shapes={"x": (size,)},
             _coords={},
         )
-
-
-def can_compile(graph: pm.Model) -> bool:
-    """Whether the parameters are real numbers and the data plain arrays, as a changed model's need not be."""
-    arrays = all(isinstance(shared.type, pt.TensorType) for shared in graph.data_vars)
-    return arrays and all(value.dtype == "float64" for value in graph.value_vars)
 
 
 def _function(logp: Tensor, values: list[Tensor], shared: list[Tensor]) -> Any:
@@ -127,7 +126,7 @@ def _compiled(function_graph: FunctionGraph, n_values: int) -> Any:
         at += 1 + given.ndim
     source = TEMPLATE.format(length=at, arguments=_listed(arguments), writes=" and ".join(writes[:n_values]))
     function, graph_key = numba_funcify_and_cache_key(function_graph)
-    key = graph_key and sha256(f"{source}{graph_key}{pytensor.__version__}".encode()).hexdigest()
+    key = graph_key and sha256(f"{source}{graph_key}{pytensor.__version__}{KEY}".encode()).hexdigest()
     known = {"function": function, "write": _write, "pointer": address_as_void_pointer, "carray": numba.carray}
     density = compile_numba_function_src(source, "density", known | {"np": np, "__name__": __name__}, cache_key=key)
     cache = bool(key and pytensor.config.numba__cache)
@@ -151,7 +150,7 @@ def _write(values: FloatArray, address: int) -> bool:
     return finite
 
 
-@numba.cfunc("int64(int64, int64, CPointer(float64), CPointer(float64), voidptr)", cache=True)
+@cached(numba.cfunc, "int64(int64, int64, CPointer(float64), CPointer(float64), voidptr)")
 def _keep(size: int, n_kept: int, x: Any, kept: Any, places: Any) -> int:
     for i in range(size):
         kept[i] = x[i]

@@ -1,131 +1,123 @@
 """The expertise model in PyMC."""
 
-from functools import partial
+from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
-import pymc as pm
-import pytensor.sparse as ps
 import pytensor.tensor as pt
-from scipy import sparse
 
 from bayes_annot.arrays import FloatArray, IntArray
-from bayes_annot.data.ratings import UNKNOWN, Ratings
+from bayes_annot.data.ratings import Ratings
+from bayes_annot.distributions.backend import TENSORS
+from bayes_annot.distributions.builder import Builder
+from bayes_annot.distributions.ratings import Independent, constant, summed
+from bayes_annot.models.design import ITEM_WEIGHT
 from bayes_annot.models.expertise.design import FeatureDesign
-from bayes_annot.models.expertise.model import Expertise
-from bayes_annot.models.expertise.noise import FAR, HALVES
+from bayes_annot.models.expertise.likelihood import averaged
+from bayes_annot.models.expertise.noise import FAR, HALVES, Gaussian, Noise
 from bayes_annot.models.expertise.prior import INTERCEPT_SD, Prior
-from bayes_annot.models.graph import (
-    PartlyCentred,
-    Tensor,
-    constant,
-    empty_model,
-    log_sum_exp,
-    observed_ratings,
-    ordered_thresholds,
-    pooled_effects,
-    shared_counts,
-)
-from bayes_annot.models.kernel import TINY, draw_categories
-from bayes_annot.models.priors import LOG_SPREAD_SD
+from bayes_annot.models.parts.hierarchy import LOG_SPREAD_SD
+from bayes_annot.models.parts.links import Link
+from bayes_annot.numerics.backend import Array
+from bayes_annot.numerics.mixture import TINY
 
 RATINGS_A_WEIGHT = 10
 """About how many ratings, for each feature, tell as much of a weight as its prior does."""
 
 
-def build(model: Expertise, data: Ratings, design: FeatureDesign, *, collapsed: bool) -> pm.Model:
-    layout, prior = design.layout, model.prior(design.layout)
-    features = constant(prior.standard(design.features))
-    with empty_model(model, data, layout) as graph:
-        log_classes = _classifier(prior, design, features, collapsed)
-        effects = pooled_effects(prior.hierarchy, layout, collapsed=collapsed)
-        u = _expertise(prior, data, design, features, effects[:, 0], collapsed)
-        cuts = (ordered_thresholds(prior.thresholds, effects[:, 1:]),) if prior.thresholds else ()
-        if layout.has_gold:
-            allowed = (design.gold[:, None] == np.arange(len(layout.classes))) | (design.gold[:, None] == UNKNOWN)
-            log_classes = log_classes + constant(np.where(allowed, 0, -1e30))
-        log_density = partial(_log_density, model, data, len(layout.classes))
-        if collapsed:
-            level = constant(layout.scale.bins[data.level_codes].astype(np.int64))
-            pm.Potential("rating", log_density(level, log_classes, u, *cuts).sum())
+@dataclass(frozen=True, eq=False)
+class ByFeatures(Independent):
+    """The tables are u (rating,) and, for ordinal noise, the thresholds."""
+
+    noise: Noise
+    n_classes: int
+
+    has_like_items: ClassVar = False
+
+    def scores(self, value: Array, *table: Array) -> Array:
+        by_rating = self._log_chance(value, constant(self.annotator), constant, *table)
+        which = pt.arange(value.size).reshape(value.shape)
+        return summed(by_rating.reshape((-1, by_rating.shape[-1])), which, self.item, len(self.group))
+
+    def chances(self, state: Array, rng: Array, *table: Array) -> tuple[Array, Array]:
+        return rng, self.table(self.annotator, *table)[np.arange(len(self.item)), state[..., self.item]]
+
+    def table(self, annotator: IntArray, u: Array, *cuts: Array) -> Array:
+        """(..., class, level). A density that is normalised over two levels is its own two-point form."""
+        by_level = self._log_chance(pt.arange(self.n_levels), annotator[..., None], pt.as_tensor, u[..., None], *cuts)
+        return pt.special.softmax(by_level, axis=-2).swapaxes(-1, -2)
+
+    def _log_chance(self, level: Array, annotator: Array, fixed: Array, u: Array, *cuts: Array) -> Array:
+        """(..., class). `fixed` makes a tensor of a number."""
+        u, is_wrong = u[..., None], pt.neq(level[..., None], fixed(np.arange(self.n_classes)))
+        if isinstance(self.noise, Gaussian):
+            sd = pt.sigmoid(u) + fixed(float(self.noise.floor))
+            return -pt.log(np.sqrt(2 * np.pi) * sd) - is_wrong / (2 * sd**2)
+        if not cuts:
+            return -pt.softplus(-u) - is_wrong * (u + fixed(np.log(self.n_classes - 1)))
+        end = pt.full((cuts[0].shape[0], 1), FAR)
+        padded = pt.concatenate([-end, cuts[0], end], axis=1)
+        low, high = (padded.ravel()[annotator * padded.shape[1] + level + k][..., None] - u * HALVES for k in (0, 1))
+        side = pt.switch(low + high > 0, -1.0, 1.0)  # the lower tail is the accurate one
+        return pt.log(side * (TENSORS.normal_cdf(side * high) - TENSORS.normal_cdf(side * low)) + TINY)
+
+
+def declare(
+    graph: Builder, prior: Prior, noise: Noise, data: Ratings, design: FeatureDesign, evidence: Array, *, anchored: bool
+) -> None:
+    layout, standard, n_classes = design.layout, prior.standard(design.features), len(design.layout.classes)
+    item, annotator, features = (
+        data.item_codes.astype(np.int64),
+        data.annotator_codes.astype(np.int64),
+        constant(standard),
+    )
+    log_classes = _classifier(graph, prior, design, features)
+    effects = prior.hierarchy.declare(graph, layout.n_ratings, ("skill",))
+    cuts = (graph.named("thresholds", prior.thresholds(effects, graph)),) if prior.thresholds else ()
+    skill, weights = effects["skill"], pt.zeros((1, 1))
+    if not prior.input_dependent:
+        skill = graph.named("expertise_intercept", skill)
+        u = skill[constant(annotator)]
+    else:
+        skill, weights = _linear(graph, "expertise", prior, layout.n_ratings, skill)
+        # One dense product is quickest, unless the crowd is so large that most of it would be thrown away.
+        if design.n_rows * prior.n_annotators <= len(data) * prior.standard.n_features:
+            u = (features @ weights.T + skill).ravel()[constant(item * prior.n_annotators + annotator)]
         else:
-            observed_ratings(data, layout, (log_classes, u, *cuts), log_density, partial(_draw, model, data, design))
-    return graph
+            u = skill[constant(annotator)] + (features[constant(item)] * weights[constant(annotator)]).sum(axis=1)
+    structure = ByFeatures(item, annotator, np.arange(design.n_rows), layout.n_levels, noise, n_classes)
+
+    some, shares = averaged(np.arange(design.n_rows)), pt.exp(log_classes)
+    everyones = skill + (standard[some] @ weights.T if prior.input_dependent else np.zeros((len(some), 1)))
+    table = (structure.table(np.arange(layout.n_annotators), everyones, *cuts) * shares[some, None, :, None]).sum(0)
+    graph.named("prevalence", layout.truth.reported(shares.mean(axis=0)))
+    graph.named(layout.truth.score, layout.truth.scores(table / table.sum(-1, keepdims=True), shares.mean(axis=0)))
+    if anchored:
+        graph.anchor(skill @ constant(layout.n_ratings))
+    if evidence is not None:
+        log_classes += graph.named(ITEM_WEIGHT, evidence)
+    if layout.has_gold:
+        log_classes += constant(Link(n_classes).allowed(design.gold))
+    graph.observe(structure, log_classes, u, *cuts)
 
 
-def _classifier(prior: Prior, design: FeatureDesign, features: Tensor, collapsed: bool) -> Tensor:
+def _classifier(graph: Builder, prior: Prior, design: FeatureDesign, features: Array) -> Array:
     """(item, class): log P(class | features)."""
-    intercept = pm.Normal("standard_intercept", 0, INTERCEPT_SD, dims="outcome")
     sizes = np.full(prior.n_outcomes, design.is_observed.sum() / prior.n_outcomes)
-    weights = _weights("classifier", "outcome", prior, sizes, intercept, collapsed)
+    intercept = graph.free("standard_intercept", "Normal", 0, INTERCEPT_SD)
+    intercept, weights = _linear(graph, "classifier", prior, sizes, intercept)
     scores = intercept + features @ weights.T
     if prior.n_outcomes == 1:
         return -pt.softplus(scores[:, 0][:, None] * (-2 * HALVES))
-    return scores - log_sum_exp(scores)[:, None]
+    return scores - TENSORS.log_sum_exp(scores)[:, None]
 
 
-def _expertise(
-    prior: Prior, data: Ratings, design: FeatureDesign, features: Tensor, skill: Tensor, collapsed: bool
-) -> Tensor:
-    """(rating,): u of its annotator at its item."""
-    item, annotator = (codes.astype(np.int64) for codes in (data.item_codes, data.annotator_codes))
-    if not prior.input_dependent:
-        return pm.Deterministic("expertise_intercept", skill, dims="annotator")[constant(annotator)]
-    weights = _weights("expertise", "annotator", prior, design.layout.n_ratings, skill, collapsed)
-    # One dense product is quickest, unless the crowd is so large that most of it would be thrown away.
-    if design.n_rows * prior.n_annotators <= len(data) * prior.standard.n_features:
-        return (features @ weights.T + skill).ravel()[constant(item * prior.n_annotators + annotator)]
-    return skill[constant(annotator)] + (features[constant(item)] * weights[constant(annotator)]).sum(axis=1)
-
-
-def _weights(name: str, dim: str, prior: Prior, sizes: FloatArray, intercept: Tensor, collapsed: bool) -> Tensor:
-    """(dim, feature) in standard units. The same function in the user's units is recorded beside it."""
-    standard = prior.standard
-    spread = pm.LogNormal(f"{name}_spread", np.log(prior.medians[f"{name}_spread"]), LOG_SPREAD_SD)
-    centring = sizes / (sizes + RATINGS_A_WEIGHT * standard.n_features)
-    centring = constant(centring) if collapsed else pt.constant(centring)
-    share = constant(np.full(standard.n_features, standard.share))
-    weights = pm.Normal(
-        f"standard_{name}",
-        0,
-        spread * share,
-        shape=(centring.shape[0], share.shape[0]),
-        dims=(dim, "feature"),
-        default_transform=PartlyCentred(centring),
-    )
-    own = pm.Deterministic(f"{name}_weights", weights * constant(standard.gain), dims=(dim, "feature"))
-    pm.Deterministic(f"{name}_intercept", intercept - own @ constant(standard.centre), dims=dim)
-    return weights
-
-
-def _log_density(
-    model: Expertise, data: Ratings, n_classes: int, level: Tensor, log_classes: Tensor, u: Tensor, *cuts: Tensor
-) -> Tensor:
-    """(item,): with the truth summed out."""
-    u, is_wrong = u[:, None], pt.neq(level[:, None], constant(np.arange(n_classes)))
-    if cuts:
-        by_rating = _log_ordinal(u, constant(data.annotator_codes.astype(np.int64)), level, *cuts)
-    elif model.is_density:
-        sd = pt.sigmoid(u) + constant(float(model.floor))
-        by_rating = -pt.log(np.sqrt(2 * np.pi) * sd) - is_wrong / (2 * sd**2)
-    else:
-        by_rating = -pt.softplus(-u) - is_wrong * (u + constant(np.log(n_classes - 1)))
-    n = len(data)
-    membership = sparse.csr_array((np.ones(n), (data.item_codes, np.arange(n))), shape=(len(data.items), n))
-    return log_sum_exp(log_classes + ps.structured_dot(shared_counts(membership), by_rating))
-
-
-def _log_ordinal(u: Tensor, annotator: Tensor, level: Tensor, thresholds: Tensor) -> Tensor:
-    """(rating, class), taken in the lower tail as on the fast path."""
-    end = pt.full((thresholds.shape[0], 1), FAR)
-    padded = pt.concatenate([-end, thresholds, end], axis=1)
-    cell, mean = annotator * padded.shape[1] + level, u * HALVES
-    low, high = (padded.ravel()[cell + k][:, None] - mean for k in (0, 1))
-    side = pt.switch(low + high > 0, -1.0, 1.0)
-    return pt.log(side * (pt.erfc(-side * high / np.sqrt(2)) - pt.erfc(-side * low / np.sqrt(2))) / 2 + TINY)
-
-
-def _draw(model: Expertise, data: Ratings, design: FeatureDesign, *values: Tensor) -> IntArray:
-    log_classes, u, *cuts, rng = values
-    truth = draw_categories(np.exp(log_classes), rng)
-    draws = {"thresholds": cuts[0][None]} if cuts else {}
-    return model.drawn_levels(draws, design.layout, data, u, truth, rng)
+def _linear(graph: Builder, name: str, prior: Prior, sizes: FloatArray, intercept: Array) -> tuple[Array, Array]:
+    """An intercept and weights in standard units. They pass through the user's units, so `pm.do` works on either."""
+    standard, zeros = prior.standard, np.zeros(prior.standard.n_features)
+    spread = graph.free(f"{name}_spread", "LogNormal", np.log(prior.medians[f"{name}_spread"]), LOG_SPREAD_SD)
+    centring, sd = sizes / (sizes + RATINGS_A_WEIGHT * len(zeros)), (spread * constant(standard.share))[None]
+    weights = graph.pooled(f"standard_{name}", 0, sd, zeros.astype(int), centring)
+    own, centre = graph.named(f"{name}_weights", weights * constant(standard.gain)), constant(standard.centre)
+    intercept = graph.named(f"{name}_intercept", intercept - own @ centre)
+    return intercept + own @ centre, own * constant(np.divide(1, standard.gain, out=zeros, where=standard.gain > 0))

@@ -7,10 +7,11 @@ from scipy.special import logsumexp
 
 from bayes_annot.arrays import FloatArray, IntArray
 from bayes_annot.data.ratings import UNKNOWN
-from bayes_annot.models.base import Draws
+from bayes_annot.models.design import item_log_weight
+from bayes_annot.models.draws import Draws
 from bayes_annot.models.expertise.design import FeatureDesign
 from bayes_annot.models.expertise.noise import Noise, log_logistic
-from bayes_annot.models.kernel import TINY, normalise
+from bayes_annot.numerics.mixture import TINY, normalise
 
 PIECE = 500_000
 """About how many numbers the work on a run of items holds at once."""
@@ -53,6 +54,8 @@ def log_joint(noise: Noise, draws: Draws, design: FeatureDesign, newcomer: Float
     else:
         by_rating = _of_ratings(noise, draws, rated_u(draws, design), design.annotator, design.level, newcomer)
         scores = design.sum_by_item(by_rating) + log_classifier(draws, design.features)
+    if (weight := item_log_weight(draws, design.position)) is not None:
+        scores += weight
     known = np.flatnonzero(design.gold != UNKNOWN)
     scores[known] += np.where(np.eye(scores.shape[-1], dtype=bool), 0, -np.inf)[design.gold[known], None]
     return scores
@@ -60,13 +63,17 @@ def log_joint(noise: Noise, draws: Draws, design: FeatureDesign, newcomer: Float
 
 def mean_table(noise: Noise, draws: Draws, features: FloatArray, n_levels: int) -> FloatArray:
     """(draw, annotator, class, level): P(level | class) for an item picked at random from these."""
-    if len(features) > MOST_AVERAGED:
-        features = features[np.random.default_rng(0).choice(len(features), MOST_AVERAGED, replace=False)]
     total = np.zeros(())
-    for some in _runs(features, draws["expertise_intercept"].size * n_levels):
+    for some in _runs(averaged(features), draws["expertise_intercept"].size * n_levels):
         share = np.exp(log_classifier(draws, some)).swapaxes(0, 1) + TINY
         total = total + noise.table(everyones_u(draws, some), share, draws)
     return total / total.sum(axis=-1, keepdims=True)
+
+
+def averaged(items: np.ndarray) -> np.ndarray:
+    if len(items) <= MOST_AVERAGED:
+        return items
+    return items[np.random.default_rng(0).choice(len(items), MOST_AVERAGED, replace=False)]
 
 
 def _of_ratings(

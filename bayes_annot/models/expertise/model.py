@@ -3,29 +3,34 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from numbers import Integral, Real
-from typing import Any, ClassVar, cast
+from typing import TYPE_CHECKING, Any, ClassVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from bayes_annot.arrays import FloatArray, IntArray
-from bayes_annot.data.ratings import UNKNOWN, Features, Ratings
+from bayes_annot.data.ratings import Features, Ratings
 from bayes_annot.errors import DataError
-from bayes_annot.models.base import Draws, Parameters, as_draws
-from bayes_annot.models.design import Design, Layout, binary_design, labelled_design
+from bayes_annot.models.base import Notation
+from bayes_annot.models.design import ITEM_WEIGHT, Design, Layout, binary_design, labelled_design
+from bayes_annot.models.draws import Dims, Draws, Parameters, as_draws, changed_where
 from bayes_annot.models.expertise.design import FeatureDesign, Pool, standard_of
 from bayes_annot.models.expertise.likelihood import log_classifier, log_joint, mean_table, rated_u
 from bayes_annot.models.expertise.noise import Bernoulli, Gaussian, Noise, Ordinal, TwoPoint
 from bayes_annot.models.expertise.objective import Responsibilities
-from bayes_annot.models.expertise.prior import Prior
+from bayes_annot.models.expertise.prior import Coefficients, Prior
 from bayes_annot.models.expertise.solver import ExpertiseSolver
-from bayes_annot.models.kernel import PREDICTION_FLOOR, draw_categories, normalise, starting_classes
-from bayes_annot.models.pooled import where_draws
-from bayes_annot.models.priors import HIERARCHY_DIMS, Hierarchy, Pooled
-from bayes_annot.models.probit import Thresholds
-from bayes_annot.models.simulation import Simulates, Simulation, blank_study
+from bayes_annot.models.generative import Generative, drawn_truth
+from bayes_annot.models.parts.hierarchy import HIERARCHY_DIMS, Hierarchy, Pooled, is_pooled
+from bayes_annot.models.parts.states import starting_classes
+from bayes_annot.models.parts.thresholds import LENIENCY, PATTERN, SPACING, Thresholds
+from bayes_annot.models.simulation import Simulation, blank_study
+from bayes_annot.numerics.mixture import PREDICTION_FLOOR, draw_categories, normalise
 from bayes_annot.numerics.roc import trapezoid_auc
 from bayes_annot.reading.features import with_features
+
+if TYPE_CHECKING:
+    from bayes_annot.distributions.builder import Builder
 
 NOISES = ("bernoulli", "gaussian", "ordinal")
 LINEAR_DIMS = {
@@ -41,10 +46,24 @@ STANDARD_DIMS = {
     "standard_expertise": ("annotator", "feature"),
 }
 """The same in standard units, where the annotators' intercepts are the first of their effects."""
+DIMS: Dims = {
+    **LINEAR_DIMS,
+    "thresholds": ("annotator", "boundary"),
+    **STANDARD_DIMS,
+    **HIERARCHY_DIMS,
+    "classifier_spread": (),
+    "expertise_spread": (),
+    "unbounded_classifier": ("outcome",),
+    "unbounded_expertise": ("annotator",),
+    ITEM_WEIGHT: ("item", "truth"),
+    # Averages over the items, kept with the parameters for a fit that is saved without its items.
+    "prevalence": ("truth",),
+    "confusion": ("annotator", "truth", "response"),
+}
 
 
 @dataclass(frozen=True)
-class Expertise(Simulates):
+class Expertise(Generative):
     """A classifier gives the truth, and how good an annotator is depends on the item's features x (Yan et al.).
 
         P(z = 1 | x) = logistic(classifier_weights · x + classifier_intercept), or a softmax for several classes
@@ -67,9 +86,9 @@ class Expertise(Simulates):
     skill: Pooled = Pooled(0.0, 2.0, 0.5)
     specialisation: float = 1.0
     predictability: float = 2.5
-    leniency: Pooled = Pooled(0.0, 1.0, 0.35)
-    spacing: Pooled = Pooled(0.0, 0.7, 0.25)
-    pattern: Pooled = Pooled(0.0, 0.8, 0.35)
+    leniency: Pooled = LENIENCY
+    spacing: Pooled = SPACING
+    pattern: Pooled = PATTERN
 
     name: ClassVar = "expertise"
     uses_features: ClassVar[bool] = True
@@ -77,19 +96,6 @@ class Expertise(Simulates):
         "The model assumes that annotators err independently given the features, and that items yet to come have "
         "features like those in hand."
     )
-    dims: ClassVar = {
-        **LINEAR_DIMS,
-        "thresholds": ("annotator", "boundary"),
-        **STANDARD_DIMS,
-        **HIERARCHY_DIMS,
-        "classifier_spread": (),
-        "expertise_spread": (),
-        "unbounded_classifier": ("outcome",),
-        "unbounded_expertise": ("annotator",),
-        # Averages over the items, kept with the parameters for a fit that is saved without its items.
-        "prevalence": ("truth",),
-        "confusion": ("annotator", "truth", "response"),
-    }
 
     def __post_init__(self) -> None:
         if self.noise is not None and self.noise not in NOISES:
@@ -128,12 +134,15 @@ class Expertise(Simulates):
     def prior(self, layout: Layout) -> Prior:
         medians = {"classifier_spread": float(self.predictability)}
         medians |= {"expertise_spread": float(self.specialisation)} if self.input_dependent else {}
-        parts = (self._hierarchy(layout), standard_of(layout), self._thresholds(layout), medians)
+        parts = (self.hierarchy(layout), standard_of(layout), self._thresholds(layout), medians)
         return Prior(*parts, layout.n_annotators, len(outcomes(layout)))
+
+    def dims(self, layout: Layout) -> Dims:
+        return DIMS | {"prevalence": ()} if layout.truth.has_roc else DIMS
 
     def coords(self, layout: Layout) -> dict[str, list[Any]]:
         own = {"outcome": outcomes(layout), "feature": list(standard_of(layout).features.names)}
-        return super().coords(layout) | self._hierarchy(layout).coords | own
+        return super().coords(layout) | own
 
     def solver(self, layout: Layout, *, with_prior: bool) -> ExpertiseSolver:
         prior = self.prior(layout)
@@ -161,7 +170,7 @@ class Expertise(Simulates):
     def item_probabilities(self, draws: Draws, design: Design) -> FloatArray:
         return self._classify(draws, design)[1].swapaxes(0, 1)
 
-    def level_probabilities(self, draws: Draws, design: Design | None) -> FloatArray:
+    def level_probabilities(self, draws: Draws, layout: Layout, design: Design | None = None) -> FloatArray:
         if design is None:
             return draws["confusion"]
         features = cast(FeatureDesign, design).features
@@ -169,33 +178,33 @@ class Expertise(Simulates):
 
     def derived(self, draws: Draws, design: Design) -> Draws:
         shares = np.exp(log_classifier(draws, cast(FeatureDesign, design).features)).mean(axis=0)
-        table = self.level_probabilities(draws, design)
-        if design.layout.binary:
-            return {
-                "prevalence": shares[:, 1],
-                "confusion": table,
-                "auc": trapezoid_auc(table[:, :, 0], table[:, :, 1]),
-            }
-        return {"prevalence": shares, "confusion": table, "accuracy": np.einsum("djcc,dc->dj", table, shares)}
+        table, truth = self.level_probabilities(draws, design.layout, design), design.layout.truth
+        return {"prevalence": truth.reported(shares), "confusion": table, truth.score: truth.scores(table, shares)}
+
+    def notation(self, draws: Draws, layout: Layout) -> Notation:
+        symbols = {"alpha": "classifier_weights", "beta": "classifier_intercept", "w": "expertise_weights"}
+        symbols |= {"gamma": "expertise_intercept", "c": "thresholds"}
+        return {symbol: (DIMS[name], draws[name]) for symbol, name in symbols.items() if name in draws}
 
     def cost(self, draws: Draws, design: Design | None) -> int:
         return super().cost(draws, design) + (design.counts.nnz * len(design.layout.classes) if design else 0)
 
+    def is_symmetric(self, layout: Layout, *, with_prior: bool = True) -> bool:
+        """Whether swapping two classes leaves the posterior as it is."""
+        return not (layout.has_gold or (with_prior and self.skill.mean) or self.is_density or len(layout.classes) > 2)
+
     def oriented(self, draws: Draws, layout: Layout) -> Draws:
-        lopsided = "typical" in draws and self.skill.mean != 0
-        if layout.has_gold or lopsided or self.is_density or len(layout.classes) > 2:
+        if not self.is_symmetric(layout, with_prior=is_pooled(draws)):
             return draws
         standard = standard_of(layout)
         table = mean_table(self.noise_model(layout), draws, standard.features.values, layout.n_levels)
         backwards = (trapezoid_auc(table[:, :, 0], table[:, :, 1]) - 0.5) @ layout.n_ratings < 0
-        mirror = self.swapped(draws, layout)
-        return draws | {name: where_draws(backwards, value, draws[name]) for name, value in mirror.items()}
+        return changed_where(backwards, self.swapped(draws, layout), draws)
 
     def swapped(self, draws: Draws, layout: Layout) -> Draws:
         """The parameters that change when the two classes change places."""
-        signs = self._hierarchy(layout).signs("skill")
         linear = {name: -draws[name] for name in LINEAR_DIMS | STANDARD_DIMS if name in draws}
-        return linear | {name: draws[name] * signs for name in ("effects", "typical") if name in draws}
+        return linear | self.hierarchy(layout).mirrored(draws, ("skill",))
 
     def doubts(self, draws: Draws) -> dict[str, Any]:
         if "unbounded_expertise" not in draws:
@@ -211,22 +220,34 @@ class Expertise(Simulates):
     def prior_draw(self, layout: Layout, rng: np.random.Generator) -> Parameters:
         return self.prior(layout).sample(rng)
 
-    def replicate(self, parameters: Parameters, data: Ratings, rng: np.random.Generator) -> tuple[IntArray, IntArray]:
+    def log_prior(self, draws: Draws, layout: Layout) -> Draws:
+        return super().log_prior(draws, layout) | self.prior(layout).log_priors(draws)
+
+    def implied(self, draws: Draws, layout: Layout) -> Draws:
+        parts = draws["effects"], draws.get("standard_expertise"), draws["typical"], draws["standard_intercept"]
+        return self.prior(layout).parameters(Coefficients(*parts, draws["standard_classifier"]), None)  # type: ignore[arg-type]
+
+    def replicate(
+        self, parameters: Parameters, data: Ratings, layout: Layout, rng: np.random.Generator
+    ) -> tuple[IntArray, IntArray]:
+        """A density that is normalised over two levels is its own two-point form."""
         draws, design = as_draws(parameters), FeatureDesign.of(self._counted(data), features_of(data))
-        truth = draw_categories(np.exp(log_classifier(draws, design.features)[:, 0]), rng)
-        truth = np.where(design.gold == UNKNOWN, truth, design.gold)
+        truth = drawn_truth(log_classifier(draws, design.features)[:, 0], parameters, data, layout, rng)
         # The design merges repeats and sorts by item and annotator, so each rating looks up its pair's u.
         n = np.int64(len(data.annotators))
         pair = np.searchsorted(design.item * n + design.annotator, data.item_codes * n + data.annotator_codes)
-        return truth, self.drawn_levels(draws, design.layout, data, rated_u(draws, design)[pair, 0], truth, rng)
+        u, levels = rated_u(draws, design)[pair, :, None], np.arange(layout.n_levels)[None]
+        table = self.noise_model(layout).log_likelihood(u, data.annotator_codes[:, None], levels, draws)
+        return truth, draw_categories(np.exp(table[np.arange(len(data)), :, 0, truth[data.item_codes]]), rng)
 
-    def drawn_levels(
-        self, draws: Draws, layout: Layout, data: Ratings, u: FloatArray, truth: IntArray, rng: np.random.Generator
-    ) -> IntArray:
-        """A level for each rating. A density that is normalised over two levels is its own two-point form."""
-        levels, annotator = np.arange(layout.n_levels)[None], data.annotator_codes[:, None]
-        table = self.noise_model(layout).log_likelihood(u[:, None, None], annotator, levels, draws)
-        return draw_categories(np.exp(table[np.arange(len(data)), :, 0, truth[data.item_codes]]), rng)
+    def declare(self, graph: "Builder", data: Ratings, design: Design, shares: Any, evidence: Any) -> None:
+        from bayes_annot.models.expertise.graph import declare  # imports PyMC
+
+        if shares is not None:
+            raise DataError("The expertise model's classifier is its prevalence. Give your covariates as features=.")
+        layout, design = design.layout, cast(FeatureDesign, design)
+        parts = self.prior(layout), self.noise_model(layout), data, design, evidence
+        declare(graph, *parts, anchored=self.is_symmetric(layout))
 
     def simulate(
         self,
@@ -257,7 +278,7 @@ class Expertise(Simulates):
         used = {*LINEAR_DIMS, "thresholds"}
         # With a whole fit's parameters, the rest of its posterior follows from those that the likelihood uses.
         is_whole = given.keys() >= LINEAR_DIMS.keys() - {"expertise_weights"}
-        if (idle := (given.keys() & self.dims.keys()) - used) and not is_whole:
+        if (idle := (given.keys() & DIMS.keys()) - used) and not is_whole:
             raise DataError(f'"{min(idle)}" follows from other parameters. Give any of: {", ".join(sorted(used))}.')
         study = super().fill(blank, {name: value for name, value in given.items() if name not in idle}, rng)
         return replace(study, parameters={k: v for k, v in study.parameters.items() if k in used or not given})
@@ -278,10 +299,10 @@ class Expertise(Simulates):
     def _thresholds(self, layout: Layout) -> Thresholds | None:
         return Thresholds(layout.n_levels) if self._is_ordinal(layout) else None
 
-    def _hierarchy(self, layout: Layout) -> Hierarchy:
+    def hierarchy(self, layout: Layout) -> Hierarchy:
         thresholds = self._thresholds(layout)
         cuts = thresholds.kinds(self.leniency, self.spacing, self.pattern) if thresholds else {}
-        return Hierarchy.of(skill=(self.skill, 1), **cuts)
+        return Hierarchy({"skill": self.skill, **cuts})
 
     def _classify(self, draws: Draws, design: Design, noise: Noise | None = None) -> tuple[FloatArray, FloatArray]:
         newcomer = self._newcomer(draws, design.layout) if design.is_new else None
@@ -293,14 +314,16 @@ class Expertise(Simulates):
 
         An ML fit has no population, and takes the average of its own annotators by their ratings.
         """
-        if "typical" not in draws:
+        if not is_pooled(draws):
             table = np.einsum("djck,j->kdc", draws["confusion"], layout.n_ratings / layout.n_ratings.sum())
             return np.log(np.maximum(table, PREDICTION_FLOOR))
         spread, thresholds = draws["spread"].copy(), self._thresholds(layout)
         spread[:, 0] = np.hypot(spread[:, 0], draws.get("expertise_spread", 0))
-        effects = self._hierarchy(layout).population_sample({"typical": draws["typical"], "spread": spread})
-        cuts = {"thresholds": thresholds(effects[..., 1:])} if thresholds else {}
-        table = self.noise_model(layout).table(effects[..., :1], np.ones((len(effects), 1, len(layout.classes))), cuts)
+        effects = self.hierarchy(layout).population_sample({"typical": draws["typical"], "spread": spread})
+        cuts = {"thresholds": thresholds(effects)} if thresholds else {}
+        table = self.noise_model(layout).table(
+            effects["skill"][..., None], np.ones((len(spread), 1, len(layout.classes))), cuts
+        )
         return np.log(np.maximum(table.mean(axis=1).transpose(2, 0, 1), PREDICTION_FLOOR))
 
 

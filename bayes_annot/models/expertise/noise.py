@@ -7,8 +7,8 @@ import numpy as np
 from scipy.special import expit, ndtr
 
 from bayes_annot.arrays import FloatArray, IntArray
-from bayes_annot.models.base import Draws
-from bayes_annot.models.kernel import TINY
+from bayes_annot.models.draws import Draws
+from bayes_annot.numerics.mixture import TINY
 
 FAR = 1e6
 """Stands in for the infinite thresholds at the ends of the scale."""

@@ -6,7 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from bayes_annot.arrays import FloatArray
-from bayes_annot.models.base import Draws, Expectations, as_draws
+from bayes_annot.models.base import Expectations
+from bayes_annot.models.draws import Draws, as_draws
 from bayes_annot.models.expertise.design import FeatureDesign
 from bayes_annot.models.expertise.likelihood import log_classifier, rated_u
 from bayes_annot.models.expertise.noise import Noise, Terms

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from bayes_annot.arrays import FloatArray
-from bayes_annot.models.base import Parameters
+from bayes_annot.models.draws import Draws, Parameters
 from bayes_annot.models.expertise.standard import Standard
-from bayes_annot.models.priors import LOG_SPREAD_SD, Hierarchy
-from bayes_annot.models.probit import Thresholds
+from bayes_annot.models.parts.hierarchy import LOG_SPREAD_SD, Hierarchy, log_normal, log_spread_prior
+from bayes_annot.models.parts.thresholds import Thresholds
 
 INTERCEPT_SD = 2.5
 """Of the classifier's log odds at the mean features."""
@@ -77,7 +77,7 @@ class Prior:
             names = ("expertise_intercept", "expertise_weights")
             found.update(zip(names, self.standard.in_user_units(free.effects[..., 0], free.expertise), strict=True))
         if self.thresholds:
-            found["thresholds"] = self.thresholds(free.effects[..., 1:])
+            found["thresholds"] = self.thresholds(self.hierarchy.named(free.effects))
         if spreads is None:
             return found
         lead = free.typical.shape[:-1]
@@ -98,6 +98,11 @@ class Prior:
         pull = Coefficients(*(a * p for a, p in zip(away, self.precision(spreads), strict=True)))
         value = -float(away.packed() @ pull.packed()) / 2
         return value, -pull._replace(typical=pull.typical - pull.effects.sum(axis=0)).packed()
+
+    def log_priors(self, draws: Draws) -> Draws:
+        """Those of the variables that are not pooled."""
+        spreads = {name: log_spread_prior(draws[name], median) for name, median in self.medians.items()}
+        return spreads | {"standard_intercept": log_normal(draws["standard_intercept"], 0, INTERCEPT_SD)}
 
     def sample(self, rng: np.random.Generator) -> Parameters:
         pooled = self.hierarchy.sample(self.n_annotators, rng)

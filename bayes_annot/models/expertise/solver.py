@@ -11,11 +11,12 @@ from typing import Self, cast
 import numpy as np
 
 from bayes_annot.arrays import BoolArray, FloatArray
-from bayes_annot.models.base import Expectations, Parameters
+from bayes_annot.models.base import Expectations
+from bayes_annot.models.draws import Parameters
 from bayes_annot.models.expertise.noise import Noise
 from bayes_annot.models.expertise.objective import Objective, Responsibilities
 from bayes_annot.models.expertise.prior import Coefficients, Prior
-from bayes_annot.models.priors import LOG_SPREAD_SD
+from bayes_annot.models.parts.hierarchy import LOG_SPREAD_SD
 
 LBFGS = {"maxiter": 12, "maxls": 8, "ftol": 0.0}
 ENOUGH = 0.6

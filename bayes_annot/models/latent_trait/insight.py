@@ -10,8 +10,8 @@ from scipy import sparse
 from scipy.special import log_ndtr, ndtr, ndtri
 
 from bayes_annot.arrays import FloatArray
-from bayes_annot.models.base import Parameters
 from bayes_annot.models.design import Design
+from bayes_annot.models.draws import Parameters
 
 
 def surprises(parameters: Parameters, design: Design, trait: FloatArray) -> sparse.csr_array:

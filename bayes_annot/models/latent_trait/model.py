@@ -1,7 +1,7 @@
 """The latent-trait model: options, likelihood and simulation."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -9,22 +9,24 @@ from scipy import sparse
 from scipy.special import ndtr, ndtri
 
 from bayes_annot.arrays import FloatArray, IntArray
-from bayes_annot.data.ratings import UNKNOWN, Ratings
+from bayes_annot.data.ratings import UNKNOWN
 from bayes_annot.data.scale import Label
 from bayes_annot.errors import DataError
-from bayes_annot.models.base import Draws, Expectations, Parameters, Terms, as_draws, n_draws, one_draw, take_draws
+from bayes_annot.models.arguments import check_numbers
+from bayes_annot.models.base import Notation
+from bayes_annot.models.composed import Composed
 from bayes_annot.models.design import Design, Layout
-from bayes_annot.models.kernel import draw_categories, expected_counts, normalise, safe_log
-from bayes_annot.models.latent_trait import bivariate
+from bayes_annot.models.draws import Dims, Draws, as_draws, marked, n_draws, one_draw, take_draws
 from bayes_annot.models.latent_trait.insight import informed, learned, surprises, widening
-from bayes_annot.models.latent_trait.link import Link, log_link, standard
+from bayes_annot.models.latent_trait.link import Probit
 from bayes_annot.models.latent_trait.options import checked_groups, group_members, positive_votes
-from bayes_annot.models.latent_trait.response import Graded, Grid
-from bayes_annot.models.latent_trait.solver import TraitSolver
-from bayes_annot.models.pooled import MARK_DIMS, undefined_where, where_draws
-from bayes_annot.models.priors import HIERARCHY_DIMS, Hierarchy, Pooled, check_numbers
-from bayes_annot.models.probit import Thresholds, interval_probabilities
-from bayes_annot.models.simulation import Simulates
+from bayes_annot.models.latent_trait.response import Graded, Grouped, standard
+from bayes_annot.models.mixture import Parts
+from bayes_annot.models.parts.hierarchy import Kinds, Pooled
+from bayes_annot.models.parts.states import Trait
+from bayes_annot.models.parts.thresholds import LENIENCY, PATTERN, SPACING, Thresholds
+from bayes_annot.numerics import bivariate
+from bayes_annot.numerics.backend import NUMPY
 from bayes_annot.numerics.roc import polyline
 
 LINK = ("link", "cut", "slope", "insight")
@@ -33,7 +35,7 @@ LINK_DRAWS = 256
 
 
 @dataclass(frozen=True)
-class LatentTrait(Simulates):
+class LatentTrait(Composed):
     """Each item has a continuous trait that all annotators perceive, so their errors go together.
 
         θ ~ Normal(0, 1)
@@ -64,25 +66,15 @@ class LatentTrait(Simulates):
     insight: float = 0.15
     discrimination: Pooled = Pooled(0.0, 1.5, 0.4)
     log_loading: Pooled = Pooled(-0.3, 0.7, 0.25)
-    leniency: Pooled = Pooled(0.0, 1.0, 0.35)
-    spacing: Pooled = Pooled(0.0, 0.7, 0.25)
-    pattern: Pooled = Pooled(0.0, 0.8, 0.35)
+    leniency: Pooled = LENIENCY
+    spacing: Pooled = SPACING
+    pattern: Pooled = PATTERN
     nodes: int | None = None
     members: tuple[tuple[int, ...], ...] = field(default=(), repr=False, compare=False)
     """The positions of each group's annotators, which fitting fills in."""
 
     name: ClassVar = "latent_trait"
-    dims: ClassVar = {
-        "discrimination": ("annotator",),
-        "loading": ("annotator",),
-        "thresholds": ("annotator", "boundary"),
-        "link": ("link_coordinate",),
-        "insight": ("annotator",),
-        "cut": (),
-        "slope": (),
-        **HIERARCHY_DIMS,
-        **MARK_DIMS,
-    }
+    columns: ClassVar = ("auc_latent",)
     allows_hard_items: ClassVar = True
     assumption: ClassVar = 'Every interval carries the doubt about where "positive" begins, which gold reduces.'
 
@@ -101,85 +93,52 @@ class LatentTrait(Simulates):
 
     def resolved(self, annotators: pd.Index, ratings_per_item: float) -> Self:
         nodes = self.nodes or 10 * int(np.clip(np.ceil(1.4 * np.sqrt(ratings_per_item)), 4, 20)) + 1
-        return replace(
-            self, nodes=nodes, prevalence_sd=self._prevalence_sd, members=group_members(self.groups, annotators)
-        )
+        model, members = super().resolved(annotators, ratings_per_item), group_members(self.groups, annotators)
+        return replace(model, nodes=nodes, prevalence_sd=self._prevalence_sd, members=members)
 
-    def response(self, layout: Layout) -> Graded:
-        thresholds = Thresholds(layout.n_levels)
-        hierarchy = Hierarchy.of(
-            discrimination=(self.discrimination, 1),
-            log_loading=(self.log_loading, int(bool(self.members))),
-            **thresholds.kinds(self.leniency, self.spacing, self.pattern),
-        )
-        size = self.nodes or 41
-        shared = Grid(2 * (size // 5) + 1 if self.members else 1, 3.5)
-        return Graded(hierarchy, thresholds, Grid(size, 4.5), shared, self.members)
+    @property
+    def places_the_cut(self) -> bool:
+        return self.prevalence is not None or self.deciding_level is not None
 
-    def link(self, layout: Layout) -> Link:
-        sd = np.array([self._prevalence_sd, self.sharpness[1]])
-        share = layout.n_ratings / layout.n_ratings.sum()
-        return Link(share, positive_votes(layout.scale, self.deciding_level), self.prevalence, self.sharpness[0], sd)
-
-    def coords(self, layout: Layout) -> dict[str, list[Any]]:
-        return (
-            super().coords(layout)
-            | self.response(layout).hierarchy.coords
-            | {"link_coordinate": ["prevalence", "sharpness"]}
-        )
-
-    def solver(self, layout: Layout, *, with_prior: bool) -> TraitSolver:
-        response = self.response(layout)
-        spread = response.hierarchy.median_spread if with_prior else None
-        return TraitSolver(
-            response, layout.n_annotators, spread, self.link(layout), response.trait.nodes, layout.has_gold
-        )
-
-    def start(self, design: Design, attempt: int, seed: int) -> Expectations:
-        """Each item begins near the normal score of its mean rank."""
-        response, guess = self.response(design.layout), 1.5 * ndtri(design.mean_rank())
-        if attempt:
-            guess += np.random.default_rng([seed, attempt]).normal(size=len(guess))
-        scores = response.trait.log_weights - 2 * (response.trait.nodes - guess[:, None]) ** 2
-        return self._count(None, design, -np.inf, normalise(scores)[1])
-
-    def kernel_terms(self, parameters: Parameters, layout: Layout) -> Terms | None:
+    def compose(self, layout: Layout) -> Parts:
+        trait = Trait(self.nodes or 41)
+        kinds: Kinds = {"discrimination": self.discrimination}
+        cuts = Thresholds(layout.n_levels).kinds(self.leniency, self.spacing, self.pattern)
+        response = Graded(kinds | cuts, layout.n_levels, trait.nodes)
         if self.members:
-            return None
-        response = self.response(layout)
-        weights, link = response.trait.log_weights, log_link(parameters, response.trait.nodes)
-        return np.vstack([weights, weights + link]), np.log(interval_probabilities(response.edges(parameters)))
+            group, shared = np.zeros(layout.n_annotators, dtype=int), Trait(2 * (trait.size // 5) + 1, 3.5)
+            for number, members in enumerate(self.members, 1):
+                group[list(members)] = number
+            kinds["log_loading"] = self.log_loading
+            response = Grouped(kinds | cuts, layout.n_levels, trait.nodes, shared, group)
+        link = Probit(
+            2,
+            np.array([self._prevalence_sd, self.sharpness[1]]),
+            nodes=trait.nodes,
+            share=layout.n_ratings / layout.n_ratings.sum(),
+            votes=positive_votes(layout.scale, self.deciding_level),
+            stated=self.prevalence,
+            sharpness=self.sharpness[0],
+        )
+        return Parts(trait, response, link)
 
-    def expect(self, parameters: Parameters, design: Design) -> Expectations:
-        if terms := self.kernel_terms(parameters, design.layout):
-            total, by_gold, cells = expected_counts(design, *terms)
-            return Expectations(total, {"cells": np.ascontiguousarray(cells), "gold": by_gold[1:]})
-        scores, known = self._scores(parameters, design), np.flatnonzero(design.gold != UNKNOWN)
-        scores[known] += log_link(parameters, self.response(design.layout).trait.nodes)[design.gold[known]]
-        log_likelihood, responsibility = normalise(scores)
-        return self._count(parameters, design, float(design.weight @ log_likelihood), responsibility)
+    def dims(self, layout: Layout) -> Dims:
+        return super().dims(layout) | {"insight": ("annotator",)}
 
-    def item_log_likelihood(self, draws: Draws, design: Design) -> FloatArray:
-        log_total, trait = normalise(self._scores(draws, design))
-        found, known = np.broadcast_to(log_total.T, (n_draws(draws), design.n_rows)).copy(), design.gold != UNKNOWN
-        by_class = np.exp(log_link(draws, self.response(design.layout).trait.nodes))[design.gold[known]]
-        found[:, known] += safe_log((trait[known] * by_class).sum(axis=-1)).T
-        return found
+    def n_states(self, layout: Layout) -> int:
+        return self.parts(layout).response.within(np.ones(super().n_states(layout))).size
 
-    def traits(self, draws: Draws, design: Design) -> FloatArray:
-        """(draw, row, node): each item's trait given its ratings alone. A point fit has one draw of it."""
-        return normalise(self._scores(draws, design))[1].swapaxes(0, 1)
+    def n_sources(self, layout: Layout) -> int:
+        return layout.n_annotators - sum(map(len, self.members)) + len(self.members)
 
-    def item_probabilities(self, draws: Draws, design: Design) -> FloatArray:
-        nodes = self.response(design.layout).trait.nodes
-        trait, link = self.traits(draws, design), np.exp(log_link(draws, nodes)[1])
-        positive = np.clip(link @ trait[0].T if len(trait) == 1 else (trait @ link[..., None])[..., 0], 0, 1)
-        if "insight" in draws and draws["insight"].any():
+    def _by_ratings(self, draws: Draws, design: Design) -> FloatArray:
+        link, trait = self._link(design.layout), self.item_states(draws, design)
+        table = np.exp(link.log_table(draws)[:, 1])
+        positive = np.clip(table @ trait[0].T if len(trait) == 1 else (trait @ table[..., None])[..., 0], 0, 1)
+        if np.any(draws.get("insight", 0)):
             for k, share in enumerate(np.split(positive, len(trait))):
                 own = one_draw(draws, k)
-                share[:] = informed(share, surprises(own, design, trait[k] @ nodes), own["insight"], self.insight)
-        known = design.gold != UNKNOWN
-        positive[:, known] = design.gold[known]
+                share[:] = informed(share, surprises(own, design, trait[k] @ link.nodes), own["insight"], self.insight)
         return np.stack([1 - positive, positive], axis=-1)
 
     def truth_draws(self, draws: Draws, design: Design, rng: np.random.Generator, n: int) -> IntArray:
@@ -190,13 +149,21 @@ class LatentTrait(Simulates):
         margin = (probit * widening(surprise, self.insight) + noise)[:, design.row]
         return (rng.standard_normal(margin.shape) < margin).astype(np.int8)
 
-    def level_probabilities(self, draws: Draws, design: Design | None) -> FloatArray:
+    def level_probabilities(self, draws: Draws, layout: Layout, design: Design | None = None) -> FloatArray:
         return bivariate.level_probabilities(*self._bivariate(draws))
 
     def derived(self, draws: Draws, design: Design) -> Draws:
         _, rho, cut = self._bivariate(draws)
-        latent = undefined_where(draws, "lacks_curve", bivariate.latent_auc(rho, cut))
+        latent = np.where(marked(draws, "lacks_curve"), np.nan, bivariate.latent_auc(rho, cut))
         return super().derived(draws, design) | {"prevalence": ndtr(-cut), "auc_latent": latent}
+
+    def notation(self, draws: Draws, layout: Layout) -> Notation:
+        own: Notation = {
+            "a": (("annotator",), draws["discrimination"]),
+            "c": (("annotator", "boundary"), draws["thresholds"]),
+        }
+        own |= {"lambda": (("annotator",), draws["loading"])} if self.members else {}
+        return {"p": ((), draws["prevalence"]), "cut": ((), draws["cut"]), "slope": ((), draws["slope"])} | own
 
     def smooth_roc(self, draws: Draws, false_positive_rate: FloatArray) -> FloatArray:
         _, rho, cut = self._bivariate(draws)
@@ -210,56 +177,32 @@ class LatentTrait(Simulates):
             return rows + 8 * cells
         return (rows + 2 * cells) * nodes * (nodes * 2 // 5 if self.members else 1)
 
-    def oriented(self, draws: Draws, layout: Layout) -> Draws:
-        """Turn the trait round where higher ratings mean a lower trait. Without gold, the link is only its prior."""
-        if layout.has_gold or (self.discrimination.mean and "typical" in draws):
-            return draws
-        signs = self.response(layout).hierarchy.signs("discrimination")
-        backwards = standard(draws)[0] @ layout.n_ratings < 0
-        mirror = {"discrimination": -draws["discrimination"]}
-        mirror |= {name: draws[name] * signs for name in ("effects", "typical") if name in draws}
-        return draws | {name: where_draws(backwards, value, draws[name]) for name, value in mirror.items()}
-
     def link_draws(self, draws: Draws, design: Design, rng: np.random.Generator) -> Draws:
         """The link and the insights given the gold, with the rating model held at each of its draws."""
         draws = {name: value for name, value in draws.items() if name not in LINK}
-        link, n = self.link(design.layout), n_draws(draws)
+        parts, link, n = self.parts(design.layout), self._link(design.layout), n_draws(draws)
         centre, noise = link.centre(draws), _even_noise(LINK_DRAWS if n == 1 else n, rng)
-        insight = np.zeros_like(draws["discrimination"])
-        if not design.layout.has_gold:
+        insight, imagined = np.zeros_like(draws["discrimination"]), self.imagined(design.layout)
+        if not (design.layout.has_gold or imagined):
             return link.parameters(centre, ndtri(noise)) | {"insight": insight}
         gold = design.take(np.flatnonzero(design.gold != UNKNOWN))
         # Beyond LINK_DRAWS, neighbours share the first one's view of the gold items, which differs little.
         used = np.array([run[0] for run in np.array_split(np.arange(n), min(n, LINK_DRAWS))])
-        trait = np.concatenate([self.traits(take_draws(draws, used[k : k + 8]), gold) for k in range(0, len(used), 8)])
-        points = link.draws(centre[used], trait, gold, self.response(design.layout).trait.nodes, noise)
-        found = link.parameters(centre, (points - centre) / link.sd)
-        if self.insight:
-            chance = np.exp(log_link(found, self.response(design.layout).trait.nodes)[1]).mean(axis=0)
+        some = [take_draws(draws, used[k : k + 8]) for k in range(0, len(used), 8)]
+        trait = np.concatenate([self.item_states(piece, gold) for piece in some])
+        rows = trait, gold.gold, gold.weight
+        if imagined:
+            table = np.concatenate([parts.response.table(piece, NUMPY) for piece in some])
+            more = imagined.as_gold(np.exp(parts.states.log_weights(draws)), table)
+            rows = np.concatenate([trait, more[0]], axis=1), np.r_[gold.gold, more[1]], np.r_[gold.weight, more[2]]
+        found = link.parameters(centre, (link.draws(centre[used], *rows, noise) - centre) / link.sd)
+        if self.insight and gold.n_rows:
+            chance = np.exp(link.log_table(found)[:, 1]).mean(axis=0)
             insight += learned(trait.mean(axis=0) @ chance, self._surprises(draws, gold), gold, self.insight)
         return found | {"insight": insight}
 
-    def prior_draw(self, layout: Layout, rng: np.random.Generator) -> Parameters:
-        response, link = self.response(layout), self.link(layout)
-        drawn = response.hierarchy.sample(layout.n_annotators, rng)
-        drawn |= response.parameters(drawn["effects"])
-        return drawn | link.parameters(link.centre(drawn), rng.standard_normal(2))
-
-    def replicate(self, parameters: Parameters, data: Ratings, rng: np.random.Generator) -> tuple[IntArray, IntArray]:
-        n_items, who = len(data.items), data.annotator_codes
-        trait = rng.standard_normal(n_items)
-        truth = (rng.random(n_items) < ndtr(parameters["slope"] * (trait - parameters["cut"]))).astype(np.int32)
-        if data.gold is not None and data.gold.binary is not None:
-            known, fine = data.gold.binary != UNKNOWN, Grid(201, 4.5)
-            truth[known] = data.gold.binary[known]
-            trait[known] = fine.nodes[
-                draw_categories(np.exp(log_link(parameters, fine.nodes) + fine.log_weights)[truth[known]], rng)
-            ]
-        perceived = parameters["discrimination"][who] * trait[data.item_codes] + rng.standard_normal(len(who))
-        for group in self.members:
-            shared = rng.standard_normal(n_items)[data.item_codes]
-            perceived += np.isin(who, group) * parameters["loading"][who] * shared
-        return truth, (perceived[:, None] > parameters["thresholds"][who]).sum(axis=1)
+    def _link(self, layout: Layout) -> Probit:
+        return cast(Probit, self.parts(layout).link)
 
     @property
     def _prevalence_sd(self) -> float:
@@ -268,9 +211,7 @@ class LatentTrait(Simulates):
 
     def _surprises(self, draws: Draws, design: Design) -> sparse.csr_array:
         mean = {name: value.mean(axis=0) for name, value in draws.items()}
-        return surprises(
-            mean, design, self.traits(as_draws(mean), design)[0] @ self.response(design.layout).trait.nodes
-        )
+        return surprises(mean, design, self.item_states(as_draws(mean), design)[0] @ self._link(design.layout).nodes)
 
     def _bivariate(self, draws: Draws) -> tuple[FloatArray, FloatArray, FloatArray]:
         """Standard thresholds, each annotator's correlation with the truth's own variable, and its standard cut."""
@@ -278,20 +219,6 @@ class LatentTrait(Simulates):
         sharpness = draws["slope"] / np.hypot(1, draws["slope"])
         rho = np.clip(correlation * sharpness[..., None], -0.999999, 0.999999)
         return thresholds, rho, np.clip(draws["cut"] * sharpness, -5, 5)
-
-    def _scores(self, parameters: Parameters, design: Design) -> FloatArray:
-        response, population = self.response(design.layout), None
-        if design.is_new and "typical" in parameters:
-            population = response.parameters(response.hierarchy.population_sample(parameters))
-        return response.scores(parameters, design, population)
-
-    def _count(
-        self, parameters: Parameters | None, design: Design, log_likelihood: float, responsibility: FloatArray
-    ) -> Expectations:
-        responsibility *= design.weight[:, None]
-        gold = np.stack([responsibility[design.gold == truth].sum(axis=0) for truth in (0, 1)])
-        cells = self.response(design.layout).counts(parameters, design, responsibility)
-        return Expectations(log_likelihood, {"cells": cells, "gold": gold})
 
 
 def _even_noise(n: int, rng: np.random.Generator) -> FloatArray:

@@ -1,131 +1,156 @@
-"""How annotators rate an item of a given trait, and the kernel that integrates the trait out."""
+"""How annotators rate an item of a given trait."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
-from scipy.special import log_softmax
 
 from bayes_annot.arrays import FloatArray, IntArray
-from bayes_annot.models.base import Parameters
+from bayes_annot.data.ratings import Ratings
 from bayes_annot.models.design import Design
-from bayes_annot.models.kernel import cell_scores, normalise, with_unseen_annotator
-from bayes_annot.models.newton import Blocks
-from bayes_annot.models.priors import Hierarchy
-from bayes_annot.models.probit import Thresholds, interval_probabilities, probit_fisher
+from bayes_annot.models.draws import Parameters
+from bayes_annot.models.parts.responses import Response
+from bayes_annot.models.parts.states import Trait
+from bayes_annot.numerics.backend import NUMPY, Array, Backend
+from bayes_annot.numerics.mixture import cell_scores, draw_categories, normalise
+from bayes_annot.numerics.newton import Blocks
+from bayes_annot.numerics.probit import probit_fisher
+from bayes_annot.numerics.tables import graded_edges
+
+if TYPE_CHECKING:
+    from bayes_annot.distributions.builder import Builder
 
 
-@dataclass(frozen=True)
-class Grid:
-    """Evenly spaced nodes of a standard normal. For smooth integrands this beats Gauss-Hermite at equal cost."""
-
-    size: int
-    reach: float
-
-    @cached_property
-    def nodes(self) -> FloatArray:
-        return np.linspace(-self.reach, self.reach, self.size) if self.size > 1 else np.zeros(1)
-
-    @cached_property
-    def log_weights(self) -> FloatArray:
-        return log_softmax(-(self.nodes**2) / 2)
+def standard(parameters: Parameters, xp: Backend = NUMPY) -> tuple[Array, Array]:
+    """Each annotator's correlation with the trait, and their thresholds, for a perceived value of variance 1."""
+    sd = xp.sqrt(1 + parameters["discrimination"] ** 2 + parameters.get("loading", 0) ** 2)
+    return parameters["discrimination"] / sd, parameters["thresholds"] / sd[..., None]
 
 
 @dataclass(frozen=True, eq=False)
-class Graded:
-    """The graded response model. Effects are the discrimination, any log loading, and those of the thresholds.
+class Graded(Response):
+    """The graded response model. Effects are the discrimination, and those of the thresholds."""
 
-    A state is a pair of nodes (trait, group effect). Annotators outside any group live at the middle node of the
-    second grid, where the group effect is 0.
-    """
+    nodes: FloatArray
 
-    hierarchy: Hierarchy
-    thresholds: Thresholds
-    trait: Grid
-    shared: Grid
-    members: tuple[tuple[int, ...], ...]
+    mirrored: ClassVar = ("discrimination",)
 
-    @property
-    def n_own(self) -> int:
-        return 2 if self.members else 1
+    def parameters(self, effects: Parameters, xp: Backend) -> Parameters:
+        return {"discrimination": effects["discrimination"], "thresholds": self.thresholds(effects, xp)}
 
-    def parameters(self, effects: FloatArray) -> Parameters:
-        found = {"discrimination": effects[..., 0], "thresholds": self.thresholds(effects[..., self.n_own :])}
-        if self.members:
-            found["loading"] = np.exp(effects[..., 1]) * self.grouped(effects.shape[-2])
-        return found
+    def means(self, parameters: Parameters, xp: Backend) -> Array:
+        """(..., annotator, state): of what is perceived."""
+        return parameters["discrimination"][..., None] * xp.constant(self.nodes)
 
-    def grouped(self, n_annotators: int) -> FloatArray:
-        """(annotator,): 1 for those in a group."""
-        return np.isin(np.arange(n_annotators), [j for group in self.members for j in group]).astype(float)
+    def mean_slopes(self, parameters: Parameters) -> FloatArray:
+        """(annotator, state, effect), or less that broadcasts, in the effects that come before the thresholds'."""
+        return self.nodes[:, None]
 
-    def edges(self, parameters: Parameters, *, with_groups: bool = True) -> FloatArray:
-        """(..., annotator, state, boundary). Without groups, a state is a node of the trait alone."""
-        mean = parameters["discrimination"][..., None] * self.trait.nodes
-        if self.members and with_groups:
-            mean = mean[..., None] + parameters["loading"][..., None, None] * self.shared.nodes
-            mean = mean.reshape(*mean.shape[:-2], -1)
-        return parameters["thresholds"][..., None, :] - mean[..., None]
+    def table(self, parameters: Parameters, xp: Backend) -> Array:
+        return xp.normal_intervals(graded_edges(self.means(parameters, xp), parameters["thresholds"]))
 
-    def log_table(self, effects: FloatArray) -> FloatArray:
-        return np.log(interval_probabilities(self.edges(self.parameters(effects))))
+    def log_table(self, parameters: Parameters) -> FloatArray:
+        return np.log(Graded.table(self, parameters, NUMPY))
 
     def linearise(self, effects: FloatArray, counts: FloatArray) -> tuple[FloatArray, Blocks]:
-        parameters = self.parameters(effects)
-        edges = self.edges(parameters)
-        by_own = np.empty((*edges.shape, self.n_own))
-        by_own[..., 0] = -self.trait.nodes.repeat(self.shared.size)[:, None]
-        if self.members:
-            by_own[..., 1] = -np.outer(parameters["loading"], np.tile(self.shared.nodes, self.trait.size))[..., None]
-        by_threshold = self.thresholds.derivative(effects[:, self.n_own :])
+        parameters = self.at(effects)
+        edges, by_mean = (
+            graded_edges(self.means(parameters, NUMPY), parameters["thresholds"]),
+            self.mean_slopes(parameters),
+        )
+        by_own = np.ascontiguousarray(np.broadcast_to(-by_mean[..., None, :], (*edges.shape, by_mean.shape[-1])))
+        by_threshold = self.thresholds.derivative(effects[:, by_mean.shape[-1] :])
         return probit_fisher(edges, counts, by_own, np.ones((*edges.shape[:2], 1)), by_threshold)
 
     def guess(self, counts: FloatArray) -> FloatArray:
-        own = np.tile([0.5, -0.7][: self.n_own], (len(counts), 1))
-        return np.concatenate([own, self.thresholds.guess(counts.sum(axis=1), np.full(len(counts), 1.2))], axis=1)
+        cuts = self.thresholds.guess(counts.sum(axis=1), np.full(len(counts), 1.2))
+        return np.hstack([np.tile([0.5, -0.7][: len(self.hierarchy.kind) - cuts.shape[1]], (len(counts), 1)), cuts])
 
     def undefined(self, effects: FloatArray, counts: FloatArray) -> Parameters:
-        return {}
+        return {"lacks_curve": ((counts.sum(axis=1) > 0.5).sum(axis=1) < 2).astype(float)}
 
-    def scores(self, parameters: Parameters, design: Design, population: Parameters | None = None) -> FloatArray:
-        """(row, ..., node): the log of the trait's weight times the probability of the row's ratings."""
-        log_table = np.log(interval_probabilities(self.edges(parameters, with_groups=False)))
-        if design.is_new:
-            others = population and np.log(interval_probabilities(self.edges(population, with_groups=False)))
-            log_table = with_unseen_annotator(log_table, others, design)  # type: ignore[arg-type]
-        log_table[..., [j for group in self.members for j in group], :, :] = 0
+    def lean(self, parameters: Parameters, xp: Backend) -> Array:
+        return standard(parameters, xp)[0]
+
+
+@dataclass(frozen=True, eq=False)
+class Grouped(Graded):
+    """Each group of annotators has its own effect on each item, on the grid `shared`. A member has a log loading.
+
+    A state of `log_table` is a pair of nodes (trait, group effect). `table` has the group effect summed out.
+    """
+
+    shared: Trait
+    group: IntArray
+    """(annotator,): from 1, or 0 for one who is in none."""
+
+    is_independent: ClassVar = False
+
+    @cached_property
+    def lone(self) -> Graded:
+        return Graded(self.kinds, self.n_levels, self.nodes)
+
+    def of(self, who: IntArray | slice) -> Self:
+        return replace(self, group=self.group[who])
+
+    def parameters(self, effects: Parameters, xp: Backend) -> Parameters:
+        loading = xp.exp(effects["log_loading"]) * xp.constant(np.sign(self.group).astype(float))
+        return super().parameters(effects, xp) | {"loading": loading}
+
+    def means(self, parameters: Parameters, xp: Backend) -> Array:
+        trait, shared = self.nodes.repeat(self.shared.size), np.tile(self.shared.nodes, len(self.nodes))
+        own = parameters["discrimination"][..., None] * xp.constant(trait)
+        return own + parameters["loading"][..., None] * xp.constant(shared)
+
+    def mean_slopes(self, parameters: Parameters) -> FloatArray:
+        by_loading = np.outer(parameters["loading"], np.tile(self.shared.nodes, len(self.nodes)))
+        return np.stack(np.broadcast_arrays(self.nodes.repeat(self.shared.size), by_loading), axis=-1)
+
+    def table(self, parameters: Parameters, xp: Backend) -> Array:
+        return xp.constant(self.within(np.eye(len(self.nodes)))) @ super().table(parameters, xp)
+
+    def within(self, by_state: FloatArray) -> FloatArray:
+        return np.kron(by_state, np.exp(self.shared.normal)).astype(float)
+
+    def scores(self, parameters: Parameters, design: Design) -> FloatArray:
+        log_table = self.lone.log_table_for(parameters, design)
+        log_table[..., np.flatnonzero(self.group), :, :] = 0
         scores = cell_scores(design.counts, log_table)
-        scores += self.trait.log_weights
         for _, _, log_total, _ in self._groups(parameters, design):
             scores += log_total
         return scores
 
     def counts(self, parameters: Parameters | None, design: Design, weighted: FloatArray) -> FloatArray:
-        """(annotator, state, level), from the expected number of items of each row at each node of the trait.
-
-        Without parameters, as at the start, the group effects are taken to be 0.
-        """
-        n_levels, middle = design.layout.n_levels, self.shared.size // 2
-        alone = (design.counts.T @ weighted).reshape(-1, n_levels, self.trait.size)
+        """Those outside any group, and everyone at the start, are counted at the node where the group effect is 0."""
+        alone = (design.counts.T @ weighted).reshape(-1, self.n_levels, len(self.nodes))
         cells = np.zeros((*alone.shape, self.shared.size))
-        cells[..., middle] = alone
-        for group, counts, _, share in self._groups(parameters, design) if parameters else ():
+        cells[..., self.shared.size // 2] = alone
+        for members, counts, _, share in self._groups(parameters, design) if parameters else ():
             share *= weighted[..., None]
-            cells[group] = (counts.T @ share.reshape(len(share), -1)).reshape(len(group), *cells.shape[1:])
-        return np.ascontiguousarray(cells.reshape(len(cells), n_levels, -1).transpose(0, 2, 1))
+            cells[members] = (counts.T @ share.reshape(len(share), -1)).reshape(len(members), *cells.shape[1:])
+        return np.ascontiguousarray(cells.reshape(len(cells), self.n_levels, -1).transpose(0, 2, 1))
+
+    def draw(self, parameters: Parameters, state: IntArray, data: Ratings, rng: np.random.Generator) -> IntArray:
+        shared = rng.choice(self.shared.size, (self.group.max() + 1, len(state)), p=np.exp(self.shared.normal))
+        pair = (state * self.shared.size + shared)[self.group[data.annotator_codes], data.item_codes]
+        return draw_categories(super().table(parameters, NUMPY)[data.annotator_codes, pair], rng)
+
+    def observed(self, graph: "Builder", parameters: Parameters, data: Ratings, group: IntArray) -> tuple[Any, Array]:
+        rated = data.item_codes, data.annotator_codes, group, self.n_levels
+        return graph.InGroups(*rated, self.group, self.shared.normal), super().table(parameters, graph)
 
     def _groups(
         self, parameters: Parameters, design: Design
     ) -> Iterator[tuple[IntArray, sparse.csr_array, FloatArray, FloatArray]]:
         """For each group: its members, their counts, and `normalise` of their ratings over the group effect."""
-        n_levels = design.layout.n_levels
-        for group in map(np.array, self.members):
-            own = {name: parameters[name][..., group] for name in ("discrimination", "loading")}
-            edges = self.edges(own | {"thresholds": parameters["thresholds"][..., group, :]})
-            counts = design.counts[:, (group[:, None] * n_levels + np.arange(n_levels)).ravel()]
-            scores = cell_scores(counts, np.log(interval_probabilities(edges)))
-            scores = scores.reshape(*scores.shape[:-1], self.trait.size, self.shared.size)
-            scores += self.shared.log_weights
-            yield group, counts, *normalise(scores)
+        for members in (np.flatnonzero(self.group == k + 1) for k in range(self.group.max())):
+            own = {name: parameters[name][..., members] for name in ("discrimination", "loading")}
+            log_table = self.log_table(own | {"thresholds": parameters["thresholds"][..., members, :]})
+            counts = design.counts[:, (members[:, None] * self.n_levels + np.arange(self.n_levels)).ravel()]
+            scores = cell_scores(counts, log_table)
+            scores = scores.reshape(*scores.shape[:-1], len(self.nodes), self.shared.size)
+            scores += self.shared.normal
+            yield members, counts, *normalise(scores)

@@ -1,0 +1,90 @@
+"""nutpie's chains on a graph's compiled log density.
+
+`pm.sample` would have nutpie compile wrappers of its own in every process, which takes longer than sampling a small
+study.
+"""
+
+from typing import Any
+
+import numpy as np
+import nutpie
+import pyarrow as pa
+import pymc as pm
+import xarray as xr
+from pymc.initial_point import make_initial_point_fn
+
+from bayes_annot.arrays import FloatArray
+from bayes_annot.inference.nuts.evaluation import Tensor, for_all_draws
+from bayes_annot.inference.nuts.native import Density
+from bayes_annot.inference.options import NutsOptions
+from bayes_annot.models.draws import Draws
+from bayes_annot.progress import progress_bar, say
+
+JITTER = 0.05
+"""Chains start this far from the MAP, in unconstrained units: apart, and still within its mode."""
+STATISTICS = {
+    "diverging": "diverging",
+    "n_steps": "n_steps",
+    "step_size": "step_size",
+    "energy": "energy",
+    "tree_depth": "depth",
+    "lp": "logp",
+}
+"""ArviZ's names for the sampler's statistics, and nutpie's."""
+
+
+def sample(
+    graph: pm.Model, start: dict[Tensor, Any], options: NutsOptions, seed: int, progress: bool
+) -> tuple[Draws, xr.Dataset]:
+    point = make_initial_point_fn(model=graph, overrides=start, jitter_rvs=set(), return_transformed=True)(seed)
+    say("Preparing the sampler. The first run of a model compiles it, which takes about half a minute.", show=progress)
+    density = Density.of(graph, point)
+    first = [point[value.name] for value in density.order]
+    trace = _run(density, np.concatenate(list(map(np.ravel, first))), options, seed, progress)
+    vectors, stats = _after_tuning(trace, options.draws)
+    parts = np.split(vectors, np.cumsum([value.size for value in first[:-1]], dtype=int), axis=1)
+    values = {
+        var: part.reshape(len(part), *like.shape) for var, part, like in zip(density.order, parts, first, strict=True)
+    }
+    free = zip(graph.free_RVs, graph.replace_rvs_by_values(graph.free_RVs), strict=True)
+    return for_all_draws(values, {rv.name: value for rv, value in free}), stats
+
+
+def _run(density: Density, centre: FloatArray, options: NutsOptions, seed: int, progress: bool) -> Any:
+    target = density.for_nutpie(len(centre), lambda seed: np.random.default_rng(seed).normal(centre, JITTER))
+    done = [0]
+    running = nutpie.sample(
+        target,
+        draws=options.draws,
+        tune=options.tune,
+        chains=options.chains,
+        seed=seed,
+        target_accept=options.target_accept,
+        save_warmup=False,
+        progress_bar=False,
+        progress_callback=lambda chains: done.append(sum(chain.finished_draws for chain in chains)),
+        blocking=False,
+        return_raw_trace=True,
+    )
+    try:
+        with progress_bar("NUTS", options.chains * (options.draws + options.tune), show=progress) as advance:
+            while True:
+                try:
+                    return running.wait(timeout=0.2)
+                except TimeoutError:
+                    advance(done[-1])
+    except KeyboardInterrupt:
+        running.cancel()
+        raise
+
+
+def _after_tuning(trace: Any, n: int) -> tuple[FloatArray, xr.Dataset]:
+    """The last `n` vectors and statistics of each chain, from nutpie's Arrow tables. Its own conversion is slow."""
+    draws, stats = trace.get_arrow_trace()
+
+    def column(chains: list[Any], name: str) -> list[pa.Array]:
+        return [pa.array(chain.column(name))[-n:] for chain in chains]
+
+    vectors = np.concatenate([np.asarray(chain.flatten()).reshape(n, -1) for chain in column(draws, "x")])
+    kept = {ours: (("chain", "draw"), np.stack(column(stats, theirs))) for ours, theirs in STATISTICS.items()}
+    return vectors, xr.Dataset(kept, {"chain": np.arange(len(stats)), "draw": np.arange(n)})

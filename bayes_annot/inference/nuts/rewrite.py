@@ -1,0 +1,110 @@
+"""The one place where compiled kernels take over from parts of a graph. Only speed depends on it.
+
+A kernel gives the same value as dozens of small operators, which each allocate, and each take a while to compile.
+"""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor
+import pytensor.tensor as pt
+from pymc.logprob.transforms import LogOddsTransform, LogTransform
+from pymc.pytensorf import rvs_in_graph
+from pytensor.graph.replace import clone_replace
+from pytensor.tensor.random.basic import BetaRV, LogNormalRV, NormalRV
+from scipy import sparse
+from scipy.special import betaln
+
+from bayes_annot.arrays import FloatArray, IntArray
+from bayes_annot.distributions.backend import UNCOMPILED, intervals, joined
+from bayes_annot.distributions.pooled import PartlyCentred
+from bayes_annot.distributions.ratings import Independent, MarginalRatingsRV, constant
+from bayes_annot.inference.nuts import kernels
+from bayes_annot.inference.nuts.evaluation import Tensor, plainly, rebuilt
+from bayes_annot.numerics.compiled.sweeps import Rows
+from bayes_annot.numerics.mixture import distinct_rows
+from bayes_annot.numerics.tables import thresholds
+
+
+def log_posterior(graph: pm.Model, point: dict[str, FloatArray]) -> tuple[Tensor, list[Tensor], list[Tensor]]:
+    """`graph.logp()`, its inputs, and the graph's values in the order in which those inputs hold them.
+
+    The first input is one vector of all the variables that have a fixed normal or log-normal prior.
+    """
+    value_of, transform = graph.rvs_to_values, graph.rvs_to_transforms
+    fixed = _fixed_priors(graph)
+    normal = [rv for rv in fixed if not isinstance(rv.owner.op, BetaRV)]
+    shapes = {rv: point[value_of[rv].name].shape for rv in normal}
+    vector, ends = pt.vector(), np.cumsum([0, *(np.prod(shape, dtype=int) for shape in shapes.values())])
+    place = {rv: np.arange(ends[k], ends[k + 1]) for k, rv in enumerate(normal)}
+    mean, sd = (np.hstack([[], *(np.broadcast_to(fixed[rv][k], shapes[rv]).ravel() for rv in normal)]) for k in (0, 1))
+    terms, others = [kernels.normal_prior(vector, constant(mean), constant(sd))[0]], []
+
+    def whole(node: Any, inputs: list[Tensor]) -> Tensor:
+        if node.op.formula is joined and all(rv in place for rv in node.inputs):
+            values = vector[constant(np.concatenate([place[rv] for rv in node.inputs]))]
+            if len(logs := {transform[rv] is not None for rv in node.inputs}) == 1:
+                return pt.exp(values) if logs.pop() else values
+        if node.op.formula is thresholds and inputs[0].ndim == 1:
+            return kernels.thresholds(*inputs)[0]
+        if node.op.formula is intervals and inputs[0].ndim == 3:
+            return kernels.intervals(*inputs)[0].transpose(0, 2, 1)
+        return plainly(node, inputs)
+
+    done = {rv: rv for rv in graph.basic_RVs}
+    for rv in (rv for rv in graph.basic_RVs if rv not in place):
+        value, form = value_of[rv], transform.get(rv)
+        if rv in fixed:
+            a, b = map(constant, fixed[rv])
+            terms.append((-a * pt.softplus(-value) - b * pt.softplus(value) - constant(betaln(*fixed[rv]))).sum())
+        elif isinstance(form, PartlyCentred):
+            centre, spread = (part.ravel() for part in rebuilt(rv.owner.inputs[-2:], done, whole))
+            centre += constant(np.zeros(len(form.kind))) if rv.owner.inputs[-2].broadcastable[-1] else 0
+            log_spread = pt.log(spread[constant(np.unique(form.kind, return_index=True)[1])])
+            fixed_parts = constant(form.kind.astype(np.uint32)), constant(form.weight[:, 0])
+            done[rv], density, *_ = kernels.pooled(value, centre, log_spread, *fixed_parts)
+            terms.append(density)
+        elif isinstance(rv.owner.op, MarginalRatingsRV) and rv in graph.observed_RVs:
+            levels = value.eval(mode=UNCOMPILED).astype(np.int64)
+            terms.append(_likelihood(rv.owner.op.structure, levels, *rebuilt(rv.owner.inputs[2:], done, whole)))
+        else:
+            others.append(rv)
+    terms += [potential.sum() for potential in rebuilt(list(graph.potentials), done, whole)]
+    logp = pt.add(*graph.replace_rvs_by_values(terms), graph.logp(others) if others else 0.0)
+    slices = {value_of[rv]: vector[constant(place[rv].reshape(shapes[rv]))] for rv in normal}
+    rest = [value for value in graph.value_vars if value not in slices]
+    logp = clone_replace(logp, {value: value.type.filter_variable(part) for value, part in slices.items()})
+    return logp, [vector, *rest], [*slices, *rest]
+
+
+def _fixed_priors(graph: pm.Model) -> dict[Tensor, tuple[FloatArray, FloatArray]]:
+    """The two parameters of each normal, log-normal or beta prior that depends on no other variable."""
+    usual = ((NormalRV, type(None)), (LogNormalRV, LogTransform), (BetaRV, LogOddsTransform))
+    found = [
+        rv
+        for rv in graph.free_RVs
+        if any(isinstance(rv.owner.op, op) and isinstance(graph.rvs_to_transforms[rv], form) for op, form in usual)
+        and not rvs_in_graph(rv.owner.inputs[2:])
+    ]
+    values = pytensor.function(
+        [], [part.astype("float64") for rv in found for part in rv.owner.inputs[2:]], UNCOMPILED
+    )()
+    return dict(zip(found, zip(values[::2], values[1::2], strict=True), strict=True))
+
+
+def _likelihood(structure: Independent, levels: IntArray, log_prior: Tensor, *table: Tensor) -> Tensor:
+    """The sum over items, of which those that look alike are worked out once."""
+    item, n_items = structure.item, len(structure.group)
+    cell = structure.annotator.astype(np.int64) * structure.n_levels + levels
+    counts = sparse.csr_array((np.ones(len(item)), (item, cell)), (n_items, cell.max() + 1))
+    alike = distinct_rows(counts, structure.group) if structure.has_like_items else None
+    row, member = alike or (np.arange(n_items),) * 2
+    weight, group = np.bincount(row).astype(float), structure.group[member]
+    if type(structure) is Independent:
+        rows = map(constant, Rows.of(counts[member], weight, group))
+        return kernels.likelihood(log_prior, table[0].transpose(0, 2, 1), *rows)[0]
+    kept = member[row[item]] == item
+    fewer = replace(structure, item=row[item[kept]], annotator=structure.annotator[kept], group=group)
+    return constant(weight) @ fewer.log_likelihood(constant(levels[kept]), log_prior, *table)

@@ -1,1 +1,0 @@
-"""The vote and the mean, with the same tables as the models."""

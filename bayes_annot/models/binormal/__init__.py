@@ -1,1 +1,0 @@
-"""The binormal latent decision variable model of Raykar and Yu."""

@@ -1,0 +1,128 @@
+"""All that follows from a model's parts and their priors: EM, orientation, simulation and the PyMC graph."""
+
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import pandas as pd
+
+from bayes_annot.arrays import IntArray
+from bayes_annot.data.ratings import Ratings
+from bayes_annot.errors import DataError
+from bayes_annot.models.base import Solver
+from bayes_annot.models.design import ITEM_WEIGHT, Design, Layout
+from bayes_annot.models.draws import Dims, Draws, Parameters, changed_where
+from bayes_annot.models.generative import Generative, drawn_truth
+from bayes_annot.models.mixture import Mixture
+from bayes_annot.models.parts.hierarchy import Hierarchy, is_pooled, log_normal
+from bayes_annot.models.parts.known import Imagined, placed
+from bayes_annot.models.solver import NewtonSolver
+from bayes_annot.numerics.backend import NUMPY, Array
+from bayes_annot.numerics.mixture import TINY, safe_log
+
+if TYPE_CHECKING:
+    from bayes_annot.distributions.builder import Builder
+
+
+@dataclass(frozen=True)
+class Composed(Mixture, Generative):
+    """A model made of parts. A subclass is a frozen dataclass of options, with a `name` and a method `compose`."""
+
+    known: Any = field(default=(), kw_only=True)
+    """Maps single annotators to what is `Known` of them. Fitting adds their positions."""
+
+    def resolved(self, annotators: pd.Index, ratings_per_item: float) -> Self:
+        return replace(self, known=placed(self.known, annotators))
+
+    def hierarchy(self, layout: Layout) -> Hierarchy:
+        return self.parts(layout).response.hierarchy
+
+    def dims(self, layout: Layout) -> Dims:
+        return super().dims(layout) | {ITEM_WEIGHT: ("item", "truth")}
+
+    def coords(self, layout: Layout) -> dict[str, list[Any]]:
+        return super().coords(layout) | {"link_coordinate": list(self.parts(layout).link.coordinates)}
+
+    def imagined(self, layout: Layout) -> Imagined | None:
+        return Imagined.of(self.known, layout) if self.known else None
+
+    def solver(self, layout: Layout, *, with_prior: bool) -> Solver:
+        if with_prior:
+            return NewtonSolver.of(self.parts(layout), layout, self.imagined(layout))
+        if self.known:
+            raise DataError('known= is a prior, and maximum likelihood uses none. Use the method "map".')
+        return self.ml_solver(layout)
+
+    def ml_solver(self, layout: Layout) -> Solver:
+        return NewtonSolver.of(self.parts(layout), layout, None).flat()
+
+    def is_symmetric(self, layout: Layout, *, with_prior: bool = True) -> bool:
+        """Whether reversing the states leaves the posterior as it is."""
+        states, response = self.parts(layout).states, self.parts(layout).response
+        means = response.hierarchy.mean[response.hierarchy.signs(*response.mirrored) < 0]
+        lopsided = means.any() or not states.is_symmetric or self.known
+        return bool(response.mirrored) and not layout.has_gold and not (with_prior and lopsided)
+
+    def oriented(self, draws: Draws, layout: Layout) -> Draws:
+        if not self.is_symmetric(layout, with_prior=is_pooled(draws)):
+            return draws
+        parts = self.parts(layout)
+        backwards = parts.response.lean(draws, NUMPY) @ layout.n_ratings < 0
+        return changed_where(backwards, parts.response.reversed(draws) | parts.states.mirrored(draws), draws)
+
+    def doubts(self, draws: Draws) -> dict[str, Any]:
+        text = "met no item of some class, so maximum likelihood cannot score them (NaN); other methods can"
+        return {text: np.atleast_2d(self.unscored(draws)).all(axis=0)}
+
+    def implied(self, draws: Draws, layout: Layout) -> Draws:
+        return self.parts(layout).response.at(draws["effects"])
+
+    def prior_draw(self, layout: Layout, rng: np.random.Generator) -> Parameters:
+        parts = self.parts(layout)
+        drawn = parts.states.sample(rng) | parts.response.hierarchy.sample(layout.n_annotators, rng)
+        drawn |= parts.response.at(drawn["effects"])
+        return drawn | parts.link.parameters(parts.link.centre(drawn), rng.standard_normal(len(parts.link.sd)))
+
+    def log_prior(self, draws: Draws, layout: Layout) -> Draws:
+        parts = self.parts(layout)
+        found = super().log_prior(draws, layout) | parts.states.log_prior(draws)
+        if imagined := self.imagined(layout):
+            found["known"] = imagined.log_likelihood(parts.by_class(draws))
+        return found | ({"link": log_normal(draws["link"], 0, 1)} if parts.link.coordinates else {})
+
+    def replicate(
+        self, parameters: Parameters, data: Ratings, layout: Layout, rng: np.random.Generator
+    ) -> tuple[IntArray, IntArray]:
+        parts = self.parts(layout)
+        truth = drawn_truth(safe_log(parts.shares(parameters)), parameters, data, layout, rng)
+        state = parts.link.draw(parts.log_joint(parameters), truth, rng)
+        return truth, parts.response.draw(parameters, state, data, rng)
+
+    def declare(self, graph: "Builder", data: Ratings, design: Design, shares: Array, evidence: Array) -> None:
+        layout, parts = design.layout, self.parts(design.layout)
+        response, by_item = parts.response, shares is not None and shares.ndim == 2
+        overall = shares.mean(axis=0) if by_item else shares
+        parameters = parts.states.declare(graph, overall)
+        effects = response.hierarchy.declare(graph, layout.n_ratings, response.mirrored[:1])
+        parameters |= graph.all_named(response.parameters(effects, graph))
+        parameters |= graph.all_named(parts.link.declare(graph, parameters, overall))
+
+        by_class, population = parts.by_class(parameters, graph), parts.shares(parameters, graph)
+        if "prevalence" not in graph.variables:
+            graph.named("prevalence", layout.truth.reported(population))
+        graph.named(layout.truth.score, layout.truth.scores(by_class, population))
+        if self.is_symmetric(layout):
+            graph.anchor(response.lean(parameters, graph) @ graph.constant(layout.n_ratings))
+        if imagined := self.imagined(layout):
+            graph.potential("known", imagined.log_likelihood(by_class, graph))
+
+        log_prior, group = parts.states.log_weights(parameters, graph)[None], design.item_gold + 1
+        if by_item or evidence is not None:
+            weight = graph.log((shares + TINY) / (population + TINY)) if by_item else 0
+            weight = graph.named(ITEM_WEIGHT, weight if evidence is None else weight + evidence)
+            weight += graph.constant(parts.link.allowed(design.item_gold))
+            log_prior, group = log_prior + parts.link.by_state(parameters, weight, graph), np.arange(len(group))
+        elif layout.has_gold:
+            log_prior = parts.log_prior(parameters, graph)
+        structure, table = response.observed(graph, parameters, data, group)
+        graph.observe(structure, log_prior, table)

@@ -1,1 +1,0 @@
-"""Confusion matrices over unordered labels."""

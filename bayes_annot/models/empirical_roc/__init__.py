@@ -1,1 +1,0 @@
-"""The empirical ROC model of Raykar and Yu."""

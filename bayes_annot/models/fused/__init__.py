@@ -1,1 +1,0 @@
-"""Faster twins of the costly parts of a PyMC graph, which only the sampler uses."""

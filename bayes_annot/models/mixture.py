@@ -1,0 +1,157 @@
+"""The likelihood of any model that is made of parts:
+
+P(ratings, truth of an item) = Σ_state P(state) P(truth | state) Π_ratings P(level | annotator, state)
+"""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from bayes_annot.arrays import FloatArray, IntArray
+from bayes_annot.data.ratings import UNKNOWN
+from bayes_annot.models.base import Expectations, Model, Notation, Terms
+from bayes_annot.models.design import Design, Layout, item_log_weight
+from bayes_annot.models.draws import Dims, Draws, Parameters, marked, n_draws
+from bayes_annot.models.parts.hierarchy import HIERARCHY_DIMS
+from bayes_annot.models.parts.links import Identity, Link
+from bayes_annot.models.parts.responses import Response
+from bayes_annot.models.parts.states import States
+from bayes_annot.numerics.backend import NUMPY, Array, Backend
+from bayes_annot.numerics.mixture import expected_counts, normalise, safe_log
+from bayes_annot.numerics.roc import rate_above
+
+MARKS: Dims = {"lacks_class": ("annotator",), "lacks_curve": ("annotator",)}
+
+
+class Parts:
+    """A model's parts, for one data set. Without a link, the states are the classes."""
+
+    def __init__(self, states: States, response: Response, link: Link | None = None) -> None:
+        self.states, self.response, self.link = states, response, link or Identity(states.size)
+
+    @cached_property
+    def dims(self) -> Dims:
+        return self.states.dims | self.response.parameter_dims | self.link.dims | HIERARCHY_DIMS | MARKS
+
+    def log_joint(self, parameters: Parameters, xp: Backend = NUMPY) -> Array:
+        """(..., class, state)"""
+        return self.states.log_weights(parameters, xp)[..., None, :] + self.link.log_table(parameters, xp)
+
+    def log_prior(self, parameters: Parameters, xp: Backend = NUMPY) -> Array:
+        """(group, state): for items without gold, and then for those of each class."""
+        return xp.concatenate([self.states.log_weights(parameters, xp)[None], self.log_joint(parameters, xp)])
+
+    def shares(self, parameters: Parameters, xp: Backend = NUMPY) -> Array:
+        """(..., class)"""
+        return xp.exp(self.log_joint(parameters, xp)).sum(axis=-1)
+
+    def by_class(self, parameters: Parameters, xp: Backend = NUMPY) -> Array:
+        """(..., annotator, class, level): P(level | class)."""
+        table = self.response.table(parameters, xp)
+        return self.link.by_class(parameters, self.states.log_weights(parameters, xp), table, xp)
+
+
+_LAST: WeakKeyDictionary[Layout, tuple[Model, Parts]] = WeakKeyDictionary()
+
+
+@dataclass(frozen=True)
+class Mixture(Model):
+    @abstractmethod
+    def compose(self, layout: Layout) -> Parts: ...
+
+    def parts(self, layout: Layout) -> Parts:
+        if (last := _LAST.get(layout)) is None or last[0] is not self:
+            last = _LAST[layout] = self, self.compose(layout)
+        return last[1]
+
+    def dims(self, layout: Layout) -> Dims:
+        return self.parts(layout).dims
+
+    def n_states(self, layout: Layout) -> int:
+        return self.parts(layout).states.size
+
+    def start(self, design: Design, attempt: int, seed: int) -> Expectations:
+        return self._counted(None, design, -np.inf, self.parts(design.layout).states.start(design, attempt, seed))
+
+    def kernel_terms(self, parameters: Parameters, layout: Layout) -> Terms | None:
+        parts = self.parts(layout)
+        if not parts.response.is_independent:
+            return None
+        return parts.log_prior(parameters), parts.response.log_table(parameters)
+
+    def expect(self, parameters: Parameters, design: Design) -> Expectations:
+        if design.position is None and (terms := self.kernel_terms(parameters, design.layout)):
+            total, groups, cells = expected_counts(design, *terms)
+            return Expectations(total, {"cells": np.ascontiguousarray(cells), "groups": groups})
+        scores = self._scores(parameters, design)
+        rows, weighed = self._weighed(parameters, design, scores)
+        scores[rows] = weighed
+        by_row, responsibility = normalise(scores)
+        return self._counted(parameters, design, float(design.weight @ by_row), responsibility)
+
+    def item_log_likelihood(self, draws: Draws, design: Design) -> FloatArray:
+        scores = self._scores(draws, design)
+        rows, weighed = self._weighed(draws, design, scores)
+        found = np.broadcast_to(normalise(scores)[0].T, (n_draws(draws), design.n_rows)).copy()
+        found[:, rows] = normalise(weighed)[0].T
+        return found
+
+    def item_states(self, draws: Draws, design: Design) -> FloatArray:
+        """(draw, row, state): each item's state given its ratings alone. A point fit has one draw of it."""
+        return normalise(self._scores(draws, design))[1].swapaxes(0, 1)
+
+    def item_probabilities(self, draws: Draws, design: Design) -> FloatArray:
+        chances = self._by_ratings(draws, design)
+        if (weight := item_log_weight(draws, design.position)) is not None:
+            chances = normalise(safe_log(chances) + weight.swapaxes(0, 1))[1]
+        known = np.flatnonzero(design.gold != UNKNOWN)
+        chances[:, known] = np.eye(chances.shape[-1])[design.gold[known]]
+        return chances
+
+    def level_probabilities(self, draws: Draws, layout: Layout, design: Design | None = None) -> FloatArray:
+        return self.parts(layout).by_class(draws)
+
+    def derived(self, draws: Draws, design: Design) -> Draws:
+        layout, shares = design.layout, self.parts(design.layout).shares(draws)
+        scores = layout.truth.scores(self.level_probabilities(draws, layout), shares)
+        own = {} if "prevalence" in self.dims(layout) else {"prevalence": layout.truth.reported(shares)}
+        return own | {layout.truth.score: np.where(self.unscored(draws), np.nan, scores)}
+
+    def notation(self, draws: Draws, layout: Layout) -> Notation:
+        table, shares = self.level_probabilities(draws, layout), self.parts(layout).shares(draws)
+        table = np.where(self.unscored(draws)[..., None, None], np.nan, table)
+        if not layout.truth.has_roc:
+            return {"p": (("truth",), shares), "pi": (("annotator", "truth", "response"), table)}
+        rates = {"alpha": rate_above(table[:, :, 1]), "beta": 1 - rate_above(table[:, :, 0])}
+        return {"p": ((), shares[:, 1])} | {name: (("annotator", "boundary"), rate) for name, rate in rates.items()}
+
+    def unscored(self, draws: Draws) -> Any:
+        return marked(draws, "lacks_class")
+
+    def _by_ratings(self, draws: Draws, design: Design) -> FloatArray:
+        """(draw, row, class)"""
+        return self.parts(design.layout).link.chances(draws, self.item_states(draws, design))
+
+    def _scores(self, parameters: Parameters, design: Design) -> FloatArray:
+        """(row, ..., state): log P(the row's ratings, state)."""
+        parts = self.parts(design.layout)
+        scores = parts.response.scores(parameters, design)
+        scores += parts.states.log_weights(parameters)
+        return scores
+
+    def _weighed(self, parameters: Parameters, design: Design, scores: FloatArray) -> tuple[IntArray, FloatArray]:
+        """The rows of whose class more is known than their ratings, and their scores with that taken in."""
+        link, weight = self.parts(design.layout).link, item_log_weight(parameters, design.position)
+        rows = np.flatnonzero((design.gold != UNKNOWN) | (weight is not None))
+        allowed = np.expand_dims(link.allowed(design.gold[rows]), tuple(range(1, scores.ndim - 1)))
+        return rows, scores[rows] + link.by_state(parameters, allowed if weight is None else allowed + weight)
+
+    def _counted(self, parameters: Parameters | None, design: Design, total: float, share: FloatArray) -> Expectations:
+        share *= design.weight[:, None]
+        groups = np.stack([np.bincount(design.gold + 1, own, len(design.layout.classes) + 1) for own in share.T], 1)
+        cells = self.parts(design.layout).response.counts(parameters, design, share)
+        return Expectations(total, {"cells": cells, "groups": groups})

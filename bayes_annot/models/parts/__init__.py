@@ -1,0 +1,1 @@
+"""What models are made of: truth, states, link, response and hierarchy."""

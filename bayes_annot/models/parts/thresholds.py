@@ -1,0 +1,69 @@
+"""An annotator's ordered thresholds, from free effects."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import ndtri
+
+from bayes_annot.arrays import FloatArray
+from bayes_annot.models.draws import Parameters
+from bayes_annot.models.parts.hierarchy import Kinds, Pooled
+from bayes_annot.numerics.backend import NUMPY, Array, Backend
+from bayes_annot.numerics.tables import thresholds
+
+LENIENCY, SPACING, PATTERN = Pooled(0.0, 1.0, 0.35), Pooled(0.0, 0.7, 0.25), Pooled(0.0, 0.8, 0.35)
+
+
+def contrasts(n: int) -> FloatArray:
+    """(n, n): an orthonormal cosine basis. Row 0 is constant, row 1 rises steadily, and later rows wiggle more."""
+    basis = -np.cos(np.pi * np.arange(n)[:, None] * (np.arange(n) + 0.5) / max(n, 1))
+    basis[:1] = 1
+    return basis / np.linalg.norm(basis, axis=1, keepdims=True)
+
+
+@dataclass(frozen=True)
+class Thresholds:
+    """`leniency` is minus the mean threshold, `spacing` the mean log gap, and `pattern` how the log gaps differ.
+
+    Gaps are positive, so the order holds by construction, in prior draws too. With no spacing and no pattern, the
+    levels share three standard deviations evenly.
+    """
+
+    n_levels: int
+
+    def kinds(self, leniency: Pooled = LENIENCY, spacing: Pooled = SPACING, pattern: Pooled = PATTERN) -> Kinds:
+        gaps: Kinds = {"spacing": spacing, "pattern": (pattern, self.n_levels - 3)} if self.n_levels > 2 else {}
+        return {"leniency": leniency, **gaps}
+
+    def __call__(self, effects: Parameters, xp: Backend = NUMPY) -> Array:
+        """(..., annotator, boundary)"""
+        if self.n_levels == 2:
+            return -effects["leniency"][..., None]
+        own = (effects[name] for name in ("leniency", "spacing", "pattern"))
+        return xp.whole(thresholds, *own, xp.constant(self.gap_basis[1:]), xp.constant(self.steps))
+
+    @cached_property
+    def gap_basis(self) -> FloatArray:
+        """(effect, gap)"""
+        basis = contrasts(self.n_levels - 2)
+        basis[:1] = 1
+        return basis
+
+    @cached_property
+    def steps(self) -> FloatArray:
+        """(gap, boundary): the cumulative sum of gaps of the usual size, less its mean."""
+        steps = np.triu(np.ones((self.n_levels - 2, self.n_levels - 1)), 1)
+        return 3 / self.n_levels * (steps - steps.mean(axis=1, keepdims=True))
+
+    def derivative(self, effects: FloatArray) -> FloatArray:
+        """(annotator, boundary, effect), from the three kinds side by side."""
+        by_gap = (np.exp(effects[:, 1:] @ self.gap_basis)[:, None, :] * self.steps.T) @ self.gap_basis.T
+        return np.concatenate([np.full((*by_gap.shape[:2], 1), -1.0), by_gap], axis=-1)
+
+    def guess(self, usage: FloatArray, sd: FloatArray) -> FloatArray:
+        """The effects under which a normal variable of this sd (annotator,) gives these counts of each level."""
+        below = (usage + 1 / self.n_levels).cumsum(axis=1)
+        cuts = sd[:, None] * ndtri(below[:, :-1] / below[:, -1:])
+        gaps = np.log(np.diff(cuts, axis=1) * self.n_levels / 3) @ self.gap_basis.T / (self.gap_basis**2).sum(axis=1)
+        return np.concatenate([-cuts.mean(axis=1, keepdims=True), gaps], axis=1)

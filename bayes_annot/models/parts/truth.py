@@ -1,0 +1,74 @@
+"""What is to be found: how annotators are scored against it, and how the consensus states it."""
+
+import numpy as np
+
+from bayes_annot.arrays import FloatArray, IntArray
+from bayes_annot.data.ratings import Gold
+from bayes_annot.numerics.backend import Array
+from bayes_annot.numerics.roc import trapezoid_auc
+
+
+class Classes:
+    """One of the labels, which have no order."""
+
+    has_roc = False
+    score, heading = "accuracy", "Accuracy"
+    """The name of an annotator's score, in tables and in prose."""
+    probability = "Probability of the label", "Chance it is right"
+    vote = "Share of votes for the label", "Share of votes"
+    """What a model's consensus states and what a baseline's does, each in full and in short."""
+
+    def coded(self, gold: Gold) -> IntArray | None:
+        return gold.level
+
+    def reported(self, shares: Array) -> Array:
+        """The `prevalence`, from the shares (..., class)."""
+        return shares
+
+    def scores(self, table: Array, shares: Array) -> Array:
+        """(..., annotator), from P(level | class) by annotator and the classes' shares."""
+        return (table.diagonal(0, -2, -1) * shares[..., None, :]).sum(axis=-1)
+
+    def stated(self, chances: FloatArray) -> tuple[FloatArray, IntArray]:
+        """From (draw, item, class), the draws of the probability that the consensus states, and each item's label."""
+        label = chances.sum(axis=0).argmax(axis=-1)
+        return chances[:, np.arange(len(label)), label], label
+
+    def sureness(self, stated: FloatArray) -> FloatArray:
+        """The probability that the label is right."""
+        return stated
+
+    def level_scores(self, table: FloatArray, level_ranks: FloatArray) -> FloatArray:
+        """(annotator, class, level), or less that broadcasts: how far a rating speaks for the class."""
+        return np.eye(table.shape[-1])
+
+
+class Binary(Classes):
+    """Negative or positive, with ratings on an ordered scale."""
+
+    has_roc = True
+    score, heading = "auc", "AUC"
+    probability = "Probability of positive", "Chance of positive"
+    vote = "Score of the item", "Score"
+
+    def coded(self, gold: Gold) -> IntArray | None:
+        return gold.binary
+
+    def reported(self, shares: Array) -> Array:
+        return shares[..., 1]
+
+    def scores(self, table: Array, shares: Array) -> Array:
+        return trapezoid_auc(table[..., 0, :], table[..., 1, :])
+
+    def stated(self, chances: FloatArray) -> tuple[FloatArray, IntArray]:
+        return chances[..., 1], (chances[..., 1].mean(axis=0) > 0.5).view(np.int8)
+
+    def sureness(self, stated: FloatArray) -> FloatArray:
+        return np.maximum(stated, 1 - stated)
+
+    def level_scores(self, table: FloatArray, level_ranks: FloatArray) -> FloatArray:
+        return np.sign(self.scores(table, None) - 0.5)[:, None, None] * level_ranks
+
+
+type Truth = Classes
+BINARY, CLASSES = Binary(), Classes()

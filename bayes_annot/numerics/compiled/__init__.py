@@ -1,0 +1,1 @@
+"""Kernels that Numba compiles, and their cache on disk."""

@@ -1,0 +1,159 @@
+"""The summed-out likelihood and its expected counts in one compiled sweep over the ratings."""
+
+import math
+from typing import NamedTuple, Self
+
+import numpy as np
+from numba import njit
+from scipy import sparse
+
+from bayes_annot.arrays import FloatArray, IntArray
+from bayes_annot.numerics.compiled.cache import compiled, in_order
+
+SAFE = 1e-200
+"""A product of probabilities that is above this has lost nothing to underflow."""
+
+
+class Rows(NamedTuple):
+    """A design as the sweep reads it. Indices are unsigned, which spares a test for negative ones at each use."""
+
+    cells: IntArray  # (rating,)
+    starts: IntArray  # (row + 1,): where each row's cells begin
+    weight: FloatArray  # (row,)
+    group: IntArray  # (row,): its row of the log prior
+
+    @classmethod
+    def of(cls, counts: sparse.csr_array, weight: FloatArray, group: IntArray) -> Self:
+        # Rows of one length stand together, so that the processor foresees where each inner loop ends.
+        lengths = counts.sum(axis=1).astype(np.int64)
+        order = np.argsort(lengths, kind="stable")
+        counts = counts[order]
+        cells = counts.indices.astype(np.uint32).repeat(counts.data.astype(np.int64))
+        starts = np.concatenate([[0], lengths[order].cumsum()]).astype(np.uint64)
+        return cls(cells, starts, weight[order], group[order].astype(np.uint32))
+
+
+@compiled
+def sum_out(log_prior: FloatArray, table: FloatArray, rows: Rows) -> tuple[float, FloatArray, FloatArray]:
+    """Σ_row weight log Σ_state exp(log_prior[group, state]) Π_cell table[cell, state], and the expected counts of each
+    state by group and by cell.
+
+    Multiplying probabilities spares an exponential for each row and state. A row that underflows is redone in logs.
+    """
+    by_group, by_cell, totals = np.zeros(log_prior.shape), np.zeros(table.shape), np.empty(len(rows.weight))
+    if table.shape[1] == 2:
+        _two_states(np.exp(log_prior), table.reshape(-1), rows, totals, by_group, by_cell.reshape(-1))
+    else:
+        _many_states(np.exp(log_prior), table, rows, totals, by_group, by_cell)
+    value, product, underflowed = 0.0, 1.0, False
+    for row in range(len(totals)):
+        if not totals[row] > SAFE:
+            underflowed = True
+        elif rows.weight[row] != 1:
+            value += rows.weight[row] * math.log(totals[row])
+        else:
+            product *= totals[row]  # many rows share one logarithm
+            if product < 1e-100:
+                value, product = value + math.log(product), 1.0
+    if underflowed:
+        value += _in_logs(log_prior, np.log(table), rows, totals, by_group, by_cell)
+    return value + math.log(product), by_group, by_cell
+
+
+@in_order
+def _two_states(
+    prior: FloatArray, table: FloatArray, rows: Rows, totals: FloatArray, by_group: FloatArray, by_cell: FloatArray
+) -> None:
+    """Two states fit in registers, which is three times as fast as a loop over them."""
+    cells, starts, weight, group = rows
+    one, two = np.uint64(1), np.uint64(2)
+    for row in range(len(weight)):
+        first, second = prior[group[row], 0], prior[group[row], 1]
+        for k in range(starts[row], starts[row + 1]):
+            first, second = first * table[two * cells[k]], second * table[two * cells[k] + one]
+        totals[row] = total = first + second
+        if total > SAFE:
+            first, second = first * (weight[row] / total), second * (weight[row] / total)
+            by_group[group[row], 0] += first
+            by_group[group[row], 1] += second
+            for k in range(starts[row], starts[row + 1]):
+                place = two * cells[k]
+                by_cell[place] += first
+                by_cell[place + one] += second
+
+
+@compiled
+def _many_states(
+    prior: FloatArray, table: FloatArray, rows: Rows, totals: FloatArray, by_group: FloatArray, by_cell: FloatArray
+) -> None:
+    cells, starts, weight, group = rows
+    joint = np.empty(table.shape[1])
+    for row in range(len(weight)):
+        own, total = group[row], 0.0
+        for s in range(len(joint)):
+            joint[s] = prior[own, s]
+        for k in range(starts[row], starts[row + 1]):
+            cell = cells[k]
+            for s in range(len(joint)):
+                joint[s] *= table[cell, s]
+        for s in range(len(joint)):
+            total += joint[s]
+        totals[row] = total
+        if total > SAFE:
+            _add(joint, weight[row] / total, rows, row, by_group, by_cell)
+
+
+@compiled
+def _in_logs(
+    log_prior: FloatArray, logs: FloatArray, rows: Rows, totals: FloatArray, by_group: FloatArray, by_cell: FloatArray
+) -> float:
+    value, joint = 0.0, np.empty(logs.shape[1])
+    for row in range(len(totals)):
+        if totals[row] > SAFE:
+            continue
+        top, total = -np.inf, 0.0
+        for s in range(len(joint)):
+            joint[s] = log_prior[rows.group[row], s]
+        for k in range(rows.starts[row], rows.starts[row + 1]):
+            for s in range(len(joint)):
+                joint[s] += logs[rows.cells[k], s]
+        for s in range(len(joint)):
+            top = max(top, joint[s])
+        for s in range(len(joint)):
+            joint[s] = math.exp(joint[s] - top)
+            total += joint[s]
+        value += rows.weight[row] * (top + math.log(total))
+        _add(joint, rows.weight[row] / total, rows, row, by_group, by_cell)
+    return value
+
+
+@njit(inline="always")
+def _add(joint: FloatArray, scale: float, rows: Rows, row: int, by_group: FloatArray, by_cell: FloatArray) -> None:
+    own = rows.group[row]
+    for s in range(len(joint)):
+        joint[s] *= scale
+        by_group[own, s] += joint[s]
+    for k in range(rows.starts[row], rows.starts[row + 1]):
+        cell = rows.cells[k]
+        for s in range(len(joint)):
+            by_cell[cell, s] += joint[s]
+
+
+@compiled
+def likelihood(
+    log_prior: FloatArray, table: FloatArray, cells: IntArray, starts: IntArray, weight: FloatArray, group: IntArray
+) -> tuple[FloatArray, FloatArray, FloatArray]:
+    """The log likelihood, and its slopes in the first two arguments. `table` is (annotator, level, state)."""
+    flat = table.reshape(-1, table.shape[2])
+    top = np.zeros((len(log_prior), 1))  # a user's evidence may be above zero, and the sweep needs probabilities
+    for g in range(len(top)):
+        for s in range(flat.shape[1]):
+            top[g, 0] = max(top[g, 0], log_prior[g, s])
+    value, by_group, by_cell = sum_out(log_prior - top, flat, Rows(cells, starts, weight, group))
+    for g in range(len(top)):
+        for s in range(flat.shape[1]):
+            value += top[g, 0] * by_group[g, s]
+    counts, probabilities = by_cell.reshape(-1), table.reshape(-1)
+    for i in range(len(counts)):
+        counts[i] = counts[i] / probabilities[i] if probabilities[i] > 0 else 0.0
+    return np.asarray(value), by_group, by_cell.reshape(table.shape)

@@ -1,0 +1,75 @@
+"""A prior for single annotators."""
+
+import numpy as np
+import pandas as pd
+import pytensor
+import pytest
+from cases import quick_fit, study_for
+from test_every_graph import function_of, point_at
+
+import bayes_annot as ba
+from bayes_annot.inference.em.loop import InMemory, optimise
+from bayes_annot.inference.options import EMOptions
+from bayes_annot.models.draws import one_draw
+
+PCR = {0: ba.Known(sensitivity=0.7, specificity=0.99, n=5000)}
+
+
+def two_tests(seed):
+    rng = np.random.default_rng(seed)
+    says = np.where(rng.random((4000, 1)) < 0.3, [0.7, 0.95], [0.01, 0.1])
+    return ba.read(pd.DataFrame((rng.random(says.shape) < says) * 1))
+
+
+@pytest.mark.parametrize("model", [ba.EmpiricalROC, ba.Binormal])
+def test_a_test_of_known_accuracy_settles_what_two_tests_cannot(model, tmp_path):
+    vague, fit = (quick_fit(two_tests(0), model(known=known), "laplace") for known in ((), PCR))
+    share = fit.prevalence()
+    assert share["estimate"] == pytest.approx(0.3, abs=0.035)
+    assert share["high"] - share["low"] < (vague.prevalence()["high"] - vague.prevalence()["low"]) / 2
+    fit.save(tmp_path / "fit.nc")
+    assert ba.load(tmp_path / "fit.nc").model == fit.model
+
+
+@pytest.mark.parametrize("method", ["map", "laplace"])
+def test_it_teaches_a_traits_link(method):
+    fit = quick_fit(two_tests(0), ba.LatentTrait(known=PCR), method)
+    rates = fit.roc().query("kind == 'point'").iloc[0]
+    assert (rates["tpr"], rates["fpr"]) == pytest.approx((0.7, 0.01), abs=0.02)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        ba.Binormal(known={1: ba.Known(sensitivity=0.6, n=40, level=3)}),
+        ba.DawidSkene(known={1: ba.Known(accuracy=0.6, n=40)}),
+        ba.LatentTrait(known={1: ba.Known(sensitivity=0.6, specificity=0.9, n=40)}, nodes=15),
+        ba.LatentTrait(groups=[[0, 1]], known={1: ba.Known(accuracy=0.8, n=40), 3: ba.Known(accuracy=0.7)}, nodes=11),
+    ],
+    ids=lambda model: model.name,
+)
+def test_em_ends_where_the_graph_is_flat(model):
+    data = study_for(model, n_items=60)
+    model = model.resolved(data.annotators, 4)
+    design = model.design(data)
+    draws = optimise(model, InMemory(design), EMOptions(tol=1e-14), with_prior=True, seed=0).draws
+    graph = model.to_pymc(data)
+    free = [value for value in graph.value_vars if not value.name.startswith(("spread", "typical"))]
+    slopes = pytensor.grad(graph.logp(jacobian=False), free)
+    assert "known" in graph.named_vars
+    assert max(np.abs(slope).max() for slope in function_of(graph, slopes)(point_at(graph, one_draw(draws, 0)))) < 2e-3
+
+
+@pytest.mark.parametrize(
+    ("fit", "message"),
+    [
+        (lambda data: quick_fit(data, ba.Binormal(known={"nobody": PCR[0]})), '"nobody", who has no ratings'),
+        (lambda data: quick_fit(data, ba.Binormal(known={0: 0.9})), "known must map"),
+        (lambda data: quick_fit(data, ba.Binormal(known=PCR), "ml"), "maximum likelihood uses none"),
+        (lambda data: ba.Known(sensitivity=90), "a share from 0 to 1"),
+        (lambda data: ba.Known(), "needs a sensitivity"),
+    ],
+)
+def test_what_cannot_be_known_is_refused(fit, message):
+    with pytest.raises(ba.DataError, match=message):
+        fit(two_tests(0))
