@@ -70,8 +70,10 @@ class Job:
 
         graph = graphs.Graph.stock(model, self.data, self.design)
         start = graph.start(one_draw(optimum.draws, 0))
-        free, stats, doubts = sample(graph.pymc, start, options, seed=self.seed, progress=self.progress)
-        draws = model.oriented(graph.at(free, graph.parameters), self.design.layout)
+        draws, stats, doubts = sample(
+            graph.pymc, start, graph.parameters, options, seed=self.seed, progress=self.progress
+        )
+        draws = model.oriented(draws, self.design.layout)
         if self.design.layout.has_gold:  # adds what is learned after sampling, and keeps all that was sampled
             draws = model.link_draws(draws, self.design, np.random.default_rng(self.seed)) | draws
         return self.sampled(draws, stats, vars(options)).with_run(n_iter=optimum.n_iter, doubts=doubts)

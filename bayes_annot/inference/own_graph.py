@@ -46,7 +46,8 @@ def sampled(job: Job, pymc_model: Any, options: NutsOptions) -> Record:
     optimum = job.start_of_chains(options)
     start = graph.start(one_draw(optimum.draws, 0))
     graph.verify(graph.first_draw(start))
-    free, stats, doubts = nuts.sample(pymc_model, start, options, seed=job.seed, progress=job.progress)
+    wanted = {rv.name: rv for rv in pymc_model.free_RVs}
+    free, stats, doubts = nuts.sample(pymc_model, start, wanted, options, seed=job.seed, progress=job.progress)
     record = _record(job, graph, free, stats, vars(options))
     return record.with_run(n_iter=optimum.n_iter, doubts=doubts + (() if graphs else (UNCHECKED,)))
 

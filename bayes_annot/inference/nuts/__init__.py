@@ -8,22 +8,28 @@ import pymc as pm
 import pytensor.tensor as pt
 import xarray as xr
 
-from bayes_annot.inference.nuts.evaluation import Tensor
+from bayes_annot.inference.nuts.evaluation import Tensor, for_all_draws
 from bayes_annot.inference.options import NutsOptions
 from bayes_annot.models.draws import Draws
 from bayes_annot.results.run import Doubts
 
 
 def sample(
-    graph: pm.Model, start: dict[Tensor, Any], options: NutsOptions, *, seed: int, progress: bool
+    graph: pm.Model,
+    start: dict[Tensor, Any],
+    wanted: dict[str, Tensor],
+    options: NutsOptions,
+    *,
+    seed: int,
+    progress: bool,
 ) -> tuple[Draws, xr.Dataset, Doubts]:
-    """The draws of the free variables, chain after chain, the sampler's statistics, and anything to tell the user."""
+    """The draws of the wanted variables, chain after chain, the sampler's statistics, and anything to tell the user."""
     doubts: Doubts = ()
     if options.sampler_options.keys() <= {"target_accept"} and _can_compile(graph):
         try:
             from bayes_annot.inference.nuts import chains  # it leans on private names of nutpie and PyTensor
 
-            return *chains.sample(graph, start, options, seed, progress), ()
+            return *chains.sample(graph, start, wanted, options, seed, progress), ()
         except Exception as error:  # a fault of the graph itself comes back below, in PyMC's words
             message = f"The fast sampler failed ({type(error).__name__}: {error!s:.200}), so pm.sample was used."
             doubts = (("sampler", False, message, "The posterior is the same. For the speed, upgrade bayes_annot."),)
@@ -43,9 +49,9 @@ def sample(
     }
     with redirect_stdout(sys.stderr):
         trace = pm.sample(model=graph, **(settings | options.sampler_options))
-    free = {rv.name: trace["posterior"][rv.name].to_numpy() for rv in graph.free_RVs}
-    free = {name: value.reshape(-1, *value.shape[2:]) for name, value in free.items()}
-    return free, numeric(trace["sample_stats"].to_dataset()), doubts
+    free = {rv: trace["posterior"][rv.name].to_numpy() for rv in graph.free_RVs}
+    draws = for_all_draws({rv: value.reshape(-1, *value.shape[2:]) for rv, value in free.items()}, wanted)
+    return draws, numeric(trace["sample_stats"].to_dataset()), doubts
 
 
 def numeric(stats: xr.Dataset) -> xr.Dataset:

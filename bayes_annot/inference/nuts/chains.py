@@ -34,7 +34,12 @@ STATISTICS = {
 
 
 def sample(
-    graph: pm.Model, start: dict[Tensor, Any], options: NutsOptions, seed: int, progress: bool
+    graph: pm.Model,
+    start: dict[Tensor, Any],
+    wanted: dict[str, Tensor],
+    options: NutsOptions,
+    seed: int,
+    progress: bool,
 ) -> tuple[Draws, xr.Dataset]:
     point = make_initial_point_fn(model=graph, overrides=start, jitter_rvs=set(), return_transformed=True)(seed)
     say("Preparing the sampler. The first run of a model compiles it, which takes about half a minute.", show=progress)
@@ -46,8 +51,8 @@ def sample(
     values = {
         var: part.reshape(len(part), *like.shape) for var, part, like in zip(density.order, parts, first, strict=True)
     }
-    free = zip(graph.free_RVs, graph.replace_rvs_by_values(graph.free_RVs), strict=True)
-    return for_all_draws(values, {rv.name: value for rv, value in free}), stats
+    outputs = graph.replace_rvs_by_values(list(wanted.values()))
+    return for_all_draws(values, dict(zip(wanted, outputs, strict=True))), stats
 
 
 def _run(density: Density, centre: FloatArray, options: NutsOptions, seed: int, progress: bool) -> Any:
