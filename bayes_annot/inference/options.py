@@ -14,7 +14,7 @@ class EMOptions:
     tol: float = 1e-9
     """Stop when a round gains less than this in log posterior, per rating. With 0, all passes run."""
     restarts: int = 0
-    accelerate: bool = True
+    accelerate: bool | None = None  # by default on, except for ML tables of counts, where it reaches another optimum
 
     def __post_init__(self) -> None:
         require_count("max_iter", self.max_iter, 1)

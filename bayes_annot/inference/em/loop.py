@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from concurrent.futures import Executor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Protocol, cast, runtime_checkable
 
@@ -108,6 +108,8 @@ class EMRun:
         return self.at(stepped)
 
     def run(self, x: FloatArray, options: EMOptions, *, fit_spreads: bool = True) -> Point:
+        if options.accelerate is None:
+            options = replace(options, accelerate=not isinstance(self.solver, HasFloor))
         point = self.at(x)
         for _ in range(MOST_SPREAD_UPDATES if fit_spreads else 0):
             if self.n_iter >= options.max_iter // 2:
