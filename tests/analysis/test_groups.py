@@ -33,12 +33,35 @@ def test_with_all_gold_the_shares_are_counted(model):
 def test_the_shares_match_a_sum_over_each_groups_prevalence():
     fit = quick_fit(TABLE, "binormal")
     p, overall = fit.consensus()["probability"], fit.prevalence()["estimate"]
-    grid, found = np.linspace(0.001, 0.999, 500)[:, None], fit.prevalence_by(SYSTEM, bias=0)
-    for name, own in p.groupby(SYSTEM):
+    edges, concentration = np.linspace(0, 1, 501)[:, None], np.linspace(0.0025, 0.9975, 200) ** -2 - 1
+    prior = np.diff(stats.beta.cdf(edges, concentration * overall, concentration * (1 - overall)), axis=0)
+    grid, evidence, means = (edges[1:] + edges[:-1]) / 2, 1, []
+    for _, own in p.groupby(SYSTEM):
         positive, negative = grid * own.to_numpy() / overall, (1 - grid) * (1 - own.to_numpy()) / (1 - overall)
-        weight = (positive + negative).prod(axis=1)
-        expected = weight @ (positive / (positive + negative)).mean(axis=1) / weight.sum()
-        assert found["estimate"][name] == pytest.approx(expected, abs=0.004)  # 5 Monte Carlo standard errors
+        weight = (positive + negative).prod(axis=1)[:, None] * prior
+        means.append((positive / (positive + negative)).mean(axis=1) @ weight / weight.sum(axis=0))
+        evidence *= weight.sum(axis=0)
+    found = fit.prevalence_by(SYSTEM, bias=0)["estimate"]
+    np.testing.assert_allclose(found, means @ evidence / evidence.sum(), atol=0.004)  # 5 Monte Carlo standard errors
+
+
+@pytest.mark.parametrize(
+    "model", ["binormal", "dawid_skene", ba.LatentTrait(prevalence=0.05)], ids=lambda m: str(m)[:8]
+)
+def test_small_groups_average_to_the_share_of_the_whole(model):
+    rng = np.random.default_rng(0)
+    truth = rng.random(1000) < 0.05
+    fit = quick_fit(((rng.random((1000, 4)) < 0.85) == truth[:, None]) * 1, model)
+    by_group = fit.prevalence_by(lambda item: item // 5)["estimate"]
+    assert by_group.mean() == pytest.approx(fit.prevalence(scope="rated")["estimate"], abs=0.008)
+
+
+def test_small_groups_that_really_differ_are_not_pooled_away():
+    rng, group = np.random.default_rng(0), pd.Series(np.arange(1000) // 10)
+    truth = pd.Series(rng.random(1000) < np.where(group % 4, 0.03, 0.9))
+    fit = quick_fit(((rng.random((1000, 3)) < 0.8) == truth.to_numpy()[:, None]) * 1, "binormal")
+    actual, plain = (by.groupby(group).mean() for by in (truth, fit.consensus()["probability"]))
+    assert (fit.prevalence_by(group, bias=0)["estimate"] - actual).abs().mean() < 0.7 * (plain - actual).abs().mean()
 
 
 @pytest.mark.slow

@@ -72,7 +72,8 @@ class Bias:
         self, count: IntArray, n: IntArray, gap: FloatArray, precision: FloatArray, rng: np.random.Generator
     ) -> FloatArray:
         """(group,): a draw of the true share, given the gold's measure of its `gap` from the suggested share."""
-        probit = ndtri((count + 0.5) / (n + 1))
+        overall = (count.sum() + 0.5) / (n.sum() + 1)
+        probit = ndtri((count + overall) / (n + 1))  # half an item in its place would inflate a rare class
         informed = np.flatnonzero(precision)
         gaps = ndtr(probit[informed, None] + (self.edges[1:] + self.edges[:-1]) / 2) - ndtr(probit[informed, None])
         likelihood = softmax(-precision[informed, None] * (gaps - gap[informed, None]) ** 2 / 2, axis=1)

@@ -3,14 +3,17 @@
 A fit has one population of items, which pulls every doubtful item toward the overall share and so hides part of any
 difference between groups. Here a Gibbs sampler alternates the items' latent states with each group's distribution of
 them, which enters as a tilt: its ratio to the fit's own. Annotators' parameters stay as the fit drew them.
+
+The groups are pooled. The fit's population is each group's prior, and is worth as many items as its `concentration`,
+which the sampler learns too: many if the groups are alike, and few if they differ.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
-from scipy.special import softmax
+from scipy.special import gammaln, softmax
 
 from bayes_annot.analysis.groups.bias import Bias
 from bayes_annot.arrays import FloatArray, IntArray
@@ -28,35 +31,86 @@ from bayes_annot.results.tables import design_of_new
 WARM_UP = 100
 SWEEPS = 2
 """For each draw that is kept."""
-SPREAD_ITEMS = 5
-"""The prior on the spread of a group's traits is worth this many items of the whole population."""
+FIRST_CONCENTRATION = 3.0
+"""The median of its prior."""
+CONCENTRATIONS = (1e-3, 1e6)
+"""Beyond these the groups are wholly apart or as one, and the evidence is lost in rounding."""
 
 
 @dataclass(frozen=True, eq=False)
 class Classes:
-    """One draw of a model whose states are the classes. Each group has a prevalence, with a flat prior."""
+    """One draw of a model whose states are the classes. Each group has a prevalence, with a Dirichlet prior."""
 
     by_ratings: FloatArray  # (class, item)
     link: FloatArray  # (class, class): the identity
     expected: FloatArray  # (class, group): the number of items before any rating is seen
 
-    def tilt(self, counts: IntArray, rng: np.random.Generator) -> FloatArray:
-        return rng.standard_gamma(counts + 1) / (self.expected + TINY)  # a Dirichlet draw, up to a factor a group
+    n_concentrations: ClassVar = 1
+
+    def log_evidence(self, counts: IntArray, concentration: FloatArray) -> float:
+        prior, n = self._prior(concentration), counts.sum(axis=0)
+        by_class = gammaln(prior + counts) - gammaln(prior)
+        return by_class.sum() + (gammaln(concentration) - gammaln(concentration + n)).sum()
+
+    def tilt(self, counts: IntArray, concentration: FloatArray, rng: np.random.Generator) -> FloatArray:
+        shares = rng.standard_gamma(counts + self._prior(concentration))  # a Dirichlet draw, up to a factor a group
+        return shares / (self.expected + TINY) + TINY
+
+    def _prior(self, concentration: FloatArray) -> FloatArray:
+        return concentration * self.expected / self.expected.sum(axis=0) + TINY
 
 
 @dataclass(frozen=True, eq=False)
 class Traits:
-    """One draw of a model whose states are the nodes of a trait. Each group's is normal, with a conjugate prior."""
+    """One draw of a model whose states are the nodes of a trait. Each group's is normal, with a conjugate prior.
+
+    One concentration is that of the groups' means and one that of their variances. Whatever they are, the variances
+    within and between groups add up to the population's, which is 1.
+    """
 
     by_ratings: FloatArray  # (node, item)
     link: FloatArray  # (class, node): P(class | trait)
     nodes: FloatArray
 
-    def tilt(self, counts: IntArray, rng: np.random.Generator) -> FloatArray:
-        n, total, squares = np.vander(self.nodes, 3, increasing=True).T @ counts
-        variance = (SPREAD_ITEMS + squares - total**2 / (n + 1)) / rng.chisquare(SPREAD_ITEMS + n)
-        mean, trait = rng.normal(total / (n + 1), np.sqrt(variance / (n + 1))), self.nodes[:, None]
+    n_concentrations: ClassVar = 2
+
+    def log_evidence(self, counts: IntArray, concentration: FloatArray) -> float:
+        def log_normaliser(counts: IntArray) -> float:
+            _, weight, freedom, squares = self._posterior(counts, concentration)
+            return (gammaln(freedom / 2) - (freedom * np.log(squares) + np.log(weight)) / 2).sum()
+
+        return log_normaliser(counts) - log_normaliser(np.zeros_like(counts))
+
+    def tilt(self, counts: IntArray, concentration: FloatArray, rng: np.random.Generator) -> FloatArray:
+        centre, weight, freedom, squares = self._posterior(counts, concentration)
+        variance = squares / rng.chisquare(freedom)
+        mean, trait = rng.normal(centre, np.sqrt(variance / weight)), self.nodes[:, None]
         return softmax((trait**2 - (trait - mean) ** 2 / variance) / 2, axis=0) + TINY
+
+    def _posterior(self, counts: IntArray, concentration: FloatArray) -> tuple[FloatArray, ...]:
+        """By group: the mean's centre and weight, and the variance's degrees of freedom and sum of squares."""
+        n, total, squares = np.vander(self.nodes, 3, increasing=True).T @ counts
+        of_mean, of_variance = concentration
+        weight, within = of_mean + n, of_mean / (of_mean + 1)
+        return total / weight, weight, of_variance + 4 + n, (of_variance + 2) * within + squares - total**2 / weight
+
+
+def _next_concentration(
+    belief: Classes | Traits, counts: IntArray, concentration: FloatArray, rng: np.random.Generator
+) -> FloatArray:
+    """A Metropolis step on its log.
+
+    The prior is uniform on 1 / √(1 + concentration): the sd between groups, as a share of the most that it can be.
+    """
+
+    def log_density(value: FloatArray) -> float:
+        return belief.log_evidence(counts, value) + (np.log(value) - 1.5 * np.log1p(value)).sum()
+
+    step = rng.choice([0.1, 0.5, 2.0])  # many groups need short steps, and few need long ones
+    proposed = concentration * np.exp(rng.normal(0, step, len(concentration)))
+    if (proposed != proposed.clip(*CONCENTRATIONS)).any():
+        return concentration
+    return proposed if log_density(proposed) - log_density(concentration) > -rng.exponential() else concentration
 
 
 def group_shares(fit: Record, group: IntArray, n_groups: int, bias: float) -> FloatArray:
@@ -73,6 +127,8 @@ def group_shares(fit: Record, group: IntArray, n_groups: int, bias: float) -> Fl
     kept: list[IntArray] = []
     is_trait = hasattr(fit.model, "traits")
     for belief in _traits(fit, draws, blind, items) if is_trait else _classes(fit, draws, blind, items, group):
+        if not kept:
+            concentration = np.full(belief.n_concentrations, FIRST_CONCENTRATION)
         posterior = belief.by_ratings.copy()
         posterior[:, known] = (posterior[:, known] + TINY) * belief.link[gold[known]].T
         for _ in range(N_TRUTHS // n_draws(draws)):
@@ -80,7 +136,9 @@ def group_shares(fit: Record, group: IntArray, n_groups: int, bias: float) -> Fl
                 by_item = tilt.take(group, axis=1)
                 state = _drawn(posterior * by_item, rng)
                 if fit.model.is_generative:  # a baseline's consensus has no population in it to replace
-                    tilt = belief.tilt(counts(state, len(posterior)), rng)
+                    by_state = counts(state, len(posterior))
+                    concentration = _next_concentration(belief, by_state, concentration, rng)
+                    tilt = belief.tilt(by_state, concentration, rng)
             found = counts(_drawn(belief.link.take(state, axis=1), rng), n_classes, ~known)
             if bias:
                 chances = belief.link @ (belief.by_ratings * by_item) + TINY
