@@ -1,7 +1,7 @@
 """The result of every model and method."""
 
 from collections.abc import Iterable
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from functools import cached_property, partial
 from os import PathLike
 from pathlib import Path
@@ -141,7 +141,7 @@ class Fit:
             kept = tuple(text for text in fit.run.warnings if text not in fit.data.warnings)  # those may name items
             if fit.data.warnings:
                 kept += (f"Reading the ratings raised {len(fit.data.warnings)} warning(s), left out with them.",)
-            fit = fit.with_run(warnings=kept, findings=tuple(map(astuple, self.check())))
+            fit = fit.with_run(warnings=kept, findings=tuple(found.without_items() for found in self.check()))
         write_together({Path(path): partial(storage.write, fit, ratings=ratings)})
 
     def calibrate(self, gold: Any, *, positive: Any = None) -> "Fit":

@@ -10,7 +10,7 @@ import pandas as pd
 
 from bayes_annot.report.formats import ABSENT, PROB, decimal, percent
 from bayes_annot.results.record import Record
-from bayes_annot.results.verdicts import GOOD, TOO_FEW
+from bayes_annot.results.verdicts import FEWEST, GOOD, TOO_FEW, UNCLEAR
 
 EXTRAS = {
     "leniency": (
@@ -26,7 +26,8 @@ VERDICTS = {
     "random": "close to guessing",
     "reversed": "worse than guessing, as if the scale were misread",
     "constant": "gives every item the same rating",
-    TOO_FEW: "the evidence does not settle it",
+    UNCLEAR: "the evidence does not settle it",
+    TOO_FEW: f"fewer than {FEWEST}",
 }
 
 

@@ -11,7 +11,6 @@ from bayes_annot.analysis.checks.suite import check
 from bayes_annot.data.phrases import counted
 from bayes_annot.results.record import Record
 from bayes_annot.results.tables import annotator_table, prevalence_table
-from bayes_annot.results.verdicts import TOO_FEW
 
 MOST_ROWS = 20
 METHODS = {
@@ -99,9 +98,9 @@ def _annotators(table: pd.DataFrame, score: str, prob: float) -> str:
     table = table.drop(columns=["auc_latent_low", "auc_latent_high"], errors="ignore")
     table = table.sort_values(score, ascending=False, kind="stable")
     title = "Annotators, best first" + (f", with {prob * 100:g}% intervals" if table["low"].notna().any() else "")
-    unsure = table[score].isna() | (table["verdict"] == TOO_FEW)
-    if len(table) > MOST_ROWS and 0 < unsure.sum() < len(table):  # or the ends of the list would be mere luck
-        title, table = f"{title}, without {unsure.sum():,} who have too few ratings to tell", table[~unsure]
+    unscored = table[score].isna()
+    if len(table) > MOST_ROWS and 0 < unscored.sum() < len(table):  # or they would stand in for the worst
+        title, table = f"{title}, without {unscored.sum():,} who have no score", table[~unscored]
     if len(table) <= MOST_ROWS:
         return f"{fill(title, 100)}:\n{_table(table)}"
     half = MOST_ROWS // 2

@@ -48,7 +48,6 @@ def annotator_table(
     if items is not None:
         counted = rated.chosen_items(fit.ratings, items)[fit.ratings.item_codes]
         columns["n_ratings"] = np.bincount(fit.ratings.annotator_codes[counted], minlength=len(fit.annotator_ids))
-    columns["verdict"] = verdicts(fit)
     if fit.layout.binary:
         columns["leniency"] = leniency(fit)
     for name in EXTRA_COLUMNS:
@@ -61,6 +60,7 @@ def annotator_table(
         _add_sampling_error(fit, table, "auc_latent", "auc_latent_", prob)
         if scope == "population":
             _add_sampling_error(fit, table, "auc", "", prob)
+    table.insert(4, "verdict", verdicts(fit, table["low"].to_numpy(), table["high"].to_numpy()))
     # One level throughout says nothing of what an annotator perceives: their curve would only be the crowd's.
     of_curve = table.columns.intersection([*EXTRA_COLUMNS, "auc_latent_low", "auc_latent_high"])
     table.loc[table["verdict"] == "constant", of_curve] = np.nan

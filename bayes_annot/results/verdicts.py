@@ -10,27 +10,33 @@ from bayes_annot.results.intervals import interval
 from bayes_annot.results.record import Record
 
 TOO_FEW = "too few ratings"
+UNCLEAR = "unclear"
 FEWEST = 10
 """With fewer ratings than this, an estimate mostly repeats what the other annotators are like."""
 GOOD = 0.75
 NEAR_CHANCE = 0.15
 
 
-def verdicts(fit: Record) -> np.ndarray:
-    """(annotator,). Skill is the AUC, or with several classes the balanced accuracy rescaled to make chance ½."""
-    skill = _skill_draws(fit)
-    mean, above = interval(skill, 0.5)[0], (skill > 0.5).mean(axis=0)
+def verdicts(fit: Record, low: FloatArray, high: FloatArray) -> np.ndarray:
+    """(annotator,). `low` and `high` are the interval that is shown beside the verdict, which must not belie it."""
+    skill = skill_draws(fit)
+    (mean, least, most), above = interval(skill, 0.95), (skill > 0.5).mean(axis=0)
+    near_chance = (np.abs(skill - 0.5) < NEAR_CHANCE).mean(axis=0) > 0.8
+    excludes_chance = (least > 0.5) | (most < 0.5) | (((low > 0.5) | (high < 0.5)) & fit.layout.binary)
+    # Of many guessers, some will be lucky. Bonferroni's bound keeps the chance that any is praised to one in 40.
+    errors = np.maximum(2.3, near_chance * -ndtri(0.025 / max(near_chance.sum(), 1)))
     # Pooling can lift anyone with a few ratings above chance, so praise also needs enough ratings of their own.
-    shown = (above > 0.95) & (mean > 0.5 + 2.3 * _chance_error(fit))
+    shown = (above > 0.95) & (mean > 0.5 + errors * _chance_error(fit))
     rules = {
         "constant": _is_constant(fit.layout.usage),
-        TOO_FEW: (fit.layout.n_ratings < FEWEST) | np.isnan(mean),
+        TOO_FEW: fit.layout.n_ratings < FEWEST,
+        UNCLEAR: np.isnan(mean),
         "reversed": ((skill < 0.5).mean(axis=0) > 0.99) & (mean < 0.4),
         "good": shown & (mean >= GOOD),
-        "random": ((np.abs(skill - 0.5) < NEAR_CHANCE).mean(axis=0) > 0.8) & ((above < 0.995) | (mean < 0.55)),
+        "random": near_chance & ~excludes_chance,
         "weak": shown,
     }
-    return np.select(list(rules.values()), list(rules), TOO_FEW)
+    return np.select(list(rules.values()), list(rules), UNCLEAR)
 
 
 def leniency(fit: Record) -> FloatArray:
@@ -42,7 +48,8 @@ def leniency(fit: Record) -> FloatArray:
     return mean - np.nansum(mean * n_ratings) / max(n_ratings[~np.isnan(mean)].sum(), 1)
 
 
-def _skill_draws(fit: Record) -> FloatArray:
+def skill_draws(fit: Record) -> FloatArray:
+    """(draw, annotator): the AUC, or with several classes the balanced accuracy rescaled to make chance ½."""
     n_classes = len(fit.layout.classes)
     skill = fit.values[fit.score]
     if not fit.layout.binary:

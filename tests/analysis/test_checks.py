@@ -100,6 +100,63 @@ def test_gold_that_disagrees_is_found():
         quick_fit(table, "latent_trait").calibrate(gold[gold == 1])
 
 
+def contradicted(fit):
+    return [finding for finding in fit.check() if "contradicts clear ratings" in finding.message]
+
+
+@pytest.mark.parametrize("model", ["latent_trait", "binormal", "dawid_skene"])
+@pytest.mark.parametrize("seed", range(3))
+def test_wrong_gold_is_listed_and_right_gold_is_not(model, seed):
+    thresholds = np.zeros(1) if model == "dawid_skene" else THRESHOLDS
+    study = binormal_study(np.linspace(1.4, 2.6, 7), 600, 0.3, seed, thresholds)
+    gold = study.truth[:200]
+    assert not contradicted(quick_fit(study.ratings, model, gold=gold))
+    [found] = contradicted(quick_fit(study.ratings, model, gold=gold.where(gold.index >= 20, 1 - gold)))
+    wrong = [item for item in found.items if item < 20]
+    assert len(wrong) >= max(10, 0.8 * len(found.items))
+    assert f'"{found.items[0]}", "{found.items[1]}"' in found.message
+
+
+def test_slips_are_serious_where_hard_items_are_not():
+    study = hard_items(1000)
+    fit, gold = quick_fit(study.ratings, "latent_trait"), study.truth[:600]
+    assert "gold" not in names(fit.calibrate(gold))
+    assert contradicted(fit.calibrate(gold.where(gold.index >= 90, 1 - gold)))[0].serious
+
+
+def test_a_fit_saved_without_its_ratings_names_no_gold_item(tmp_path):
+    study = binormal_study([3] * 5, 200)
+    table, gold = study.ratings.to_frame(), study.truth[:60].where(lambda z: z.index >= 10, 1 - study.truth)
+    fit = quick_fit(table.assign(item=table["item"].map("case{}".format)), "binormal", gold=gold.add_prefix("case"))
+    fit.save(tmp_path / "fit.nc", ratings=False)
+    assert "case" in contradicted(fit)[0].message
+    assert contradicted(ba.load(tmp_path / "fit.nc"))
+    assert b"case" not in (tmp_path / "fit.nc").read_bytes()
+
+
+@pytest.mark.parametrize("model", ["latent_trait", "dawid_skene", "majority_vote"])
+@pytest.mark.parametrize(
+    ("separation", "prevalence", "barely"),
+    [
+        ([1.7] * 4, 0.005, True),
+        ([0] * 4, 0.5, True),
+        ([1.7] * 4, 0.1, False),
+        ([0.45] * 40, 0.5, False),
+        ([2] * 3 + [0] * 7, 0.3, False),
+        ([2, 2, 2, 2, -2, -2], 0.5, False),
+    ],
+    ids=["swamped", "all guess", "rare", "many weak", "most guess", "reversed"],
+)
+def test_annotators_who_barely_agree_are_found(model, separation, prevalence, barely):
+    study = binormal_study(separation, 3000, prevalence, thresholds=np.zeros(1))
+    assert ("agreement" in names(quick_fit(study.ratings, model, max_iter=40))) == barely
+
+
+@pytest.mark.parametrize("name", ["surprise", "politifact", "trec", "quiz_medicine"])
+def test_the_noisiest_real_crowds_agree_beyond_chance(shared, name):
+    assert "agreement" not in names(quick_fit(shared / "data" / name / "ratings.csv", "majority_vote"))
+
+
 def test_a_trait_on_two_separate_classes_is_caught_by_the_gold():
     study = binormal_study([2.2] * 5, 300)
     assert "AUC on the gold items" in repr(quick_fit(study.ratings, "latent_trait").calibrate(study.truth).check())
@@ -168,6 +225,32 @@ def test_each_kind_of_annotator_gets_its_verdict(method):
     expected = ["good", "good", "good", "weak", "random", "reversed", "constant", "too few ratings"]
     assert found["verdict"].tolist() == expected
     assert found["auc_latent"].isna().tolist() == [verdict == "constant" for verdict in expected]
+
+
+@pytest.mark.parametrize(("model", "method"), [("binormal", "laplace"), ("latent_trait", "map")])
+def test_nobody_is_called_random_beside_an_interval_that_excludes_chance(model, method):
+    fit = quick_fit(binormal_study([2.5, 2.5, 2.5, *np.linspace(-0.3, 0.5, 17)], 400).ratings, model, method)
+    tables = [fit.annotators(), fit.annotators(prob=0.5), fit.annotators(scope="rated")]
+    random = pd.concat(tables).query("verdict == 'random'")
+    assert len(random) > 5
+    assert ((random["low"] <= 0.5) & (random["high"] >= 0.5)).all()
+
+
+def test_the_luckiest_of_many_guessers_are_not_praised():
+    study = binormal_study([2.5] * 5 + [0] * 300, 400)
+    verdict = quick_fit(study.ratings, "empirical_roc", "ml", gold=study.truth).annotators()["verdict"]
+    assert set(verdict[5:]) == {"random", "unclear"}
+
+
+def test_too_few_ratings_is_said_of_few_ratings_only():
+    found = quick_fit(workers(0, 2)[0], "empirical_roc").annotators()
+    assert ((found["verdict"] == "too few ratings") == (found["n_ratings"] < 10)).all()
+    assert "unclear" in set(found["verdict"])
+
+
+def test_the_summary_ranks_every_annotator_who_has_a_score():
+    fit = quick_fit(workers(0, 2)[0], "empirical_roc")
+    assert "worst of 150)" in " ".join(fit.summary().split())
 
 
 def test_verdicts_with_several_classes():

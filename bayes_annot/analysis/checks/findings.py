@@ -1,9 +1,12 @@
 """What a check reports."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from textwrap import fill
-from typing import Any
+from typing import Any, Self
+
+ITEMS_FOLLOW = " The items: "
+MOST_ITEMS = 20
 
 
 @dataclass(frozen=True)
@@ -16,6 +19,16 @@ class Finding:
     """Whether the answer or its intervals may well be wrong because of it."""
     message: str
     remedy: str
+    items: tuple[Any, ...] = ()
+    """The items that it is about, worst first. The message ends with the first of them."""
+
+    def about(self, items: Iterable[Any]) -> Self:
+        items = tuple(items)
+        return replace(self, message=f"{self.message}{ITEMS_FOLLOW}{listed(items, MOST_ITEMS)}.", items=items)
+
+    def without_items(self) -> tuple[str, bool, str, str]:
+        """What a fit keeps of it when it is saved with nothing of single items."""
+        return self.name, self.serious, self.message.partition(ITEMS_FOLLOW)[0], self.remedy
 
     def __str__(self) -> str:
         return f"{self.message} {self.remedy}"

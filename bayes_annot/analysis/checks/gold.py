@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from bayes_annot.analysis.checks.findings import Finding, listed
+from bayes_annot.analysis.checks.slips import slips, upsets
 from bayes_annot.data.ratings import UNKNOWN
 from bayes_annot.numerics.roc import auc_error
 from bayes_annot.results import rated
@@ -39,18 +40,30 @@ def against_gold(fit: Record) -> Iterator[Finding]:
             remedy = "Check about 40 items (see next_gold), and pass them to calibrate, or as gold= (--gold)."
             yield Finding("no gold", False, message, remedy)
         return
-    gold = fit.design.take(np.flatnonzero(fit.design.gold != UNKNOWN))
+    known = np.flatnonzero(fit.design.item_gold != UNKNOWN)
+    gold = fit.design.take(fit.design.row[known])
     hidden = gold.without_gold()
     chances = class_probabilities(fit.model, thinned(fit.draws, 100), hidden)
-    risk, n = 1 - chances.max(axis=1), gold.weight.sum()
-    wrong, expected = gold.weight @ (chances.argmax(axis=1) != gold.gold), gold.weight @ risk
-    opposed = gold.weight @ (gold.vote[np.arange(gold.n_rows), gold.gold] < 0.5)
+    risk, n = 1 - chances.max(axis=1), len(known)
+    wrong, expected = (chances.argmax(axis=1) != gold.gold).sum(), risk.sum()
+    opposed = (gold.vote[np.arange(n), gold.gold] < 0.5).sum()
     if fit.layout.binary and opposed > n / 2 + 1.5 * np.sqrt(n) and _ranks_backwards(gold.mean_rank(), gold.gold):
         message = (
             f"The gold runs against the ratings: the vote is on its other side for {opposed:,.0f} of {n:,.0f} items."
         )
         yield Finding("gold", True, message, "Check the order of the levels, and which class is positive.")
-    elif wrong > expected + 3 * np.sqrt(gold.weight @ (risk * (1 - risk))) + max(1, 0.02 * n):
+        return
+    slipped = slips(fit, gold)
+    if len(suspects := slipped if len(slipped) else upsets(gold, chances)):
+        yield Finding(
+            "gold",
+            bool(len(slipped)),
+            f"The gold contradicts clear ratings on {len(suspects):,} of its {n:,} items. Either that gold is wrong, "
+            "which makes annotators look worse than they are, or those items mislead nearly every annotator.",
+            "Check those items again, and correct any gold that is wrong.",
+        ).about(fit.ratings.items[known[suspects]])
+    if wrong > expected + 3 * np.sqrt(risk @ (1 - risk)) + max(1, 0.02 * n):
+        worst = np.argsort(chances[np.arange(n), gold.gold], kind="stable")
         can_change = fit.layout.binary and not fit.model.allows_hard_items
         next_step = 'use "latent_trait" for items without gold' if can_change else "check more items"
         yield Finding(
@@ -59,7 +72,7 @@ def against_gold(fit: Record) -> Iterator[Finding]:
             f"From their ratings alone, the fit would mislabel {wrong:,.0f} of the {n:,.0f} gold items, where its "
             f"own probabilities allow about {expected:,.0f}. It is too sure of any item without gold.",
             f"Look at those items for slips in the gold, and {next_step}.",
-        )
+        ).about(fit.ratings.items[known[worst[chances.argmax(axis=1)[worst] != gold.gold[worst]]]])
 
 
 def scores_against_gold(fit: Record) -> Iterator[Finding]:

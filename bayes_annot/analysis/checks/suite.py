@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from bayes_annot.analysis.checks.chance import near_chance
 from bayes_annot.analysis.checks.dependence import dependence
 from bayes_annot.analysis.checks.design import fit_for_purpose, overlap, unordered
 from bayes_annot.analysis.checks.findings import Finding, Findings, listed
@@ -45,6 +46,7 @@ def _all_checks(fit: Record) -> Findings:
     else:
         shared = [*likeness(fit), *(dependence(fit) if fit.model.is_generative else ())]
         found += _despite_gold(fit, shared) if is_scored_on_gold(fit) else shared
+        found += near_chance(fit)
         if fit.model.is_generative:
             found += [*against_gold(fit), *scores_against_gold(fit)]
     return Findings(sorted(found, key=lambda finding: not finding.serious))
