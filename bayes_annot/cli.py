@@ -46,7 +46,9 @@ Levels = Annotated[list[str] | None, _option("The scale, most negative first: wi
 Missing = Annotated[list[str] | None, _option('Codes for "no rating", as in --missing=-1,99.', "A,B,...")]
 Count = Annotated[str | None, _option("The column that says how many items a row stands for.", "COLUMN")]
 Duplicates = Annotated[str | None, _option("Repeat readings: keep (the default), first, last or error.", "RULE")]
-Bins = Annotated[str | None, _option("Group a long scale: auto (the default), none, or a number of bins.", "N")]
+Bins = Annotated[
+    str | None, _option("Group a long scale: auto (the default), common, own, none, a number, or edges like 5,10.", "N")
+]
 Gold = Annotated[str | None, _option("The known truth of some items: a file, or a column of FILE.", "FILE")]
 Positive = Annotated[str | None, _option("The name of the positive class.", "CLASS")]
 Features = Annotated[Path | None, _option("A table of numbers that describe the items.", "FILE")]
@@ -251,8 +253,15 @@ def _read_options(context: typer.Context) -> dict[str, Any]:
     for name, values in _given(context, "levels", "missing").items():
         options[name] = [part.strip() for part in values[0].split(",")] if len(values) == 1 else list(values)
     if bins := options.get("bins"):
-        options["bins"] = int(bins) if bins.isdecimal() else None if bins.lower() == "none" else bins
+        options["bins"] = _bins(bins)
     return options
+
+
+def _bins(text: str) -> Any:
+    """A comma makes edges, so that "5," is one edge and "5" is five bins."""
+    if "," in text:
+        return [edge.strip() for edge in text.split(",") if edge.strip()]
+    return int(text) if text.isdecimal() else None if text.lower() == "none" else text
 
 
 def _columns(given: list[str]) -> list[str]:

@@ -94,6 +94,8 @@ class Ratings:
         levels = self.scale.levels
         if not self.scale.ordered:
             return f"Levels, in no order: {listed(levels)}."
+        if self.scale.own:
+            return f"Annotators use {counted(len(self.scale.own.scales), 'scale')}, on which higher is more positive."
         if len(levels) > 12:
             return f"{len(levels):,} levels, from {shown(levels[0])} (negative) to {shown(levels[-1])} (positive)."
         return f"Levels, from negative to positive: {listed(levels)}."

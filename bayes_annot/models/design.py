@@ -117,7 +117,7 @@ def binary_design(data: Ratings, *, collapse: bool = True) -> Design:
         )
     scale, n_items = data.scale, len(data.items)
     classes = scale.levels if len(scale.levels) == 2 else data.gold.classes if data.gold else (0, 1)
-    share = item_means(data, scale.votes)
+    share = item_means(data, scale.votes(data))
     gold = data.gold.binary if data.gold else None
     vote = np.stack([1 - share, share], axis=1).reshape(n_items, 2)
     return _design(_counts(data, scale), scale, classes, gold, vote, collapse)
@@ -125,7 +125,7 @@ def binary_design(data: Ratings, *, collapse: bool = True) -> Design:
 
 def labelled_design(data: Ratings, *, collapse: bool = True) -> Design:
     """The design for a truth that is one of the labels."""
-    scale, n_levels = replace(data.scale, bin_starts=None), len(data.levels)
+    scale, n_levels = data.scale.unbinned(), len(data.levels)
     if data.gold is not None and data.gold.level is None:
         raise DataError(
             f"{data.source}: this model's classes are the labels {listed(data.levels)}, and the gold does not use "
@@ -140,15 +140,15 @@ def labelled_design(data: Ratings, *, collapse: bool = True) -> Design:
 
 
 def item_means(data: Ratings, score: FloatArray) -> FloatArray:
-    """Each item's mean of a score from 0 to 1 given to each level; ½ for an item without ratings."""
+    """Each item's mean of a score from 0 to 1 given to each rating; ½ for an item without ratings."""
     n_ratings = np.bincount(data.item_codes, minlength=len(data.items))
-    total = np.bincount(data.item_codes, score[data.level_codes], minlength=len(data.items))
+    total = np.bincount(data.item_codes, score, minlength=len(data.items))
     return np.divide(total, n_ratings, out=np.full(len(total), 0.5), where=n_ratings > 0)
 
 
 def _counts(data: Ratings, scale: Scale) -> sparse.csr_array:
     cell = data.annotator_codes * np.int32(scale.n_bins)
-    cell += data.level_codes if scale.bin_starts is None else scale.bins[data.level_codes]
+    cell += scale.responses(data)
     shape = (len(data.items), len(data.annotators) * scale.n_bins)
     counts = sparse.csr_array((np.ones(len(cell), dtype=np.int32), (data.item_codes, cell)), shape)
     del cell  # with the narrow type above, this halves the peak of memory

@@ -186,7 +186,7 @@ def observed_ratings(
     def random(*values: FloatArray, rng: np.random.Generator, size: Any = None) -> IntArray:
         return draw(*values[:-1], rng)
 
-    observed = layout.scale.bins[data.level_codes].astype(np.int64)
+    observed = layout.scale.responses(data).astype(np.int64)
     shapes = ["(" + ",".join(f"d{k}_{axis}" for axis in range(p.ndim)) + ")" for k, p in enumerate(parameters)]
     pm.modelcontext(None).add_coord("observation", length=len(observed))
     pm.CustomDist(

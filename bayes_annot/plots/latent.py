@@ -56,7 +56,8 @@ def thresholds(
         ax.hlines(np.arange(1, len(who)) + 0.5, 0, 1, transform=ax.get_yaxis_transform(), color=GREY, linewidth=0.2)
     canvas.label_rows(ax, list(record.annotator_ids[who[order]]), "annotator", "most lenient first")
     ax.set_xlabel(AXIS)
-    canvas.legend_beside(ax, [entries[k] for k in canvas.evenly(len(entries), 12)], "Threshold for")
+    title = "Threshold for" + "\n(on own scale)" * bool(record.layout.scale.own)
+    canvas.legend_beside(ax, [entries[k] for k in canvas.evenly(len(entries), 12)], title)
     return ax
 
 
@@ -100,6 +101,7 @@ def densities(fit: Fitted, ax: Axes | None = None, *, annotators: Iterable[Any] 
 def _threshold_draws(fit: Record, who: IntArray) -> FloatArray:
     """(draw, annotator, boundary)"""
     passing = rate_above(level_tables(fit.model, thinned(fit.draws, 200), None, who)[:, :, 0])
+    passing = np.where(fit.layout.scale.has_threshold(who), passing, np.nan)
     if len(passing) > 1:
         return -ndtri(np.clip(passing, FAR, 1 - FAR))
     return -ndtri(np.where((passing > FAR) & (passing < 1 - FAR), passing, np.nan))

@@ -44,7 +44,7 @@ def predictive(fit: Fitted, ax: Axes | None = None, *, prob: float = 0.95) -> Ax
     _, low, high = interval(made_up, prob)
     ax, x = axes(ax, 3.6), np.linspace(0, 1, n_bins)
     band = ax.bar(x, high - low, 0.8 / (n_bins - 1), low, color=SKY, edgecolor=SKY, linewidth=0.8)
-    [dots] = ax.plot(x, shares(layout.scale.bins[data.level_codes]), "o", color=BLACK, markersize=5, clip_on=False)
+    [dots] = ax.plot(x, shares(layout.scale.responses(data)), "o", color=BLACK, markersize=5, clip_on=False)
     legend_above(ax, [(dots, "the real ratings"), (band[0], f"{prob * 100:g}% of simulated studies")])
     ax.use_sticky_edges = False
     ax.set(ylim=(0, None), ylabel="Share of items")
@@ -89,4 +89,4 @@ def _label_statistic(ax: Axes, layout: Layout) -> None:
     ticks = np.arange(len(labels)) if sum(len(str(label)) + 2 for label in labels) < 40 else np.array([0, -1])
     ax.set_xticks(ticks % len(labels) / (len(labels) - 1), [name(labels[k]) for k in ticks])
     as_typed(ax.get_xticklabels())
-    ax.set_xlabel("An item's mean rating")
+    ax.set_xlabel("An item's mean rating" + ", on each annotator's own scale" * bool(layout.scale.own))

@@ -41,7 +41,9 @@ def scale_use(fit: Fitted, ax: Axes | None = None, *, annotators: Iterable[Any] 
     label_rows(ax, list(record.annotator_ids[who[order]]), "annotator", "lowest raters first" if ordered else "")
     ax.set(xlim=(0, 1), xlabel="Share of their ratings")
     ax.xaxis.set_major_formatter(PercentFormatter(1))
-    legend_beside(ax, [entries[k] for k in evenly(len(entries), MOST_KEYS)], "Rating")
+    legend_beside(
+        ax, [entries[k] for k in evenly(len(entries), MOST_KEYS)], "On own scale" if layout.scale.own else "Rating"
+    )
     return ax
 
 

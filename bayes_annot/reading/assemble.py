@@ -28,7 +28,7 @@ def assemble(entries: Entries, coder: Coder, duplicates: str) -> Ratings:
     rated = _only_rated(entries, coding)
     entries = settle_repeats(rated, duplicates)
     if len(entries.rows) < len(rated.rows):
-        coding = _coding(entries, coder)  # the bins, and the levels in use, follow the ratings that count
+        coding = _coding(entries, coder)  # the levels in use follow the ratings that count
     item, item_notes = _ids(entries.item, "item", entries.from_file)
     annotator, annotator_notes = _ids(entries.annotator, "annotator", entries.from_file)
     return Ratings(

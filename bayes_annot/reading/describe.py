@@ -6,6 +6,7 @@ from scipy.sparse.csgraph import connected_components
 
 from bayes_annot.arrays import IntArray
 from bayes_annot.data.links import annotator_links
+from bayes_annot.data.own_scales import OwnScales
 from bayes_annot.data.phrases import counted, listed, shown
 from bayes_annot.data.ratings import Ratings
 
@@ -37,11 +38,23 @@ def _spread(counts: IntArray) -> str:
 
 def _level_table(data: Ratings) -> list[str]:
     scale = data.scale
-    counts = np.bincount(scale.bins[data.level_codes], minlength=scale.n_bins)
+    if scale.own:
+        return _own_scales(data, scale.own)
+    counts = np.bincount(scale.responses(data), minlength=scale.n_bins)
     labels = [shown(label).strip('"') for label in scale.bin_labels[:_MOST_ROWS]]
     width = max(map(len, labels))
     rows = [f"{label:<{width}}  {n:>11,}  {n / len(data):6.1%}" for label, n in zip(labels, counts, strict=False)]
     return rows + ([f"and {scale.n_bins - _MOST_ROWS:,} more"] if scale.n_bins > _MOST_ROWS else [])
+
+
+def _own_scales(data: Ratings, own: OwnScales) -> list[str]:
+    rows = []
+    for k, scale in enumerate(own.scales[:_MOST_ROWS]):
+        who, firsts = data.annotators[np.equal(own.scale_of, k)], [f"{part.first:.6g}" for part in scale.bins]
+        steps = f"{counted(len(firsts), 'bin')} that begin at" if scale.is_long else "the levels"
+        ends = f"{scale.low:.6g} to {scale.high:.6g}, with its middle at {scale.middle:.4g}"
+        rows.append(f"{listed(who, 5)}: {ends}, and {steps} {', '.join(firsts)}.")
+    return rows + ([f"and {len(own.scales) - _MOST_ROWS:,} more"] if len(own.scales) > _MOST_ROWS else [])
 
 
 def _overlap(data: Ratings) -> list[str]:

@@ -22,7 +22,7 @@ from bayes_annot.reading.formats import arrays, format_name, open_ratings
 from bayes_annot.reading.gold import add_gold, carried_over, oriented
 from bayes_annot.reading.layouts.choice import applicable, table_entries
 from bayes_annot.reading.repeats import POLICIES
-from bayes_annot.reading.scales.bins import Bins
+from bayes_annot.reading.scales.bins import Bins, level_use, with_bins
 from bayes_annot.reading.scales.levels import apply_scale, categorical_levels, infer_scale
 from bayes_annot.reading.table import Table
 
@@ -62,7 +62,9 @@ def read(
     duplicates
         What to do when an annotator rated an item more than once: "keep", "first", "last" or "error".
     bins
-        The most bins that ordinal models see. "auto" groups more than 12 used levels into 10, and None never groups.
+        What ordinal models see. "auto" groups more than 12 used levels into 10 to 20 bins, and gives each annotator
+        their own where their scales differ; "common" and "own" settle that. A number is the most bins, and None never
+        groups. A list holds the values at which new bins begin, and a mapping holds such a list by annotator.
     gold
         The known truth of some items: a Series or mapping by item, a path, or the name of a column.
         False leaves out the truth that an iMRMC study or a `Ratings` brings with it.
@@ -83,7 +85,10 @@ def read(
     if isinstance(source, Ratings):
         missing = [*source.scale.missing, *as_list(missing)]
     stated = categorical_levels(entries.rating.values, missing) if levels is None and entries.rating.ordered else levels
-    data = assemble(entries, partial(infer_scale, levels=stated, missing=missing, bins=bins), duplicates)
+    data = assemble(entries, partial(infer_scale, levels=stated, missing=missing), duplicates)
+    had_own_scales = levels is None and isinstance(source, Ratings) and source.scale.own is not None
+    bins = "own" if had_own_scales and isinstance(bins, str) and bins == "auto" else bins
+    data = with_bins(data, bins, partial(level_use, data), one_scale=stated is not None and not had_own_scales)
     if positive is not None and levels is not None and len(data.levels) == 2 and gold is None and entries.gold is None:
         _check_agreement(data, positive)
     data = _with_extras(data, source, entries.gold, gold, positive, features)
@@ -102,7 +107,7 @@ def read_like(source: Any, scale: Scale, options: Mapping[str, Any], **read_opti
     scale = replace(scale, missing=(*scale.missing, *map(parsed, as_list(given.get("missing")))))
     data = assemble(entries, partial(apply_scale, scale=scale), duplicates)
     data = _with_extras(data, source, entries.gold, gold, given.get("positive"), given.get("features"))
-    if data.scale.levels[0] != scale.levels[0]:
+    if len(scale.levels) == 2 and data.scale.levels[0] != scale.levels[0]:
         raise DataError(f"{option('positive')} cannot turn over the scale of the fit, {listed(scale.levels)}.")
     warn_all(data.warnings)
     return data

@@ -54,6 +54,8 @@ def _meaning_of_positive(fit: Record) -> str:
     levels, positive = fit.layout.scale.levels, fit.layout.classes[1]
     if len(levels) == 2 or isinstance(positive, str):
         return f"Positive means {quoted(positive)}."
+    if fit.layout.scale.own:
+        return "Positive is what high ratings point to, on each annotator's own scale."
     return f"Positive is what ratings near {quoted(levels[-1])} point to, rather than those near {quoted(levels[0])}."
 
 

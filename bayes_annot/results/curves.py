@@ -42,9 +42,11 @@ def points_and_curves(
 ) -> pd.DataFrame:
     draws = thinned(draws, MOST_DRAWS)
     tables = level_tables(model, draws, design, who)
-    thresholds = pd.array(list(layout.scale.bin_labels[1:]) * len(who), dtype=object)
-    points = {"annotator": ids[who].repeat(layout.n_levels - 1), "kind": "point", "threshold": thresholds}
-    points |= _band("fpr", rate_above(tables[:, :, 0]), prob) | _band("tpr", rate_above(tables[:, :, 1]), prob)
+    own = layout.scale.has_threshold(who)
+    thresholds = pd.array([label for j in who for label in layout.scale.labels_of(j)[1:]], dtype=object)
+    points = {"annotator": ids[who].repeat(own.sum(axis=1)), "kind": "point", "threshold": thresholds}
+    for name, truth in (("fpr", 0), ("tpr", 1)):
+        points |= _band(name, rate_above(tables[:, :, truth])[:, own], prob)
     parts = [pd.DataFrame(points)]
     for part in slices(len(who), BUDGET // (n_draws(draws) * len(GRID))):
         band = _band("tpr", curve_draws(model, draws, tables[:, part], who[part], GRID), prob)

@@ -45,7 +45,7 @@ def lazy_groups(
         coords = {"chain": np.arange(shape[0]), "draw": np.arange(shape[1]), dim: labels}
         return xr.Dataset({"rating": xr.Variable(("chain", "draw", dim), values)}, coords)
 
-    observed = design.layout.scale.bins[data.level_codes]
+    observed = design.layout.scale.responses(data)
     groups = {
         "observed_data": xr.Dataset({"rating": ("observation", observed)}, {"observation": np.arange(len(data))}),
         "log_likelihood": group(partial(_log_likelihood, model, draws, design), shape, "item", np.float64),

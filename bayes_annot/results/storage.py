@@ -3,7 +3,7 @@
 import json
 import zlib
 from collections.abc import Mapping
-from dataclasses import asdict, fields
+from dataclasses import asdict, fields, replace
 from datetime import date, datetime
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from bayes_annot.data.own_scales import Bin, OwnScale, OwnScales
 from bayes_annot.data.ratings import Features, Gold, Ratings
 from bayes_annot.data.scale import Scale
 from bayes_annot.errors import DataError
@@ -58,7 +59,7 @@ def write(fit: Record, path: Path, *, ratings: bool) -> None:
                 arrays[f"gold_{name}"] = (("item",), codes)
         if data.features:
             arrays["features"] = (("item", "feature"), data.features.values)
-        groups["observed_data"] = xr.Dataset({"rating": ("observation", fit.layout.scale.bins[data.level_codes])})
+        groups["observed_data"] = xr.Dataset({"rating": ("observation", fit.layout.scale.responses(data))})
     groups["constant_data"] = xr.Dataset(arrays)
     tree = xr.DataTree.from_dict({"/": xr.Dataset(attrs=description(fit, ratings=ratings)), **groups})
     encoding = {
@@ -106,7 +107,7 @@ def _record(path: Path, tree: xr.DataTree, models: Mapping[str, type[Model]]) ->
         data = Ratings(
             _unpack(arrays["item_ids"], "item"),
             annotators,
-            Scale(**stored["scale"]),
+            _scale(stored["scale"]),
             arrays["item_codes"],
             arrays["annotator_codes"],
             arrays["level_codes"],
@@ -114,9 +115,16 @@ def _record(path: Path, tree: xr.DataTree, models: Mapping[str, type[Model]]) ->
             features=Features(arrays["features"], names) if names else None,
             **{name: stored[name] for name in ("source", "options", "notes", "warnings")},
         )
-    layout = Layout(**(about["layout"] | {"scale": Scale(**about["layout"]["scale"]), "usage": arrays["usage"]}))
+    layout = Layout(**(about["layout"] | {"scale": _scale(about["layout"]["scale"]), "usage": arrays["usage"]}))
     groups = {group: tree[group].to_dataset() for group in DRAW_GROUPS if group in tree}
     return Record(models[name](**about["model"]["options"]), data, layout, annotators, groups, Run(**about["run"]))
+
+
+def _scale(stored: dict[str, Any]) -> Scale:
+    if not (own := stored.get("own")):
+        return Scale(**stored)
+    scales = tuple(OwnScale._make([*rest, tuple(map(Bin._make, bins))]) for *rest, bins in own["scales"])
+    return replace(Scale(**stored), own=OwnScales(scales, tuple(own["scale_of"])))
 
 
 def _shallow(record: Any, *without: str) -> dict[str, Any]:
@@ -157,6 +165,8 @@ def _encode(value: Any) -> Any:
             return {"$date": value.isoformat()}
         case Pooled():
             return {"$pooled": _encode(asdict(value))}
+        case OwnScales():
+            return _encode(_shallow(value))
     return str(value)
 
 

@@ -19,6 +19,7 @@ from bayes_annot.results import rated
 from bayes_annot.results.curves import points_and_curves
 from bayes_annot.results.features import with_fitted_features
 from bayes_annot.results.intervals import interval
+from bayes_annot.results.new_scales import on_own_scales
 from bayes_annot.results.record import Record
 from bayes_annot.results.verdicts import leniency, verdicts
 
@@ -110,6 +111,8 @@ def design_of_new(fit: Record, new: Ratings) -> Design:
                 f"ones: {listed(strangers, 3)}. Check their spelling against the fit's: {listed(fit.annotator_ids, 3)}."
             ]
         )
+    if own := fit.layout.scale.own:
+        new = on_own_scales(own, new, known)
     new = replace(new, annotators=pd.RangeIndex(n + 1), annotator_codes=codes)
     if getattr(fit.model, "uses_features", False):
         return fit.model.for_new_items(with_fitted_features(fit, new), fit.layout)

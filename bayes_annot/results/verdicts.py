@@ -24,7 +24,7 @@ def verdicts(fit: Record, low: FloatArray, high: FloatArray) -> np.ndarray:
     near_chance = (np.abs(skill - 0.5) < NEAR_CHANCE).mean(axis=0) > 0.8
     excludes_chance = (least > 0.5) | (most < 0.5) | (((low > 0.5) | (high < 0.5)) & fit.layout.binary)
     # Of many guessers, some will be lucky. Bonferroni's bound keeps the chance that any is praised to one in 40.
-    errors = np.maximum(2.3, near_chance * -ndtri(0.025 / max(near_chance.sum(), 1)))
+    errors = np.maximum(2.3, near_chance * -ndtri(0.025 / max(int(near_chance.sum()), 1)))
     # Pooling can lift anyone with a few ratings above chance, so praise also needs enough ratings of their own.
     shown = (above > 0.95) & (mean > 0.5 + errors * _chance_error(fit))
     rules = {
@@ -40,11 +40,11 @@ def verdicts(fit: Record, low: FloatArray, high: FloatArray) -> np.ndarray:
 
 
 def leniency(fit: Record) -> FloatArray:
-    """(annotator,): how much higher than the crowd each rates an even mix of the classes, as a share of the scale."""
+    """(annotator,): how much higher than the crowd each rates an even mix of the classes, as a share of their scale."""
     scale, n_ratings = fit.layout.scale, fit.layout.n_ratings
     tables = level_tables(fit.model, thinned(fit.draws, 100), None, np.arange(len(n_ratings)))
-    position = np.bincount(scale.bins, scale.positions) / np.bincount(scale.bins)
-    mean = interval((tables @ position).mean(axis=-1), 0.5)[0]
+    position = scale.response_positions(np.arange(len(n_ratings)))
+    mean = interval((tables.mean(axis=-2) * position).sum(axis=-1), 0.5)[0]
     return mean - np.nansum(mean * n_ratings) / max(n_ratings[~np.isnan(mean)].sum(), 1)
 
 

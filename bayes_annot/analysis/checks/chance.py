@@ -46,7 +46,7 @@ def _correlation(fit: Record, data: Ratings) -> float:
     layout, who = fit.layout, data.annotator_codes
     usage = layout.usage + FEWEST * layout.usage.sum(axis=0) / layout.usage.sum()
     score = layout.level_ranks[:, None] if layout.binary else np.eye(layout.n_levels)
-    residual = score[layout.scale.bins[data.level_codes]] - (usage @ score / usage.sum(axis=1)[:, None])[who]
+    residual = score[layout.scale.responses(data)] - (usage @ score / usage.sum(axis=1)[:, None])[who]
     weight = np.nan_to_num(skill_draws(fit) - 0.5).mean(axis=0)[who]
     by_item = sparse.csr_array((weight, (data.item_codes, np.arange(len(data)))))
     squares = (residual**2).sum(axis=1)

@@ -66,7 +66,7 @@ def fit_for_purpose(fit: Record) -> Iterator[Finding]:
     )
     if stated or not fit.model.allows_hard_items:
         return
-    votes = fit.ratings.scale.votes[np.bincount(fit.ratings.level_codes, minlength=len(fit.ratings.levels)) > 0]
+    votes = fit.ratings.scale.votes(fit.ratings)
     if votes.max() < 1 or votes.min() > 0:
         yield Finding(
             "identifiability",
@@ -79,7 +79,7 @@ def fit_for_purpose(fit: Record) -> Iterator[Finding]:
 def unordered(fit: Record) -> Iterator[Finding]:
     """Numbers may only be the codes of classes. On a true scale, neighbouring levels are often given to one item."""
     data, n = fit.ratings, len(fit.ratings.levels)
-    if not (fit.run.reason and fit.layout.binary and 2 < n <= 100) or fit.layout.has_gold:
+    if not (fit.run.reason and fit.layout.binary and 2 < n <= 100) or fit.layout.has_gold or data.scale.own:
         return
     given = sparse.csr_array((np.ones(len(data)), (data.item_codes, data.level_codes)), (len(data.items), n))
     pairs = (given.T @ given).toarray() - np.diag(given.sum(axis=0))

@@ -82,7 +82,7 @@ def scores_against_gold(fit: Record) -> Iterator[Finding]:
         return
     truth = gold[data.item_codes]
     n0, n1 = (np.bincount(data.annotator_codes[truth == z], minlength=len(data.annotators)) for z in (0, 1))
-    binned = replace(data, level_codes=fit.layout.scale.bins[data.level_codes])
+    binned = replace(data, level_codes=fit.layout.scale.responses(data))
     measured, fitted = rated.auc([gold[None]], binned, gold != UNKNOWN)[0], fit.values["auc"].mean(axis=0)
     scored = np.minimum(n0, n1) >= 10
     gap, sd = np.where(scored, measured - fitted, 0), auc_error(fitted, n0, n1)

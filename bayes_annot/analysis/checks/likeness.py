@@ -88,7 +88,7 @@ def _groups(fit: Record, data: Ratings, who: IntArray, shared: FloatArray, enoug
 
 def _correlations(fit: Record, data: Ratings, who: IntArray, shared: FloatArray) -> FloatArray:
     """(annotator, annotator): between the ranks of their ratings, on the items that they share."""
-    rank = fit.layout.level_ranks[fit.layout.scale.bins[data.level_codes]]
+    rank = fit.layout.level_ranks[fit.layout.scale.responses(data)]
     rated, values, squares = (_by_item(data, who, rank**power) for power in range(3))
     n = np.maximum(shared, 1)
     mean = (values.T @ rated).toarray() / n

@@ -23,11 +23,9 @@ def sample_of(data: Ratings, most: int = MOST_RATINGS) -> Ratings:
 
 
 def replicates(fit: Record, data: Ratings) -> Iterator[tuple[Draws, Ratings]]:
-    """Pairs of a draw of the parameters and ratings simulated from it. A bin stands as its first level."""
-    rng, first_level = np.random.default_rng([fit.run.seed, 4]), fit.layout.scale.first_levels
+    """Pairs of a draw of the parameters and ratings simulated from it."""
+    rng, scale = np.random.default_rng([fit.run.seed, 4]), fit.layout.scale
     for k in rng.integers(n_draws(fit.draws), size=N_REPLICATES):
         parameters = one_draw(fit.draws, k)
-        yield (
-            as_draws(parameters),
-            replace(data, level_codes=first_level[fit.model.replicate(parameters, data, rng)[1]]),
-        )
+        responses = fit.model.replicate(parameters, data, rng)[1]
+        yield as_draws(parameters), replace(data, level_codes=scale.level_codes(data.annotator_codes, responses))

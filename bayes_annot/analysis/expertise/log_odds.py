@@ -32,7 +32,7 @@ def explain(fit: Record, items: Iterable[Any] | None, prob: float) -> pd.DataFra
 
     rated = np.flatnonzero(np.isin(data.item_codes, chosen))
     row, annotator = np.searchsorted(chosen, data.item_codes[rated]), data.annotator_codes[rated]
-    cell, n_cells = annotator * n_levels + fit.layout.scale.bins[data.level_codes[rated]], design.counts.shape[1]
+    cell, n_cells = annotator * n_levels + fit.layout.scale.responses(data)[rated], design.counts.shape[1]
     stored = np.searchsorted(design.item * n_cells + design.counts.indices, row * n_cells + cell)
 
     rows, blank = np.concatenate([np.arange(len(chosen)), row]), [None] * len(chosen)

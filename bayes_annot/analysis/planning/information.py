@@ -91,9 +91,10 @@ class Forecast:
         model, shape = self.fit.model, (*futures.weight.shape, self.fit.layout.n_levels)
         design = design_of_new(self.fit, self._imagined(futures.branched(annotator, np.ones(shape))))
         row = design.row.reshape(shape)
+        off_scale = np.where(self.fit.layout.scale.can_give(annotator), 0, -np.inf)[:, None]
         total = np.zeros((*shape, len(self.fit.layout.classes)))
         for piece in pieces(self.draws, max(model.cost(self.draws, design), total.size)):
-            chance = softmax(model.item_log_likelihood(piece, design)[:, row], axis=-1)
+            chance = softmax(model.item_log_likelihood(piece, design)[:, row] + off_scale, axis=-1)
             total += (chance[..., None] * model.item_probabilities(piece, design)[:, row]).sum(axis=0)
         return total / n_draws(self.draws)
 
@@ -101,10 +102,11 @@ class Forecast:
         """One item for each future, with its pending ratings beside its real ones."""
         n_items, n_futures, n_pending = futures.levels.shape
         real, scale = take_items(self.data, futures.item.repeat(n_futures)), self.fit.layout.scale
+        annotators = futures.annotators.repeat(n_futures, axis=0).ravel()
         added = {
             "item_codes": np.arange(n_items * n_futures).repeat(n_pending),
-            "annotator_codes": futures.annotators.repeat(n_futures, axis=0).ravel(),
-            "level_codes": scale.first_levels[futures.levels.ravel()],
+            "annotator_codes": annotators,
+            "level_codes": scale.level_codes(annotators, futures.levels.ravel()),
         }
         codes: dict[str, Any] = {
             name: np.concatenate([getattr(real, name), new], dtype=np.int32) for name, new in added.items()

@@ -115,10 +115,11 @@ def _observations(fit: Record) -> dict[str, list[Any]]:
     """All that the likelihood is of, in a form that the order of the rows and the type of the ids do not change."""
     data, items = fit.ratings, _observed(fit)
     codes = np.stack([np.searchsorted(items, data.item_codes), data.annotator_codes, data.level_codes])
+    order = np.lexsort(codes)
     ids = (data.items[items], data.annotators, pd.Index(data.levels, dtype=object))
     return {
-        "ratings": [*map(as_text, ids), codes[:, np.lexsort(codes)]],
-        "bins": [fit.layout.scale.bins],
+        "ratings": [*map(as_text, ids), codes[:, order]],
+        "bins": [fit.layout.scale.responses(data)[order]],
         "gold": [fit.design.item_gold[items], len(fit.layout.classes) * fit.layout.has_gold],
     }
 

@@ -24,6 +24,7 @@ from bayes_annot.reading.assemble import assemble
 from bayes_annot.reading.entries import Entries
 from bayes_annot.reading.gold import add_gold, as_series, oriented
 from bayes_annot.reading.repeats import POLICIES
+from bayes_annot.reading.scales.bins import level_use, with_bins
 from bayes_annot.reading.scales.levels import Coding, apply_scale, categorical_levels, infer_scale
 
 SAMPLE_ITEMS = 10_000
@@ -59,9 +60,7 @@ def read_partitioned(client: Client, source: Any, options: dict[str, Any]) -> Pa
     reader, entries, first_ratings = by_item(client, source, columns)
     if reader.columns["gold"] is not None:
         gold = pd.concat([part for part in client.gather(on_each(client, _own_gold, entries)) if part is not None])
-    stated = {"levels": _own_order(first_ratings, options)} | {
-        n: options[n] for n in ("missing", "bins") if n in options
-    }
+    stated = {"levels": _own_order(first_ratings, options), "missing": options.get("missing")}
     tallies = client.gather(on_each(client, _tally, entries))
     coding = _inferred(reader.source, sum(tallies, Counter()), stated)
     rated = [part for part, tally in zip(entries, tallies, strict=True) if _any_rated(tally, coding.scale)]
@@ -75,11 +74,12 @@ def read_partitioned(client: Client, source: Any, options: dict[str, Any]) -> Pa
     notes = coding.notes
     if dropped := sum(sum(tally.values()) for tally in tallies) - level_counts.sum():
         notes += (f"Dropped {counted(int(dropped), 'rating')}, as missing or as repeats.",)
-    if duplicates != "keep":  # the bins, and the levels in use, follow the ratings that count
+    if duplicates != "keep":  # the levels in use follow the ratings that count
         coding = _inferred(reader.source, Counter(dict(zip(coding.scale.levels, level_counts, strict=True))), stated)
     common = (annotators[natural_order(annotators)], coding.scale)
-    sample = _sample(client, parts, *common, gold)
-    sample = replace(sample, notes=notes, warnings=coding.warnings)
+    sample = replace(_sample(client, parts, *common, gold), notes=notes, warnings=coding.warnings)
+    use = partial(_level_use, client, parts, *common)
+    sample = with_bins(sample, options.get("bins", "auto"), use, one_scale=stated["levels"] is not None)
     if gold is not None and gold is not False:
         sample = add_gold(sample, gold, positive)
     elif positive is not None:
@@ -134,6 +134,10 @@ def _survey(part: Ratings) -> tuple[pd.Index, int, IntArray]:
 
 def _level_counts(data: Ratings) -> IntArray:
     return np.bincount(data.level_codes, minlength=len(data.levels))
+
+
+def _level_use(client: Client, parts: list[Future], annotators: pd.Index, scale: Scale) -> Any:
+    return sum(client.gather(on_each(client, level_use, on_each(client, _recoded, parts, annotators, scale))))
 
 
 def _sample(client: Client, parts: list[Future], annotators: pd.Index, scale: Scale, gold: Any) -> Ratings:

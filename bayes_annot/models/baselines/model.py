@@ -10,6 +10,7 @@ import pandas as pd
 
 from bayes_annot.arrays import FloatArray, IntArray
 from bayes_annot.data.ratings import Ratings
+from bayes_annot.data.scale import as_votes
 from bayes_annot.errors import DataError
 from bayes_annot.models.base import Draws, Expectations, Parameters, Solver
 from bayes_annot.models.counting import CountingSolver
@@ -99,7 +100,7 @@ class MeanRating(Baseline):
     name: ClassVar = "mean_rating"
 
     def design(self, data: Ratings) -> Design:
-        return _with_share(binary_design(data, collapse=False), item_means(data, data.scale.positions))
+        return _with_share(binary_design(data, collapse=False), item_means(data, data.scale.positions(data)))
 
 
 def _is_binary(data: Ratings) -> bool:
@@ -115,11 +116,11 @@ def _with_share(design: Design, share: FloatArray) -> Design:
 
 
 def _median_vote(data: Ratings) -> pd.Series:
-    median = pd.Series(data.scale.positions[data.level_codes]).groupby(data.item_codes).median()
+    median = pd.Series(data.scale.positions(data)).groupby(data.item_codes).median()
     return (np.sign((median - 0.5).round(12)) + 1) / 2
 
 
 def _mode_vote(data: Ratings) -> pd.Series:
-    counts = pd.DataFrame({"item": data.item_codes, "code": data.level_codes}).value_counts()
+    counts = pd.DataFrame({"item": data.item_codes, "position": data.scale.positions(data)}).value_counts()
     modes = counts[counts == counts.groupby("item").transform("max")].reset_index()
-    return pd.Series(data.scale.votes[modes["code"]]).groupby(modes["item"]).mean()
+    return pd.Series(as_votes(modes["position"].to_numpy())).groupby(modes["item"]).mean()

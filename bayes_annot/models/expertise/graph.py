@@ -45,7 +45,7 @@ def build(model: Expertise, data: Ratings, design: FeatureDesign, *, collapsed: 
             log_classes = log_classes + constant(np.where(allowed, 0, -1e30))
         log_density = partial(_log_density, model, data, len(layout.classes))
         if collapsed:
-            level = constant(layout.scale.bins[data.level_codes].astype(np.int64))
+            level = constant(layout.scale.responses(data).astype(np.int64))
             pm.Potential("rating", log_density(level, log_classes, u, *cuts).sum())
         else:
             observed_ratings(data, layout, (log_classes, u, *cuts), log_density, partial(_draw, model, data, design))

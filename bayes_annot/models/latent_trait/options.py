@@ -46,15 +46,14 @@ def group_members(groups: Groups, annotators: pd.Index) -> tuple[tuple[int, ...]
 
 def positive_votes(scale: Scale, deciding_level: Label | None) -> FloatArray:
     """(bin,): how far a rating in each counts as positive. By default, those above the scale's middle do."""
-    votes = scale.votes
-    if deciding_level is not None:
-        [position] = match_ids(pd.Index(scale.levels), [deciding_level])
-        if position < 0 and is_number(number := parsed(deciding_level)) and all(map(is_number, scale.levels)):
-            position = np.argmax(np.sign(scale.levels[-1] - scale.levels[0]) * np.subtract(scale.levels, number) > 0)
-        if position < 1:
-            raise DataError(
-                f"deciding_level={deciding_level!r} must be one of the levels above the lowest: "
-                f"{', '.join(map(str, scale.levels[1:13]))}{', ...' if len(scale.levels) > 13 else ''}."
-            )
-        votes = (np.arange(len(votes)) >= position).astype(float)
-    return np.bincount(scale.bins, votes) / np.bincount(scale.bins)
+    if deciding_level is None:
+        return scale.response_votes()
+    [position] = match_ids(pd.Index(scale.levels), [deciding_level])
+    if position < 0 and is_number(number := parsed(deciding_level)) and all(map(is_number, scale.levels)):
+        position = np.argmax(np.sign(scale.levels[-1] - scale.levels[0]) * np.subtract(scale.levels, number) > 0)
+    if position < 1:
+        raise DataError(
+            f"deciding_level={deciding_level!r} must be one of the levels above the lowest: "
+            f"{', '.join(map(str, scale.levels[1:13]))}{', ...' if len(scale.levels) > 13 else ''}."
+        )
+    return scale.response_votes(position)

@@ -1,39 +1,119 @@
-"""Grouping a fine scale into a few bins of about equal use."""
+"""The option `bins`: from a scale and each annotator's use of it to the responses that ordinal models see."""
 
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Literal
+from functools import cache
+from typing import Any, Literal
 
 import numpy as np
+import pandas as pd
+from scipy import sparse
 
-from bayes_annot.arrays import FloatArray, IntArray
-from bayes_annot.data.phrases import shown
-from bayes_annot.data.scale import Scale
+from bayes_annot.data.ids import match_ids
+from bayes_annot.data.phrases import listed, option, shown
+from bayes_annot.data.ratings import Ratings
+from bayes_annot.data.scale import Label, Scale
+from bayes_annot.data.values import parsed
 from bayes_annot.errors import DataError
+from bayes_annot.reading.scales.cuts import LONG, direction, edge_starts, quantile_starts
+from bayes_annot.reading.scales.own import NARROW, narrow_annotators, own_scales
 
-type Bins = Literal["auto"] | int | None
+type Bins = Literal["auto", "common", "own"] | int | Sequence[Label] | Mapping[Label, Sequence[Label]] | None
 
-AUTO_ABOVE = 12
-AUTO_BINS = 10
-
-
-def binned(scale: Scale, counts: IntArray, bins: Bins) -> Scale:
-    """The scale with bins cut at quantiles of `counts`, the number of ratings at each level."""
-    if bins is None:
-        return scale
-    if bins != "auto" and (not isinstance(bins, int | np.integer) or bins < 2):
-        raise DataError(f'bins must be "auto", None or a whole number from 2 up, not {shown(bins)}.')
-    above, n_bins = (AUTO_ABOVE, AUTO_BINS) if bins == "auto" else (bins, bins)
-    used = np.flatnonzero(counts)
-    if not scale.ordered or len(used) <= above:
-        return scale
-    weights = _capped(counts[used], n_bins)
-    middles = (weights.cumsum() - weights / 2) / weights.sum()
-    starts = used[np.flatnonzero(np.diff(np.floor(middles * n_bins + 1e-9))) + 1]
-    return replace(scale, bin_starts=(0, *starts.tolist()))
+AT_ONCE = 2**22
+"""Ratings that are tallied together."""
 
 
-def _capped(counts: IntArray, n_bins: int) -> FloatArray:
-    """No level may weigh more than one bin. Otherwise a score that is mostly 0 would leave two bins in all."""
-    heaviest = np.sort(counts)[::-1][:n_bins]
-    shares = (counts.sum() - heaviest.cumsum() + heaviest) / np.arange(n_bins, 0, -1)
-    return np.minimum(counts, shares.min())
+def level_use(data: Ratings) -> sparse.csr_array:
+    """(annotator, level): the number of ratings."""
+    shape = (len(data.annotators), len(data.scale.levels))
+    use = sparse.csr_array(shape, dtype=np.int64)
+    for start in range(0, len(data), AT_ONCE):
+        who, level = (codes[start : start + AT_ONCE] for codes in (data.annotator_codes, data.level_codes))
+        if shape[0] * shape[1] <= AT_ONCE:  # several times as fast
+            use += sparse.csr_array(np.bincount(who * shape[1] + level, minlength=shape[0] * shape[1]).reshape(shape))
+        else:
+            use += sparse.csr_array((np.ones(len(who), dtype=np.int64), (who, level)), shape)
+    use.sort_indices()
+    return use
+
+
+def with_bins(data: Ratings, bins: Bins, use: Callable[[], sparse.csr_array], *, one_scale: bool) -> Ratings:
+    """`use` gives the `level_use` of all the ratings, and `one_scale` is whether the user has stated their scale."""
+    try:
+        scale, notes = _binned(data.scale, data.annotators, _checked(bins), cache(use), one_scale)
+    except DataError as error:
+        raise DataError(f"{data.source}: {error}") from None
+    return replace(data, scale=scale, notes=(*data.notes, *notes))
+
+
+def _checked(bins: Any) -> Any:
+    if isinstance(bins, Mapping):
+        return {who: _edges(edges if pd.api.types.is_list_like(edges) else [edges]) for who, edges in bins.items()}
+    if pd.api.types.is_list_like(bins):
+        return _edges(bins)
+    if bins in (None, "auto", "common", "own") or (isinstance(bins, int | np.integer) and bins >= 2):
+        return bins
+    raise DataError(
+        f'bins must be "auto", "common", "own", None, a whole number from 2 up or a list of edges, not {shown(bins)}.'
+    )
+
+
+def _edges(given: Any) -> tuple[Label, ...]:
+    edges = tuple(map(parsed, given))
+    if not edges or any(isinstance(edge, float) and not np.isfinite(edge) for edge in edges):
+        raise DataError("bins must list the values at which new bins begin, at least one, without the scale's ends.")
+    return edges
+
+
+def _binned(
+    scale: Scale, annotators: pd.Index, bins: Any, use: Callable[[], sparse.csr_array], one_scale: bool
+) -> tuple[Scale, list[str]]:
+    most = int(bins) if isinstance(bins, int | np.integer) else None
+    if bins == "own" or isinstance(bins, dict):
+        if direction(scale.levels) != 1:
+            raise DataError(f"bins by annotator need ratings that are numbers, and rise. Leave out {option('bins')}.")
+        own = own_scales(scale, use(), None, {} if bins == "own" else _by_position(bins, annotators))
+        return (replace(scale, own=own), [_OWN]) if len(scale.levels) > 2 else (scale, [])
+    if isinstance(bins, tuple):
+        if not scale.ordered:
+            raise DataError(f"bins has edges, but the ratings have no order. State it with {option('levels')}.")
+        scale = replace(scale, bin_starts=edge_starts(scale.levels, bins), edges=bins)
+        return scale, [f"For ordinal models, the levels are grouped into these bins: {', '.join(scale.bin_labels)}."]
+    if bins is None or not scale.ordered:
+        return scale, []
+    may_differ = bins != "common" and not one_scale and _has_room_for_two(scale)
+    if may_differ and (narrow := narrow_annotators(scale.numbers, use())).any():
+        why = (
+            f"The ratings of {listed(annotators[narrow], 5)} span under a quarter of everyone's, as if in other units."
+        )
+        remedy = f"If all used one scale, pass {option('bins', 'common')}."
+        return replace(scale, own=own_scales(scale, use(), most, {})), [f"{why} {_OWN} {remedy}"]
+    if len(scale.levels) <= (most or LONG):
+        return scale, []
+    counts, n_ratings = use().sum(axis=0), np.sort(use().sum(axis=1))
+    typical = n_ratings[np.searchsorted(n_ratings.cumsum(), n_ratings.sum() / 2)]  # of the median rating's annotator
+    if (starts := quantile_starts(counts, most, typical)) is None:
+        return scale, []
+    scale = replace(scale, bin_starts=starts)
+    return scale, [
+        f"For ordinal models, the {np.count_nonzero(counts):,} used levels are grouped by quantile into "
+        f"{scale.n_bins} bins: {', '.join(scale.bin_labels)}. Change this with {option('bins')}."
+    ]
+
+
+_OWN = "For ordinal models, each annotator has their own scale and bins."
+
+
+def _has_room_for_two(scale: Scale) -> bool:
+    """Whether anyone could be narrow. Most scales are too short for that, and their ratings need no tally."""
+    if len(scale.levels) < 3 or direction(scale.levels) != 1:
+        return False
+    return bool(np.diff(scale.numbers).min() < NARROW * np.ptp(scale.numbers))
+
+
+def _by_position(bins: dict[Label, Any], annotators: pd.Index) -> dict[int, tuple[str, Sequence[Label]]]:
+    found = match_ids(annotators, list(bins)).tolist() if bins else []
+    if unknown := [who for who, position in zip(bins, found, strict=True) if position < 0]:
+        raise DataError(f"bins names {listed(unknown)}, who gave no rating. The annotators are {listed(annotators)}.")
+    return {j: (f"bins for {shown(who)}", edges) for j, (who, edges) in zip(found, bins.items(), strict=True)}

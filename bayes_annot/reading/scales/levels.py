@@ -2,7 +2,6 @@
 
 import math
 import re
-from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -18,7 +17,7 @@ from bayes_annot.data.scale import Label, Scale
 from bayes_annot.data.values import NO_VALUE, as_list, empty_marks, is_number, key, parsed, plain, unclear_number
 from bayes_annot.errors import DataError
 from bayes_annot.reading import limits
-from bayes_annot.reading.scales.bins import Bins, binned
+from bayes_annot.reading.scales.cuts import direction, edge_starts
 from bayes_annot.reading.scales.doubts import scale_doubts
 from bayes_annot.reading.scales.words import ordered_words
 
@@ -42,9 +41,7 @@ class Coding:
     warnings: tuple[str, ...] = ()
 
 
-def infer_scale(
-    values: Sequence[Label], counts: IntArray, *, levels: Label = None, missing: Label = None, bins: Bins = "auto"
-) -> Coding:
+def infer_scale(values: Sequence[Label], counts: IntArray, *, levels: Label = None, missing: Label = None) -> Coding:
     """The scale of ratings that have these distinct values, `counts` times each."""
     codes = tuple(parsed(code) for code in as_list(missing))
     keys = [key(value) for value in values]
@@ -52,13 +49,12 @@ def infer_scale(
     coding = _code(values, keys, counts, scale)
     rated = coding.codes != EMPTY
     use = np.bincount(coding.codes[rated], counts[rated], len(scale.levels)).astype(np.int64)
-    scale = binned(scale, use, bins)
     warnings = scale_doubts(scale, use) if levels is None else []
     return Coding(scale, coding.codes, (*_scale_notes(scale, use), *coding.notes), tuple(warnings))
 
 
 def apply_scale(values: Sequence[Label], counts: IntArray, scale: Scale) -> Coding:
-    """New values on a scale that is settled. A binned scale of numbers takes in new ones between its ends."""
+    """New values on a scale that is settled. A binned scale of numbers takes in new ones."""
     keys = [key(value) for value in values]
     return _code(values, keys, counts, _widened(scale, [k for k, n in zip(keys, counts, strict=True) if n]))
 
@@ -175,16 +171,16 @@ def _truth_values(scale: Scale) -> dict[Label, int]:
 
 
 def _widened(scale: Scale, keys: list[Label]) -> Scale:
-    if scale.bin_starts is None or not all(map(is_number, scale.levels)):
+    """A common scale keeps its ends. Those of annotators' own scales are checked once the annotators are known."""
+    if not (scale.bin_starts or scale.own) or not (sign := direction(scale.levels)):
         return scale
-    sign = 1 if scale.levels[0] < scale.levels[-1] else -1
-    old = [sign * level for level in scale.levels]
-    if old != sorted(old):
-        return scale
-    skipped = set(map(key, scale.missing))
-    new = sorted({*old, *(sign * k for k in keys if is_number(k) and k not in skipped and old[0] < sign * k < old[-1])})
-    starts = tuple(bisect_left(new, old[start]) for start in scale.bin_starts)
-    return replace(scale, levels=tuple(sign * level for level in new), bin_starts=starts)
+    skipped, (low, high) = set(map(key, scale.missing)), sorted([scale.levels[0], scale.levels[-1]])
+    new = (k for k in keys if is_number(k) and k not in skipped and (math.isfinite(k) if scale.own else low < k < high))
+    levels = tuple(sorted({*scale.levels, *new}, reverse=sign < 0))
+    if scale.bin_starts is None:
+        return replace(scale, levels=levels)
+    edges = scale.edges or [scale.levels[start] for start in scale.bin_starts[1:]]
+    return replace(scale, levels=levels, bin_starts=edge_starts(levels, edges))
 
 
 def _merged_notes(values: Sequence[Label], codes: IntArray, counts: IntArray, scale: Scale) -> list[str]:
@@ -198,12 +194,5 @@ def _merged_notes(values: Sequence[Label], codes: IntArray, counts: IntArray, sc
 
 
 def _scale_notes(scale: Scale, use: IntArray) -> list[str]:
-    notes = []
-    if unused := [scale.levels[code] for code in np.flatnonzero(use == 0)]:
-        notes.append(f"Nobody used {counted(len(unused), 'level')}: {listed(unused)}.")
-    if scale.bin_starts is not None:
-        notes.append(
-            f"For ordinal models, the {np.count_nonzero(use):,} used levels are grouped by quantile into "
-            f"{scale.n_bins} bins: {', '.join(scale.bin_labels)}. Change this with {option('bins')}."
-        )
-    return notes
+    unused = [scale.levels[code] for code in np.flatnonzero(use == 0)]
+    return [f"Nobody used {counted(len(unused), 'level')}: {listed(unused)}."] if unused else []

@@ -1,0 +1,111 @@
+"""Telling that annotators rate on different scales, and giving each their own."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from bayes_annot.arrays import BoolArray, FloatArray, IntArray
+from bayes_annot.data.own_scales import Bin, OwnScale, OwnScales, likeliest_scale
+from bayes_annot.data.scale import Label, Scale
+from bayes_annot.reading.scales.cuts import LONG, edge_starts, quantile_starts
+
+NARROW = 0.25
+"""An annotator whose ratings span less than this share of everyone's is on another scale."""
+FEWEST_RATINGS = 20
+"""Fewer do not show a scale."""
+OUTLIERS = 0.01
+"""The share of ratings left out at each end of a span."""
+SURE_TO_MEET = 5
+"""An annotator all but surely meets a part of the scale where this many of their ratings are expected."""
+LEAST_SHARE = 1 / 40
+"""Of all ratings. A large crowd always has a few members who hardly move the slider."""
+ROUND_TOPS = (1, 10, 100)
+
+
+def narrow_annotators(numbers: FloatArray, use: sparse.csr_array) -> BoolArray:
+    """(annotator,): those who seem to be on a scale of their own. `use` counts ratings by (annotator, level)."""
+    n, everyone = use.sum(axis=1), use.sum(axis=0)
+    tail = np.clip(SURE_TO_MEET / np.maximum(n, 1), OUTLIERS, 0.5)
+    shares = everyone.cumsum() / everyone.sum()
+    usual = numbers[np.searchsorted(shares, 1 - tail)] - numbers[np.searchsorted(shares, tail, side="right")]
+    span = numbers[_quantile_levels(use, 1 - OUTLIERS)] - numbers[_quantile_levels(use, OUTLIERS)]
+    narrow = (n >= FEWEST_RATINGS) & (span > 0) & (span < NARROW * usual * (1 - 1e-9))
+    # Keeping to two steps of a short scale is a common habit. Only a value that nobody else gives shows more.
+    is_habit = np.count_nonzero(everyone) <= LONG and (narrow @ use < everyone)[everyone > 0].all()
+    return narrow & (not is_habit and n[narrow].sum() >= LEAST_SHARE * n.sum())
+
+
+def _quantile_levels(use: sparse.csr_array, share: float) -> IntArray:
+    """(annotator,): the level at this quantile of their ratings."""
+    running = np.r_[0, use.data.cumsum()]
+    before, after = running[use.indptr[:-1]], running[use.indptr[1:]]
+    return use.indices[np.searchsorted(running, before + np.ceil(share * (after - before))) - 1]
+
+
+def own_scales(
+    scale: Scale, use: sparse.csr_array, most: int | None, edges: Mapping[int, tuple[str, Sequence[Label]]]
+) -> OwnScales:
+    """`edges` has, for some annotators, what messages call their edges, and those edges.
+
+    Short scales with the same ends are one scale. An annotator with too few ratings to show a scale joins one that
+    holds them.
+    """
+    n, n_levels = use.sum(axis=1), np.diff(use.indptr)
+    shows = (n >= min(FEWEST_RATINGS, n.max())) & (n_levels > 1)
+    shows[list(edges)] = True
+    members: defaultdict[Any, list[int]] = defaultdict(list)
+    for j in np.flatnonzero(shows).tolist():
+        ends = tuple(use.indices[[use.indptr[j], use.indptr[j + 1] - 1]])
+        members[j if j in edges or n_levels[j] > LONG else ends].append(j)
+    scales, scale_of = list[OwnScale](), np.empty(len(n), dtype=int)
+    for group in members.values():
+        scale_of[group] = len(scales)
+        scales.append(_own_scale(scale, use[group], most, edges.get(group[0])))
+    for j in np.flatnonzero(~shows).tolist():
+        found = likeliest_scale(scales, scale.numbers[use.indices[use.indptr[j] : use.indptr[j + 1]]])
+        scale_of[j] = len(scales) if found is None else found
+        if found is None:
+            scales.append(_own_scale(scale, use[[j]], most, None))
+    n_responses = max(len(own.bins) for own in scales)
+    return OwnScales(tuple(_placed(own, n_responses) for own in scales), tuple(scale_of.tolist()))
+
+
+def _own_scale(
+    scale: Scale, use: sparse.csr_array, most: int | None, edges: tuple[str, Sequence[Label]] | None
+) -> OwnScale:
+    codes, place = np.unique(use.indices, return_inverse=True)
+    levels, counts = [scale.levels[code] for code in codes], np.bincount(place, use.data).astype(np.int64)
+    cut = edge_starts(levels, edges[1], edges[0]) if edges else quantile_starts(counts, most, use.sum() / use.shape[0])
+    starts = np.array(cut or range(len(levels)))
+    sizes = np.add.reduceat(counts, starts)
+    medians = np.searchsorted(counts.cumsum(), sizes.cumsum() - sizes / 2)
+    firsts = [levels[0], *edges[1]] if edges else [levels[start] for start in starts]
+    parts = zip(firsts, medians, [*starts[1:], len(levels)], sizes.tolist(), strict=True)
+    bins = tuple(Bin(0, first, levels[median], levels[end - 1], size) for first, median, end, size in parts)
+    low, middle, high = _landmarks(levels, counts)
+    if edges and len(bins) == 2:  # one edge is a cut-off
+        middle = (bins[0].last + bins[1].first) / 2
+    return OwnScale(low, middle, high, cut is not None, bins)
+
+
+def _landmarks(levels: list[Label], counts: IntArray) -> tuple[float, float, float]:
+    """The ends and the middle. A measurement's extremes are accidents, so its mean stands for the middle."""
+    low, high = levels[0], levels[-1]
+    if len(levels) <= LONG:
+        return low, (low + high) / 2, high
+    for top in ROUND_TOPS:
+        if 0 <= low <= top / 10 and 0.9 * top <= high <= top:
+            return 0, top / 2, top
+    return low, float(np.average(levels, weights=counts)), high
+
+
+def _placed(scale: OwnScale, n_responses: int) -> OwnScale:
+    """Each bin takes the response nearest its middle rank, so that a response means much the same for everyone."""
+    sizes, steps = np.array([own.n_ratings for own in scale.bins]), np.arange(len(scale.bins))
+    wanted = ((sizes.cumsum() - sizes / 2) / sizes.sum() * n_responses).astype(int)
+    responses = steps + np.maximum.accumulate(np.clip(wanted - steps, 0, n_responses - len(steps)))
+    bins = (own._replace(response=k) for own, k in zip(scale.bins, responses.tolist(), strict=True))
+    return scale._replace(bins=tuple(bins))
