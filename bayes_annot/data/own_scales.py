@@ -30,7 +30,17 @@ class OwnScale(NamedTuple):
     high: float
     is_long: bool
     """Whether it is a measurement, so that new ratings may have any value."""
+    is_stated: bool
+    """Whether the user gave the edges of its bins."""
     bins: tuple[Bin, ...]
+
+    def holds(self, values: FloatArray) -> BoolArray:
+        """Which values could be ratings on it. A short scale may have whole steps that nobody has used yet."""
+        if self.is_long:
+            reach = OVERSHOOT * (self.high - self.low)
+            return (self.low - reach <= values) & (values <= self.high + reach)
+        is_step = (self.low < values) & (values < self.high) & (values % 1 == 0)
+        return is_step | np.isin(values, [own.median for own in self.bins])
 
 
 @dataclass(frozen=True)
@@ -106,12 +116,5 @@ class OwnScales:
 
 def likeliest_scale(scales: Sequence[OwnScale], values: FloatArray) -> int | None:
     """The narrowest scale on which an annotator could have given these values, if there is one."""
-
-    def holds(scale: OwnScale) -> bool:
-        if not scale.is_long:
-            return bool(np.isin(values, [own.median for own in scale.bins]).all())
-        reach = OVERSHOOT * (scale.high - scale.low)
-        return bool(scale.low - reach <= values.min() and values.max() <= scale.high + reach)
-
-    fitting = [k for k, scale in enumerate(scales) if holds(scale)]
+    fitting = [k for k, scale in enumerate(scales) if scale.holds(values).all()]
     return min(fitting, key=lambda k: (scales[k].is_long, scales[k].high - scales[k].low), default=None)

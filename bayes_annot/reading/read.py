@@ -22,7 +22,7 @@ from bayes_annot.reading.formats import arrays, format_name, open_ratings
 from bayes_annot.reading.gold import add_gold, carried_over, oriented
 from bayes_annot.reading.layouts.choice import applicable, table_entries
 from bayes_annot.reading.repeats import POLICIES
-from bayes_annot.reading.scales.bins import Bins, level_use, with_bins
+from bayes_annot.reading.scales.bins import Bins, kept_bins, level_use, with_bins
 from bayes_annot.reading.scales.levels import apply_scale, categorical_levels, infer_scale
 from bayes_annot.reading.table import Table
 
@@ -86,9 +86,11 @@ def read(
         missing = [*source.scale.missing, *as_list(missing)]
     stated = categorical_levels(entries.rating.values, missing) if levels is None and entries.rating.ordered else levels
     data = assemble(entries, partial(infer_scale, levels=stated, missing=missing), duplicates)
-    had_own_scales = levels is None and isinstance(source, Ratings) and source.scale.own is not None
-    bins = "own" if had_own_scales and isinstance(bins, str) and bins == "auto" else bins
-    data = with_bins(data, bins, partial(level_use, data), one_scale=stated is not None and not had_own_scales)
+    one_scale = stated is not None
+    if isinstance(source, Ratings) and levels is None:
+        one_scale &= source.scale.own is None
+        bins = kept_bins(source) if isinstance(bins, str) and bins == "auto" else bins
+    data = with_bins(data, bins, partial(level_use, data), one_scale=one_scale)
     if positive is not None and levels is not None and len(data.levels) == 2 and gold is None and entries.gold is None:
         _check_agreement(data, positive)
     data = _with_extras(data, source, entries.gold, gold, positive, features)

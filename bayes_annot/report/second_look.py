@@ -65,8 +65,18 @@ def _class_names(fit: Record, codes: IntArray) -> list[str]:
 def _tallies(data: Ratings, items: IntArray) -> Column:
     rows = np.flatnonzero(np.isin(data.item_codes, items))
     item, level = data.item_codes[rows], data.level_codes[rows]
+    if data.scale.own:
+        meaning = "Each annotator's rating is on their own scale."
+        return texts("Ratings given", (_by_annotator(data, rows[item == one]) for one in items), meaning)
     meaning = "4 (×3) means that the rating 4 was given three times."
     return texts("Ratings given", (_tally(data, level[item == one]) for one in items), meaning)
+
+
+def _by_annotator(data: Ratings, rows: IntArray) -> str:
+    rows = rows[np.argsort(data.annotator_codes[rows], kind="stable")]
+    given = zip(data.annotators[data.annotator_codes[rows]], data.level_codes[rows[:MOST_LEVELS]], strict=False)
+    text = ", ".join(f"{who}:\N{NO-BREAK SPACE}{data.scale.levels[code]:.4g}" for who, code in given) or "none"
+    return text + f" and {len(rows) - MOST_LEVELS:,} more" * (len(rows) > MOST_LEVELS)
 
 
 def _tally(data: Ratings, levels: IntArray) -> str:

@@ -3,11 +3,12 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
-from bayes_annot.arrays import IntArray
+from bayes_annot.arrays import FloatArray, IntArray
 from bayes_annot.data.own_scales import OwnScales, likeliest_scale
-from bayes_annot.data.phrases import option, shown
-from bayes_annot.data.ratings import Ratings
+from bayes_annot.data.phrases import counted, listed, option, shown
+from bayes_annot.data.ratings import Ratings, warn_all
 from bayes_annot.errors import DataError
 
 
@@ -30,7 +31,7 @@ def on_own_scales(own: OwnScales, new: Ratings, known: IntArray) -> Ratings:
                 "Check the spelling, or fit again with their ratings."
             )
         scale_of[j] = found
-    _check_ends(own, new, scale_of)
+    _check_values(own, new, values, scale_of[who])
     finest = max(scale_of[strangers].tolist(), key=lambda k: len(own.scales[k].bins), default=0)
     scale = replace(new.scale, own=replace(own, scale_of=(*own.scale_of, finest)))
     other = unseen[scale_of[who[unseen]] != finest]
@@ -40,15 +41,24 @@ def on_own_scales(own: OwnScales, new: Ratings, known: IntArray) -> Ratings:
     return replace(new, scale=scale, level_codes=level_codes)
 
 
-def _check_ends(own: OwnScales, new: Ratings, scale_of: IntArray) -> None:
-    """A measurement may set a new record, but a short scale has ends."""
-    ends = np.array([(-np.inf, np.inf) if scale.is_long else (scale.low, scale.high) for scale in own.scales])
-    (low, high), values = ends[scale_of[new.annotator_codes]].T, new.scale.numbers[new.level_codes]
-    if (outside := (values < low) | (values > high)).any():
-        row = int(outside.argmax())
-        value, name = new.scale.levels[new.level_codes[row]], new.annotators[new.annotator_codes[row]]
-        raise DataError(
-            f"{new.source}: the rating {value} of the item {shown(new.items[new.item_codes[row]])} is outside the "
-            f'scale of the annotator {shown(name)}, {low[row]:g} to {high[row]:g}. If it means "no rating", pass '
-            f"{option('missing', [value])}. Otherwise correct it."
+def _check_values(own: OwnScales, new: Ratings, values: FloatArray, scale_of: IntArray) -> None:
+    """A short scale has only its levels. A measurement may set a new record, but one far out may be in other units."""
+    for k, rows in pd.Series(scale_of).groupby(scale_of).indices.items():
+        scale = own.scales[k]
+        if not len(off := rows[~scale.holds(values[rows])]):
+            continue
+        value, name = new.scale.levels[new.level_codes[off[0]]], new.annotators[new.annotator_codes[off[0]]]
+        place = (
+            f"{new.source}: the rating {value} by {shown(name)} of the item {shown(new.items[new.item_codes[off[0]]])} "
+            f"({counted(len(off), 'such rating')} in all)"
+        )
+        remedy = f'If it means "no rating", pass {option("missing", [value])}.'
+        if not scale.is_long:
+            levels = listed([part.first for part in scale.bins])
+            raise DataError(f"{place} is not one of their levels {levels}. {remedy} Otherwise correct it.")
+        warn_all(
+            [
+                f"{place} is far outside their fitted scale, {scale.low:g} to {scale.high:g}, and counts as its end. "
+                f"Check its units. {remedy}"
+            ]
         )

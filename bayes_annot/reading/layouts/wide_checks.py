@@ -136,7 +136,8 @@ def _check_scale(table: Table, samples: dict[Label, list[Label]], raters: list[L
             remedy = f"as in {option('rating', rest)}" if len(rest) > 1 else f"with {option('rating')}"
             raise table.error(
                 f"the column {shown(name)} ({listed(list(dict.fromkeys(own)), 4)}) does not look like an annotator's "
-                f"ratings. List the columns that do, {remedy}. {_IF_LONG} {_IF_WIDE}"
+                f"ratings. List the columns that do, {remedy}. {_IF_LONG} {_IF_WIDE} "
+                "Annotators need not share a scale."
             )
 
 

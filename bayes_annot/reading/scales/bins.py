@@ -16,12 +16,15 @@ from bayes_annot.data.scale import Label, Scale
 from bayes_annot.data.values import parsed
 from bayes_annot.errors import DataError
 from bayes_annot.reading.scales.cuts import LONG, direction, edge_starts, quantile_starts
-from bayes_annot.reading.scales.own import NARROW, narrow_annotators, own_scales
+from bayes_annot.reading.scales.doubts import own_scale_doubts
+from bayes_annot.reading.scales.own import own_scales
+from bayes_annot.reading.scales.units import FEWEST_RATINGS, has_room_for_two, in_other_units
 
 type Bins = Literal["auto", "common", "own"] | int | Sequence[Label] | Mapping[Label, Sequence[Label]] | None
 
 AT_ONCE = 2**22
 """Ratings that are tallied together."""
+_OWN = "For ordinal models, each annotator has their own scale and bins."
 
 
 def level_use(data: Ratings) -> sparse.csr_array:
@@ -40,11 +43,21 @@ def level_use(data: Ratings) -> sparse.csr_array:
 
 def with_bins(data: Ratings, bins: Bins, use: Callable[[], sparse.csr_array], *, one_scale: bool) -> Ratings:
     """`use` gives the `level_use` of all the ratings, and `one_scale` is whether the user has stated their scale."""
+    use = cache(use)
     try:
-        scale, notes = _binned(data.scale, data.annotators, _checked(bins), cache(use), one_scale)
+        scale, notes = _binned(data.scale, data.annotators, _checked(bins), use, one_scale)
     except DataError as error:
         raise DataError(f"{data.source}: {error}") from None
-    return replace(data, scale=scale, notes=(*data.notes, *notes))
+    doubts = own_scale_doubts(scale, use(), data.annotators) if scale.own else []
+    return replace(data, scale=scale, notes=(*data.notes, *notes), warnings=(*data.warnings, *doubts))
+
+
+def kept_bins(data: Ratings) -> Bins:
+    """What keeps the user's edges, and annotators' own scales, when the ratings are read again."""
+    if not (own := data.scale.own):
+        return data.scale.edges or "auto"
+    scales = zip(data.annotators, map(own.scales.__getitem__, own.scale_of), strict=True)
+    return {who: [part.first for part in scale.bins[1:]] for who, scale in scales if scale.is_stated}
 
 
 def _checked(bins: Any) -> Any:
@@ -82,11 +95,9 @@ def _binned(
         return scale, [f"For ordinal models, the levels are grouped into these bins: {', '.join(scale.bin_labels)}."]
     if bins is None or not scale.ordered:
         return scale, []
-    may_differ = bins != "common" and not one_scale and _has_room_for_two(scale)
-    if may_differ and (narrow := narrow_annotators(scale.numbers, use())).any():
-        why = (
-            f"The ratings of {listed(annotators[narrow], 5)} span under a quarter of everyone's, as if in other units."
-        )
+    may_differ = bins != "common" and not one_scale and has_room_for_two(scale)
+    if may_differ and (odd := in_other_units(scale.numbers, use())).any():
+        why = f"The ratings of {listed(annotators[odd], 5)} seem to be in other units than the rest."
         remedy = f"If all used one scale, pass {option('bins', 'common')}."
         return replace(scale, own=own_scales(scale, use(), most, {})), [f"{why} {_OWN} {remedy}"]
     if len(scale.levels) <= (most or LONG):
@@ -98,18 +109,21 @@ def _binned(
     scale = replace(scale, bin_starts=starts)
     return scale, [
         f"For ordinal models, the {np.count_nonzero(counts):,} used levels are grouped by quantile into "
-        f"{scale.n_bins} bins: {', '.join(scale.bin_labels)}. Change this with {option('bins')}."
+        f"{scale.n_bins} bins: {', '.join(scale.bin_labels)}. Change this with {option('bins')}.",
+        *_flattened(scale, use(), annotators),
     ]
 
 
-_OWN = "For ordinal models, each annotator has their own scale and bins."
-
-
-def _has_room_for_two(scale: Scale) -> bool:
-    """Whether anyone could be narrow. Most scales are too short for that, and their ratings need no tally."""
-    if len(scale.levels) < 3 or direction(scale.levels) != 1:
-        return False
-    return bool(np.diff(scale.numbers).min() < NARROW * np.ptp(scale.numbers))
+def _flattened(scale: Scale, use: sparse.csr_array, annotators: pd.Index) -> list[str]:
+    """A note on those whose commonest bin holds far more of their ratings than their commonest level does."""
+    n, in_bin = use.sum(axis=1), sparse.eye_array(scale.n_bins, format="csr")[scale.bins]
+    merged = (use @ in_bin).max(axis=1).toarray() - use.max(axis=1).toarray()
+    if direction(scale.levels) != 1 or not (flat := (n >= FEWEST_RATINGS) & (merged > n / 2)).any():
+        return []
+    return [
+        f"Most ratings of {listed(annotators[flat], 5)} fall in one bin, which lowers their AUC. "
+        f"If they used another scale, pass {option('bins', 'own')}."
+    ]
 
 
 def _by_position(bins: dict[Label, Any], annotators: pd.Index) -> dict[int, tuple[str, Sequence[Label]]]:

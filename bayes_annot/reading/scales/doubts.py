@@ -2,6 +2,10 @@
 
 import re
 
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
 from bayes_annot.arrays import IntArray
 from bayes_annot.data.phrases import counted, listed, option, shown
 from bayes_annot.data.scale import Label, Scale
@@ -36,6 +40,20 @@ def scale_doubts(scale: Scale, use: IntArray) -> list[str]:
         f"may be a code for a missing rating. If so, pass {option('missing', [code])}. If not, state the scale with "
         f"{option('levels')}."
         for code in ([-1] if is_failure else _isolated(scale.levels))
+    ]
+
+
+def own_scale_doubts(scale: Scale, use: sparse.csr_array, annotators: pd.Index) -> list[str]:
+    """A code such as 99 may stand apart on one annotator's scale, and not among everyone's ratings."""
+    found, known = dict[Label, list[int]](), _isolated(scale.levels)
+    for j, codes in enumerate(np.split(use.indices, use.indptr[1:-1])):
+        for code in _isolated(tuple(scale.levels[k] for k in codes.tolist())):
+            if _LIKE_A_CODE.fullmatch(str(code)) and code not in known:
+                found.setdefault(code, []).append(j)
+    return [
+        f"The rating {code} lies apart from the others of {listed(annotators[who], 5)}, and may be a code for a "
+        f"missing rating. If so, empty those cells, or pass {option('missing', [code])} if it is nobody's real rating."
+        for code, who in found.items()
     ]
 
 

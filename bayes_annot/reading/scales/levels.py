@@ -108,6 +108,7 @@ def _found_scale(values: Sequence[Label], keys: list[Label], counts: IntArray, m
     if numbers:
         odd = spellings[key(min(words, key=str))][0][1]
         remedy = _if_missing(odd, f"If it is a level, list them all in order with {option('levels')}")
+        remedy += " If annotators have different scales, write each one's levels as numbers."
         raise BadRating(odd, f"is not a number, unlike {listed(numbers, 5)}", remedy)
     order = [words[place] for place in natural_order(objects(map(key, words)))]
     return Scale(tuple(order), ordered=False, missing=missing)

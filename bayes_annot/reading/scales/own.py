@@ -1,4 +1,4 @@
-"""Telling that annotators rate on different scales, and giving each their own."""
+"""Giving each annotator their own scale and bins. `use` counts ratings by (annotator, level)."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -7,42 +7,13 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from bayes_annot.arrays import BoolArray, FloatArray, IntArray
+from bayes_annot.arrays import IntArray
 from bayes_annot.data.own_scales import Bin, OwnScale, OwnScales, likeliest_scale
 from bayes_annot.data.scale import Label, Scale
 from bayes_annot.reading.scales.cuts import LONG, edge_starts, quantile_starts
+from bayes_annot.reading.scales.units import FEWEST_RATINGS
 
-NARROW = 0.25
-"""An annotator whose ratings span less than this share of everyone's is on another scale."""
-FEWEST_RATINGS = 20
-"""Fewer do not show a scale."""
-OUTLIERS = 0.01
-"""The share of ratings left out at each end of a span."""
-SURE_TO_MEET = 5
-"""An annotator all but surely meets a part of the scale where this many of their ratings are expected."""
-LEAST_SHARE = 1 / 40
-"""Of all ratings. A large crowd always has a few members who hardly move the slider."""
 ROUND_TOPS = (1, 10, 100)
-
-
-def narrow_annotators(numbers: FloatArray, use: sparse.csr_array) -> BoolArray:
-    """(annotator,): those who seem to be on a scale of their own. `use` counts ratings by (annotator, level)."""
-    n, everyone = use.sum(axis=1), use.sum(axis=0)
-    tail = np.clip(SURE_TO_MEET / np.maximum(n, 1), OUTLIERS, 0.5)
-    shares = everyone.cumsum() / everyone.sum()
-    usual = numbers[np.searchsorted(shares, 1 - tail)] - numbers[np.searchsorted(shares, tail, side="right")]
-    span = numbers[_quantile_levels(use, 1 - OUTLIERS)] - numbers[_quantile_levels(use, OUTLIERS)]
-    narrow = (n >= FEWEST_RATINGS) & (span > 0) & (span < NARROW * usual * (1 - 1e-9))
-    # Keeping to two steps of a short scale is a common habit. Only a value that nobody else gives shows more.
-    is_habit = np.count_nonzero(everyone) <= LONG and (narrow @ use < everyone)[everyone > 0].all()
-    return narrow & (not is_habit and n[narrow].sum() >= LEAST_SHARE * n.sum())
-
-
-def _quantile_levels(use: sparse.csr_array, share: float) -> IntArray:
-    """(annotator,): the level at this quantile of their ratings."""
-    running = np.r_[0, use.data.cumsum()]
-    before, after = running[use.indptr[:-1]], running[use.indptr[1:]]
-    return use.indices[np.searchsorted(running, before + np.ceil(share * (after - before))) - 1]
 
 
 def own_scales(
@@ -88,7 +59,7 @@ def _own_scale(
     low, middle, high = _landmarks(levels, counts)
     if edges and len(bins) == 2:  # one edge is a cut-off
         middle = (bins[0].last + bins[1].first) / 2
-    return OwnScale(low, middle, high, cut is not None, bins)
+    return OwnScale(low, middle, high, cut is not None, edges is not None, bins)
 
 
 def _landmarks(levels: list[Label], counts: IntArray) -> tuple[float, float, float]:
@@ -103,9 +74,14 @@ def _landmarks(levels: list[Label], counts: IntArray) -> tuple[float, float, flo
 
 
 def _placed(scale: OwnScale, n_responses: int) -> OwnScale:
-    """Each bin takes the response nearest its middle rank, so that a response means much the same for everyone."""
+    """Each bin takes the response nearest its middle rank, so that a response means much the same for everyone.
+
+    The end bins take the end responses. A response left unused between two others only has its gap closed, but one
+    beyond them would have a gap that nothing determines, on which NUTS diverges.
+    """
     sizes, steps = np.array([own.n_ratings for own in scale.bins]), np.arange(len(scale.bins))
     wanted = ((sizes.cumsum() - sizes / 2) / sizes.sum() * n_responses).astype(int)
+    wanted[-1], wanted[0] = n_responses - 1, 0
     responses = steps + np.maximum.accumulate(np.clip(wanted - steps, 0, n_responses - len(steps)))
     bins = (own._replace(response=k) for own, k in zip(scale.bins, responses.tolist(), strict=True))
     return scale._replace(bins=tuple(bins))
