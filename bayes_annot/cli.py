@@ -258,8 +258,8 @@ def _read_options(context: typer.Context) -> dict[str, Any]:
 
 
 def _bins(text: str) -> Any:
-    """A comma makes edges, so that "5," is one edge and "5" is five bins."""
-    if "," in text:
+    """A comma or a decimal point makes edges, so that "5," and "5.0" are one edge and "5" is five bins."""
+    if "," in text or "." in text:
         return [edge.strip() for edge in text.split(",") if edge.strip()]
     return int(text) if text.isdecimal() else None if text.lower() == "none" else text
 

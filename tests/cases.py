@@ -49,3 +49,21 @@ def study_for(model, **size):
 
 def quick_fit(data, model, method="map", **options):
     return ba.fit(data, model, method=method, **{"seed": 0, "progress": False} | options)
+
+
+UNITS = {
+    "rapid": lambda x: (x > 0) * 1,
+    "reader": lambda x: 1 + np.searchsorted(THRESHOLDS, x),
+    "model": lambda x: 1 / (1 + np.exp(-x)),
+    "elisa": lambda x: np.exp(x + 3),
+    "score": lambda x: 15 * x + 55,
+}
+
+
+def in_units(units=UNITS, n_items=300, seed=0, prevalence=0.3):
+    """A long table and the truth. Each annotator reports a function of what they perceive."""
+    rng = np.random.default_rng(seed)
+    truth = pd.Series((rng.random(n_items) < prevalence) * 1)
+    perceived = np.outer(rng.uniform(1, 2.2, len(units)), truth - 0.5) + rng.normal(size=(len(units), n_items))
+    wide = pd.DataFrame({who: unit(x) for (who, unit), x in zip(units.items(), perceived, strict=True)}).round(3)
+    return wide.rename_axis(index="item", columns="annotator").stack().rename("rating").reset_index(), truth

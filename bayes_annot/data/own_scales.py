@@ -28,6 +28,8 @@ class OwnScale(NamedTuple):
     low: float
     middle: float
     high: float
+    has_middle: bool
+    """Whether the scale itself has one. Otherwise `middle` is the mean rating, and a vote by it means little."""
     is_long: bool
     """Whether it is a measurement, so that new ratings may have any value."""
     is_stated: bool

@@ -7,6 +7,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
+from bayes_annot.arrays import FloatArray
+from bayes_annot.data.own_scales import OwnScale
 from bayes_annot.plots import choosing
 from bayes_annot.plots.canvas import COLOURS, MOST_NAMED, axes, evenly, height_for, label_rows, legend_beside, ramp
 from bayes_annot.plots.text import name
@@ -14,6 +16,8 @@ from bayes_annot.results.record import Fitted
 
 MOST_STRIPES = 100
 MOST_KEYS = 12
+ROOM = 0.07
+"""The least share of the width in which a number can be written."""
 
 
 def scale_use(fit: Fitted, ax: Axes | None = None, *, annotators: Iterable[Any] | None = None) -> Axes:
@@ -38,6 +42,9 @@ def scale_use(fit: Fitted, ax: Axes | None = None, *, annotators: Iterable[Any] 
     ]
     if len(who) <= MOST_NAMED:
         ax.hlines(edges + 0.5, 0, 1, color="white", linewidth=2)
+        if own := layout.scale.own:
+            for row, j in enumerate(who[order]):
+                _write_units(ax, row + 1, own.of(j), ends[row])
     label_rows(ax, list(record.annotator_ids[who[order]]), "annotator", "lowest raters first" if ordered else "")
     ax.set(xlim=(0, 1), xlabel="Share of their ratings")
     ax.xaxis.set_major_formatter(PercentFormatter(1))
@@ -45,6 +52,16 @@ def scale_use(fit: Fitted, ax: Axes | None = None, *, annotators: Iterable[Any] 
         ax, [entries[k] for k in evenly(len(entries), MOST_KEYS)], "On own scale" if layout.scale.own else "Rating"
     )
     return ax
+
+
+def _write_units(ax: Axes, row: int, scale: OwnScale, starts: FloatArray) -> None:
+    """The value at which each of an annotator's bins begins, as far as there is room."""
+    free = 0.0
+    for part in scale.bins:
+        if free <= (x := starts[part.response]) <= 1 - ROOM / 2:
+            colour = "white" if part.response > len(starts) / 2 - 1 else "black"
+            ax.text(x + 0.004, row, f"{float(f'{part.first:.3g}'):g}", color=colour, fontsize=7, va="center")
+            free = x + ROOM
 
 
 def _distinct(n: int) -> list[Any]:

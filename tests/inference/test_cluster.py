@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import psutil
 import pytest
-from cases import VARIANTS, quick_fit, table_for
+from cases import VARIANTS, in_units, quick_fit, table_for
 from distributed import Client, LocalCluster
 
 import bayes_annot as ba
@@ -43,6 +43,19 @@ def assert_same(spread, alone, folder=None):
     if folder is not None:
         written = pd.read_parquet(folder).sort_index()
         pd.testing.assert_frame_equal(written, alone.consensus().sort_index(), rtol=0, atol=1e-8)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("bins", ["auto", "common", [1, 30], {"elisa": [15, 40]}], ids=str)
+@pytest.mark.parametrize("model", ["latent_trait", "majority_vote"])
+def test_own_scales_and_edges_are_those_of_one_process(client, tmp_path, model, bins):
+    table, truth = in_units()
+    table = table.astype({"item": str})
+    options = {"bins": bins, "gold": truth[:20]}
+    spread = quick_fit(
+        scattered(table, tmp_path / "in"), model, scheduler=client, consensus=tmp_path / "out", **options
+    )
+    assert_same(spread, quick_fit(table, model, **options), tmp_path / "out")
 
 
 @pytest.mark.slow

@@ -6,6 +6,7 @@ from importlib.metadata import version
 import numpy as np
 import pandas as pd
 import pytest
+from cases import in_units
 
 import bayes_annot as ba
 from bayes_annot.cli import main
@@ -122,3 +123,10 @@ def test_the_fast_path_imports_nothing_slow():
         print(sorted({"pymc", "pytensor", "arviz", "matplotlib", "scipy.stats", "sklearn"} & set(sys.modules)))
     """
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout.strip() == "[]"
+
+
+@pytest.mark.parametrize(("flag", "bins"), [("own", "own"), ("1,30", [1, 30]), ("4,", [4]), ("4.5", [4.5]), ("4", 4)])
+def test_bins_takes_edges_and_own_scales(run, flag, bins):
+    in_units()[0].to_csv("units.csv", index=False)
+    assert run(f"fit units.csv --model binormal --method map --bins={flag} --out out")[0] == 0
+    assert ba.load("out/fit.nc").data.scale == ba.read("units.csv", bins=bins).scale

@@ -140,7 +140,8 @@ def _saw_one_class(fit: Record) -> np.ndarray:
 
 
 def against_vote(fit: Record) -> Iterator[Finding]:
-    if not fit.model.is_generative:
+    own = fit.layout.scale.own
+    if not fit.model.is_generative or (own and not all(scale.has_middle for scale in own.scales)):
         return
     clear = overturned = 0
     for label, share in enumerate(fit.design.vote.T):

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from bayes_annot.arrays import IntArray
 from bayes_annot.data.own_scales import Bin, OwnScale, OwnScales, likeliest_scale
 from bayes_annot.data.scale import Label, Scale
 from bayes_annot.reading.scales.cuts import LONG, edge_starts, quantile_starts
@@ -56,21 +55,20 @@ def _own_scale(
     firsts = [levels[0], *edges[1]] if edges else [levels[start] for start in starts]
     parts = zip(firsts, medians, [*starts[1:], len(levels)], sizes.tolist(), strict=True)
     bins = tuple(Bin(0, first, levels[median], levels[end - 1], size) for first, median, end, size in parts)
-    low, middle, high = _landmarks(levels, counts)
-    if edges and len(bins) == 2:  # one edge is a cut-off
+    ends = _ends(levels)
+    low, high = ends or (levels[0], levels[-1])
+    middle = (low + high) / 2 if ends else float(np.average(levels, weights=counts))
+    if has_cut_off := bool(edges) and len(bins) == 2:
         middle = (bins[0].last + bins[1].first) / 2
-    return OwnScale(low, middle, high, cut is not None, edges is not None, bins)
+    return OwnScale(low, middle, high, bool(ends) or has_cut_off, cut is not None, edges is not None, bins)
 
 
-def _landmarks(levels: list[Label], counts: IntArray) -> tuple[float, float, float]:
-    """The ends and the middle. A measurement's extremes are accidents, so its mean stands for the middle."""
+def _ends(levels: list[Label]) -> tuple[float, float] | None:
+    """Those of a short scale, or of one that runs from 0 to a round number. A measurement's extremes are accidents."""
     low, high = levels[0], levels[-1]
     if len(levels) <= LONG:
-        return low, (low + high) / 2, high
-    for top in ROUND_TOPS:
-        if 0 <= low <= top / 10 and 0.9 * top <= high <= top:
-            return 0, top / 2, top
-    return low, float(np.average(levels, weights=counts)), high
+        return low, high
+    return next(((0, top) for top in ROUND_TOPS if 0 <= low <= top / 10 and 0.9 * top <= high <= top), None)
 
 
 def _placed(scale: OwnScale, n_responses: int) -> OwnScale:

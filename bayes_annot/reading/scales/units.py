@@ -15,6 +15,8 @@ OUTLIERS = 0.01
 """The share of ratings left out at each end of a span."""
 SURE_TO_MEET = 5
 """An annotator all but surely meets a part of the scale where this many of their ratings are expected."""
+LUCK = 2
+"""How many times wider than the others the widest annotator on one scale may be."""
 LEAST_SHARE = 1 / 40
 """Of all ratings. A large crowd always has a few members who hardly move the slider."""
 
@@ -39,7 +41,7 @@ def in_other_units(numbers: FloatArray, use: sparse.csr_array) -> BoolArray:
         tail = np.clip(SURE_TO_MEET / n, OUTLIERS, 0.5)
         widest = np.argmax(shows * np.ptp(_ends(numbers, use, tail), axis=0))  # who may be too few to show in everyone
         of_widest = _span(numbers, use[[widest]].toarray()[0], np.maximum(tail, tail[widest]))
-        odd = shows & (high - low < NARROW * np.maximum(_span(numbers, everyone, tail), of_widest))
+        odd = shows & (high - low < NARROW * np.maximum(_span(numbers, everyone, tail), of_widest / LUCK))
         odd |= _beyond_a_gap(*_ends(numbers, use, 5 * OUTLIERS), shows)
     return odd & (n[odd].sum() >= LEAST_SHARE * n.sum())
 
