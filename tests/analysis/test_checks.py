@@ -152,6 +152,11 @@ def test_annotators_who_barely_agree_are_found(model, separation, prevalence, ba
     assert ("agreement" in names(quick_fit(study.ratings, model, max_iter=40))) == barely
 
 
+def test_chance_agreement_is_found_when_the_fit_gives_nobody_any_skill():
+    model = ba.LatentTrait(discrimination=ba.Pooled(0.0, 1e-4, 1e-4))
+    assert "agreement" in names(quick_fit(binormal_study([0] * 4, 1000).ratings, model))
+
+
 @pytest.mark.parametrize("name", ["surprise", "politifact", "trec", "quiz_medicine"])
 def test_the_noisiest_real_crowds_agree_beyond_chance(shared, name):
     assert "agreement" not in names(quick_fit(shared / "data" / name / "ratings.csv", "majority_vote"))

@@ -8,7 +8,6 @@ import pytest
 from bayes_annot.errors import AnnotationWarning, DataError
 from bayes_annot.reading import limits
 from bayes_annot.reading.read import read, read_like
-from bayes_annot.reading.scales.levels import infer_scale
 
 
 def rated(values):
@@ -178,7 +177,7 @@ def test_ordinary_scales_raise_no_doubt(values):
 
 def test_bins_are_quantiles_and_the_values_are_kept():
     values = np.random.default_rng(0).normal(size=1000).round(8)
-    data = read(rated(values))
+    data = read(rated(values), bins=10)
     assert data.scale.bins[data.level_codes].tolist() == pd.qcut(values, 10, labels=False).tolist()
     assert data.to_frame()["rating"].tolist() == values.tolist()
     assert "For ordinal models" in repr(data)
@@ -192,7 +191,7 @@ def test_bins_apply_past_their_threshold(n, bins, n_bins):
 @pytest.mark.parametrize("heavy", [0, 45, 90])
 def test_a_heavy_tie_takes_one_bin_and_leaves_nine(heavy):
     counts = np.where(np.arange(91) == heavy, 10_000, 1)
-    scale = infer_scale(range(91), counts).scale
+    scale = read(rated(np.arange(91).repeat(counts)), bins=10).scale
     sizes = np.sort(np.bincount(scale.bins, counts))
     assert (len(sizes), sizes[-2]) == (10, 10)
     assert sizes[-1] < 10_010

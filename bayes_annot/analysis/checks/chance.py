@@ -14,6 +14,7 @@ from bayes_annot.results.verdicts import FEWEST, skill_draws
 LEAST_CORRELATION = 0.05
 LEAST_RELIABILITY = 0.25
 """Of all an item's ratings together. Many ratings make up for a low correlation between any two."""
+LEAST_WEIGHT = 0.005
 FEWEST_ITEMS = 30
 """With two ratings or more. Fewer cannot measure a correlation."""
 
@@ -38,16 +39,17 @@ def near_chance(fit: Record) -> Iterator[Finding]:
 
 
 def _correlation(fit: Record, data: Ratings) -> float:
-    """Between two ratings of one item, each less its annotator's habit. NaN if no pair carries any weight.
+    """Between two ratings of one item, each less its annotator's habit. NaN if no ratings vary.
 
     A pair counts by the product of its annotators' skills. So guessers do not hide the agreement of the others, and
-    a reversed annotator adds to it.
+    a reversed annotator adds to it. Where the fit finds next to no skill in anyone, all pairs count alike.
     """
     layout, who = fit.layout, data.annotator_codes
     usage = layout.usage + FEWEST * layout.usage.sum(axis=0) / layout.usage.sum()
     score = layout.level_ranks[:, None] if layout.binary else np.eye(layout.n_levels)
     residual = score[layout.scale.responses(data)] - (usage @ score / usage.sum(axis=1)[:, None])[who]
     weight = np.nan_to_num(skill_draws(fit) - 0.5).mean(axis=0)[who]
+    weight += np.copysign(LEAST_WEIGHT, weight + LEAST_WEIGHT)
     by_item = sparse.csr_array((weight, (data.item_codes, np.arange(len(data)))))
     squares = (residual**2).sum(axis=1)
     products = ((by_item @ residual) ** 2).sum() - weight**2 @ squares

@@ -42,15 +42,15 @@ def in_other_units(numbers: FloatArray, use: sparse.csr_array) -> BoolArray:
         widest = np.argmax(shows * np.ptp(_ends(numbers, use, tail), axis=0))  # who may be too few to show in everyone
         of_widest = _span(numbers, use[[widest]].toarray()[0], np.maximum(tail, tail[widest]))
         odd = shows & (high - low < NARROW * np.maximum(_span(numbers, everyone, tail), of_widest / LUCK))
-        odd |= _beyond_a_gap(*_ends(numbers, use, 5 * OUTLIERS), shows)
+        odd |= _beyond_a_gap(_ends(numbers, use, 5 * OUTLIERS), shows)
     return odd & (n[odd].sum() >= LEAST_SHARE * n.sum())
 
 
-def _beyond_a_gap(low: FloatArray, high: FloatArray, shows: BoolArray) -> BoolArray:
-    """Those above the first stretch of the scale that no annotator's ratings cross, if there is one."""
-    order = np.flatnonzero(shows)[np.argsort(low[shows])]
-    above = low[order][1:][low[order][1:] > np.maximum.accumulate(high[order])[:-1]]
-    return shows & (low >= above.min(initial=np.inf))
+def _beyond_a_gap(ends: FloatArray, shows: BoolArray) -> BoolArray:
+    """The fewer of those on the two sides of a stretch of the scale that no annotator's ratings cross, if any."""
+    low, high = ends[:, shows][:, np.argsort(ends[0, shows])]
+    above = ends[0] >= low[1:][low[1:] > np.maximum.accumulate(high)[:-1]].min(initial=np.inf)
+    return min(shows & above, shows & ~above, key=np.count_nonzero)
 
 
 def _span(numbers: FloatArray, counts: FloatArray, tail: FloatArray | float) -> FloatArray:
