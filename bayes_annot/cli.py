@@ -103,6 +103,7 @@ def fit(
     max_iter: Annotated[int | None, _option("The most passes of EM.", "N")] = None,
     tol: Annotated[float | None, _option("EM stops at this gain for each rating.", "X")] = None,
     restarts: Annotated[int | None, _option("Extra starts of EM.", "N")] = None,
+    accelerate: Annotated[bool | None, typer.Option(help="Whether EM is accelerated.", show_default=False)] = None,
     scheduler: Annotated[str | None, _option("Fit on a Dask cluster: its address, or local.", "ADDRESS")] = None,
     item: Item = None,
     annotator: Annotator = None,
@@ -124,7 +125,7 @@ def fit(
         _check_not_input(out / name, file, Path(gold) if gold else None, features)
     if target_accept is not None and method != "nuts":
         raise DataError(f"--target-accept is an option of the method nuts, not of {method}.")
-    options = _given(context, "draws", "tune", "chains", "max_iter", "tol", "restarts")
+    options = _given(context, "draws", "tune", "chains", "max_iter", "tol", "restarts", "accelerate")
     if target_accept is not None:
         options["sampler_options"] = {"target_accept": target_accept}
     chosen = _model(model, group, prevalence, deciding_level)

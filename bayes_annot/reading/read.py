@@ -22,8 +22,9 @@ from bayes_annot.reading.formats import arrays, format_name, open_ratings
 from bayes_annot.reading.gold import add_gold, carried_over, oriented
 from bayes_annot.reading.layouts.choice import applicable, table_entries
 from bayes_annot.reading.repeats import POLICIES
-from bayes_annot.reading.scales.bins import Bins, kept_bins, level_use, with_bins
+from bayes_annot.reading.scales.bins import Bins, kept_bins, with_bins
 from bayes_annot.reading.scales.levels import apply_scale, categorical_levels, infer_scale
+from bayes_annot.reading.scales.use import level_use
 from bayes_annot.reading.table import Table
 
 _COLUMN_OPTIONS = ("item", "annotator", "rating", "count", "format")

@@ -24,8 +24,9 @@ from bayes_annot.reading.assemble import assemble
 from bayes_annot.reading.entries import Entries
 from bayes_annot.reading.gold import add_gold, as_series, oriented
 from bayes_annot.reading.repeats import POLICIES
-from bayes_annot.reading.scales.bins import level_use, with_bins
+from bayes_annot.reading.scales.bins import with_bins
 from bayes_annot.reading.scales.levels import Coding, apply_scale, categorical_levels, infer_scale
+from bayes_annot.reading.scales.use import level_use
 
 SAMPLE_ITEMS = 10_000
 """Items without gold that the client holds, for "auto" to choose a model from."""

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
+import scipy
 
 from bayes_annot.data.ids import match_ids
 from bayes_annot.data.phrases import listed, option, shown
@@ -19,29 +19,14 @@ from bayes_annot.reading.scales.cuts import LONG, direction, edge_starts, quanti
 from bayes_annot.reading.scales.doubts import own_scale_doubts
 from bayes_annot.reading.scales.own import own_scales
 from bayes_annot.reading.scales.units import FEWEST_RATINGS, has_room_for_two, in_other_units
+from bayes_annot.reading.scales.use import Use
 
 type Bins = Literal["auto", "common", "own"] | int | Sequence[Label] | Mapping[Label, Sequence[Label]] | None
 
-AT_ONCE = 2**22
-"""Ratings that are tallied together."""
 _OWN = "For ordinal models, each annotator has their own scale and bins."
 
 
-def level_use(data: Ratings) -> sparse.csr_array:
-    """(annotator, level): the number of ratings."""
-    shape = (len(data.annotators), len(data.scale.levels))
-    use = sparse.csr_array(shape, dtype=np.int64)
-    for start in range(0, len(data), AT_ONCE):
-        who, level = (codes[start : start + AT_ONCE] for codes in (data.annotator_codes, data.level_codes))
-        if shape[0] * shape[1] <= AT_ONCE:  # several times as fast
-            use += sparse.csr_array(np.bincount(who * shape[1] + level, minlength=shape[0] * shape[1]).reshape(shape))
-        else:
-            use += sparse.csr_array((np.ones(len(who), dtype=np.int64), (who, level)), shape)
-    use.sort_indices()
-    return use
-
-
-def with_bins(data: Ratings, bins: Bins, use: Callable[[], sparse.csr_array], *, one_scale: bool) -> Ratings:
+def with_bins(data: Ratings, bins: Bins, use: Callable[[], Use], *, one_scale: bool) -> Ratings:
     """`use` gives the `level_use` of all the ratings, and `one_scale` is whether the user has stated their scale."""
     use = cache(use)
     try:
@@ -80,7 +65,7 @@ def _edges(given: Any) -> tuple[Label, ...]:
 
 
 def _binned(
-    scale: Scale, annotators: pd.Index, bins: Any, use: Callable[[], sparse.csr_array], one_scale: bool
+    scale: Scale, annotators: pd.Index, bins: Any, use: Callable[[], Use], one_scale: bool
 ) -> tuple[Scale, list[str]]:
     most = int(bins) if isinstance(bins, int | np.integer) else None
     if bins == "own" or isinstance(bins, dict):
@@ -114,9 +99,9 @@ def _binned(
     ]
 
 
-def _flattened(scale: Scale, use: sparse.csr_array, annotators: pd.Index) -> list[str]:
+def _flattened(scale: Scale, use: Use, annotators: pd.Index) -> list[str]:
     """A note on those whose commonest bin holds far more of their ratings than their commonest level does."""
-    n, in_bin = use.sum(axis=1), sparse.eye_array(scale.n_bins, format="csr")[scale.bins]
+    n, in_bin = use.sum(axis=1), scipy.sparse.eye_array(scale.n_bins, format="csr")[scale.bins]
     merged = (use @ in_bin).max(axis=1).toarray() - use.max(axis=1).toarray()
     if direction(scale.levels) != 1 or not (flat := (n >= FEWEST_RATINGS) & (merged > n / 2)).any():
         return []

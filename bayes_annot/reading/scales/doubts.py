@@ -4,12 +4,12 @@ import re
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from bayes_annot.arrays import IntArray
 from bayes_annot.data.phrases import counted, listed, option, shown
 from bayes_annot.data.scale import Label, Scale
 from bayes_annot.data.values import is_number
+from bayes_annot.reading.scales.use import Use
 from bayes_annot.reading.scales.words import is_no_opinion, ordered_words, same_step
 
 _LIKE_A_CODE = re.compile(r"-1|-?(9+|9+[678]|88+|77+)")
@@ -43,7 +43,7 @@ def scale_doubts(scale: Scale, use: IntArray) -> list[str]:
     ]
 
 
-def own_scale_doubts(scale: Scale, use: sparse.csr_array, annotators: pd.Index) -> list[str]:
+def own_scale_doubts(scale: Scale, use: Use, annotators: pd.Index) -> list[str]:
     """A code such as 99 may stand apart on one annotator's scale, and not among everyone's ratings."""
     found, known = dict[Label, list[int]](), _isolated(scale.levels)
     for j, codes in enumerate(np.split(use.indices, use.indptr[1:-1])):

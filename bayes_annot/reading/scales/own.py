@@ -1,23 +1,21 @@
-"""Giving each annotator their own scale and bins. `use` counts ratings by (annotator, level)."""
+"""Giving each annotator their own scale and bins."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from bayes_annot.data.own_scales import Bin, OwnScale, OwnScales, likeliest_scale
 from bayes_annot.data.scale import Label, Scale
 from bayes_annot.reading.scales.cuts import LONG, edge_starts, quantile_starts
 from bayes_annot.reading.scales.units import FEWEST_RATINGS
+from bayes_annot.reading.scales.use import Use
 
 ROUND_TOPS = (1, 10, 100)
 
 
-def own_scales(
-    scale: Scale, use: sparse.csr_array, most: int | None, edges: Mapping[int, tuple[str, Sequence[Label]]]
-) -> OwnScales:
+def own_scales(scale: Scale, use: Use, most: int | None, edges: Mapping[int, tuple[str, Sequence[Label]]]) -> OwnScales:
     """`edges` has, for some annotators, what messages call their edges, and those edges.
 
     Short scales with the same ends are one scale. An annotator with too few ratings to show a scale joins one that
@@ -43,9 +41,7 @@ def own_scales(
     return OwnScales(tuple(_placed(own, n_responses) for own in scales), tuple(scale_of.tolist()))
 
 
-def _own_scale(
-    scale: Scale, use: sparse.csr_array, most: int | None, edges: tuple[str, Sequence[Label]] | None
-) -> OwnScale:
+def _own_scale(scale: Scale, use: Use, most: int | None, edges: tuple[str, Sequence[Label]] | None) -> OwnScale:
     codes, place = np.unique(use.indices, return_inverse=True)
     levels, counts = [scale.levels[code] for code in codes], np.bincount(place, use.data).astype(np.int64)
     cut = edge_starts(levels, edges[1], edges[0]) if edges else quantile_starts(counts, most, use.sum() / use.shape[0])

@@ -1,11 +1,11 @@
-"""Telling that annotators rate in different units. `use` counts ratings by (annotator, level)."""
+"""Telling that annotators rate in different units."""
 
 import numpy as np
-from scipy import sparse
 
 from bayes_annot.arrays import BoolArray, FloatArray
 from bayes_annot.data.scale import Scale
 from bayes_annot.reading.scales.cuts import LONG, direction
+from bayes_annot.reading.scales.use import Use
 
 NARROW = 0.25
 """An annotator whose ratings span less than this share of the others' is on another scale."""
@@ -28,7 +28,7 @@ def has_room_for_two(scale: Scale) -> bool:
     return bool(np.diff(scale.numbers).min() < NARROW * np.ptp(scale.numbers))
 
 
-def in_other_units(numbers: FloatArray, use: sparse.csr_array) -> BoolArray:
+def in_other_units(numbers: FloatArray, use: Use) -> BoolArray:
     """(annotator,): those whose ratings are much narrower than the others', or lie wholly apart from them."""
     n, everyone = use.sum(axis=1), use.sum(axis=0)
     low, high = _ends(numbers, use, OUTLIERS)
@@ -58,7 +58,7 @@ def _span(numbers: FloatArray, counts: FloatArray, tail: FloatArray | float) -> 
     return numbers[np.searchsorted(shares, 1 - tail)] - numbers[np.searchsorted(shares, tail, side="right")]
 
 
-def _ends(numbers: FloatArray, use: sparse.csr_array, tail: FloatArray | float) -> FloatArray:
+def _ends(numbers: FloatArray, use: Use, tail: FloatArray | float) -> FloatArray:
     """(2, annotator): their lowest and highest ratings, without this share at each end."""
     running = np.r_[0, use.data.cumsum()]
     before, n = running[use.indptr[:-1]], np.diff(running[use.indptr])
