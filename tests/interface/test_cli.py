@@ -125,6 +125,13 @@ def test_the_fast_path_imports_nothing_slow():
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout.strip() == "[]"
 
 
+@pytest.mark.parametrize(("flag", "on"), [("", False), ("--accelerate", True), ("--no-accelerate", False)])
+def test_ml_tables_are_accelerated_on_request(run, flag, on):
+    assert run(f"fit ratings.csv --model empirical_roc --method ml --max-iter 6 {flag} --out out")[0] == 0
+    expected = ba.fit(ba.example(), "empirical_roc", method="ml", max_iter=6, accelerate=on)
+    assert ba.load("out/fit.nc").log_likelihood == pytest.approx(expected.log_likelihood, abs=1e-9)
+
+
 @pytest.mark.parametrize(("flag", "bins"), [("own", "own"), ("1,30", [1, 30]), ("4,", [4]), ("4.5", [4.5]), ("4", 4)])
 def test_bins_takes_edges_and_own_scales(run, flag, bins):
     in_units()[0].to_csv("units.csv", index=False)

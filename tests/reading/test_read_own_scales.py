@@ -41,6 +41,13 @@ def test_lenient_and_strict_annotators_share_one_scale(unit, seed):
     assert "their own scale" not in repr(ba.read(in_units(units, 60, seed)[0]))
 
 
+def test_a_shy_member_of_a_crowd_has_no_scale_of_their_own_but_one_who_gives_fractions_has():
+    crowd = dict.fromkeys(range(15), slider)
+    shy, fractions = (in_units(crowd | {15: unit})[0] for unit in (lambda x: slider(x) // 10, UNITS["model"]))
+    assert "their own scale" not in repr(ba.read(shy))
+    assert "their own scale" in repr(ba.read(fractions))
+
+
 def test_stated_levels_are_one_scale():
     table, _ = in_units({"a": UNITS["reader"], "b": UNITS["rapid"]})
     assert "their own scale" not in repr(ba.read(table, levels=range(6)))

@@ -19,6 +19,8 @@ LUCK = 2
 """How many times wider than the others the widest annotator on one scale may be."""
 LEAST_SHARE = 1 / 40
 """Of all ratings. A large crowd always has a few members who hardly move the slider."""
+LEAST_SHARE_OF_SHY = 1 / 10
+"""The same, for those who mostly give values that the others give too."""
 
 
 def has_room_for_two(scale: Scale) -> bool:
@@ -32,7 +34,7 @@ def in_other_units(numbers: FloatArray, use: Use) -> BoolArray:
     """(annotator,): those whose ratings are much narrower than the others', or lie wholly apart from them."""
     n, everyone = use.sum(axis=1), use.sum(axis=0)
     low, high = _ends(numbers, use, OUTLIERS)
-    shows = (n >= FEWEST_RATINGS) & (high > low)
+    shows, least = (n >= FEWEST_RATINGS) & (high > low), LEAST_SHARE
     if np.count_nonzero(everyone) <= LONG:
         odd = shows & (high - low < NARROW * _span(numbers, everyone, OUTLIERS))
         # Keeping to two steps of a short scale is a common habit. Only a value that nobody else gives shows more.
@@ -43,7 +45,10 @@ def in_other_units(numbers: FloatArray, use: Use) -> BoolArray:
         of_widest = _span(numbers, use[[widest]].toarray()[0], np.maximum(tail, tail[widest]))
         odd = shows & (high - low < NARROW * np.maximum(_span(numbers, everyone, tail), of_widest / LUCK))
         odd |= _beyond_a_gap(_ends(numbers, use, 5 * OUTLIERS), shows)
-    return odd & (n[odd].sum() >= LEAST_SHARE * n.sum())
+        theirs = odd @ use
+        if theirs[theirs < everyone].sum() > theirs.sum() / 2:
+            least = LEAST_SHARE_OF_SHY
+    return odd & (n[odd].sum() >= least * n.sum())
 
 
 def _beyond_a_gap(ends: FloatArray, shows: BoolArray) -> BoolArray:
