@@ -75,7 +75,7 @@ def _tallies(data: Ratings, items: IntArray) -> Column:
 def _by_annotator(data: Ratings, rows: IntArray) -> str:
     rows = rows[np.argsort(data.annotator_codes[rows], kind="stable")]
     given = zip(data.annotators[data.annotator_codes[rows]], data.level_codes[rows[:MOST_LEVELS]], strict=False)
-    text = ", ".join(f"{who}:\N{NO-BREAK SPACE}{data.scale.levels[code]:.4g}" for who, code in given) or "none"
+    text = ", ".join(f"{who}:\N{NO-BREAK SPACE}{data.scale.levels[code]:.6g}" for who, code in given) or "none"
     return text + f" and {len(rows) - MOST_LEVELS:,} more" * (len(rows) > MOST_LEVELS)
 
 
