@@ -74,7 +74,7 @@ class Generative(Model):
         dims = {layout.truth.score: ("annotator",)} | self.hierarchy(layout).views | self.dims(layout)
         coords = {"item": data.items, "annotator": data.annotators, **self.coords(layout)}
         used = tuple(name for name, value in {"prevalence": shares, "evidence": evidence}.items() if value is not None)
-        origin = builder.Origin(self, data, layout.scale.bins[data.level_codes], used)
+        origin = builder.Origin(self, data, layout.scale.responses(data), used)
         with builder.building(origin, dims, coords) as graph:
             self.declare(graph, data, design, shares, evidence)
         return graph.model

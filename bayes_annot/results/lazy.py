@@ -64,7 +64,7 @@ def all_groups(fit: Record) -> dict[str, xr.Dataset]:
         by_row = partial(model.item_log_likelihood, design=design)
         return over_draws(by_row, take_draws(draws, chosen), model.cost(draws, design))[:, design.row]
 
-    observed = design.layout.scale.bins[data.level_codes]
+    observed = design.layout.scale.responses(data)
     groups["observed_data"] = xr.Dataset({"rating": ("observation", observed)}, {"observation": np.arange(len(data))})
     groups["log_likelihood"] = group(log_likelihood, shape, "item", np.float64)
     if not isinstance(model, Generative):

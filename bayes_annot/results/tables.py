@@ -19,6 +19,7 @@ from bayes_annot.results import rated
 from bayes_annot.results.curves import points_and_curves
 from bayes_annot.results.features import with_fitted_features
 from bayes_annot.results.intervals import interval
+from bayes_annot.results.new_scales import on_own_scales
 from bayes_annot.results.record import Record
 from bayes_annot.results.verdicts import leniency, verdicts
 
@@ -46,7 +47,6 @@ def annotator_table(
     if items is not None:
         counted = rated.chosen_items(fit.ratings, items)[fit.ratings.item_codes]
         columns["n_ratings"] = np.bincount(fit.ratings.annotator_codes[counted], minlength=len(fit.annotator_ids))
-    columns["verdict"] = verdicts(fit)
     if fit.layout.truth.has_roc:
         columns["leniency"] = leniency(fit)
     for name in fit.model.columns:
@@ -58,6 +58,7 @@ def annotator_table(
         _add_sampling_error(fit, table, "auc_latent", "auc_latent_", prob)
         if scope == "population":
             _add_sampling_error(fit, table, "auc", "", prob)
+    table.insert(4, "verdict", verdicts(fit, table["low"].to_numpy(), table["high"].to_numpy()))
     # One level throughout says nothing of what an annotator perceives: their curve would only be the crowd's.
     of_curve = table.columns.intersection([*fit.model.columns, "auc_latent_low", "auc_latent_high"])
     table.loc[table["verdict"] == "constant", of_curve] = np.nan
@@ -107,6 +108,8 @@ def design_of_new(fit: Record, new: Ratings) -> Design:
                 f"ones: {listed(strangers, 3)}. Check their spelling against the fit's: {listed(fit.annotator_ids, 3)}."
             ]
         )
+    if own := fit.layout.scale.own:
+        new = on_own_scales(own, new, known)
     new = replace(new, annotators=pd.RangeIndex(n + 1), annotator_codes=codes)
     if fit.model.uses_features:
         return fit.model.for_new_items(with_fitted_features(fit, new), fit.layout)

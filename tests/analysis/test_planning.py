@@ -87,7 +87,7 @@ def test_under_a_latent_trait_gains_are_about_the_class_and_not_the_trait():
 def test_a_binned_scale_plans_as_its_bins_would():
     fine = binormal_study([2.0, 1.5, 1.0, 0.5], thresholds=np.linspace(-2, 2, 19), ratings_per_item=3).ratings
     data = ba.read(fine.to_frame())
-    coarse = data.to_frame().assign(rating=data.scale.bins[data.level_codes])
+    coarse = data.to_frame().assign(rating=data.scale.responses(data))
     gains = [quick_fit(source, "binormal").next_ratings(30)["gain"] for source in (data, coarse)]
     np.testing.assert_allclose(*gains, rtol=0.01)
 

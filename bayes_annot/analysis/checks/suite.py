@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from bayes_annot.analysis.checks.chance import near_chance
 from bayes_annot.analysis.checks.dependence import dependence
 from bayes_annot.analysis.checks.design import fit_for_purpose, overlap, unordered
 from bayes_annot.analysis.checks.findings import Finding, Findings, listed
@@ -55,6 +56,7 @@ def _all_checks(fit: Record) -> Findings:
     else:
         shared = [*likeness(fit), *_of_models(fit, dependence)]
         found += _despite_gold(fit, shared) if is_scored_on_gold(fit) else shared
+        found += near_chance(fit)
         found += _of_models(fit, against_gold, scores_against_gold)
     return Findings(sorted(found, key=lambda finding: not finding.serious))
 
@@ -147,6 +149,9 @@ def _saw_one_class(fit: Record) -> np.ndarray:
 
 
 def against_vote(fit: Record) -> Iterator[Finding]:
+    own = fit.layout.scale.own
+    if own and not all(scale.has_middle for scale in own.scales):
+        return
     clear = overturned = 0
     for label, share in enumerate(fit.design.vote.T):
         wins = share > 0.5 + 1e-9

@@ -65,9 +65,9 @@ class Imagined:
     @classmethod
     def of(cls, known: tuple[tuple[Label, int, Known], ...], layout: Layout) -> Self:
         right, counts, n_classes = [], [], len(layout.classes)
-        for name, _, one in known:
+        for name, position, one in known:
             if layout.truth.has_roc:
-                right.append([1 - (positive := positive_votes(layout.scale, one.level)), positive])
+                right.append([1 - (positive := positive_votes(layout.scale, one.level, position)), positive])
             elif one.accuracy is None:
                 raise DataError(f'These classes are not negative and positive, so give "{name}" a known accuracy=.')
             else:
