@@ -13,7 +13,7 @@ from scipy.special import bdtrc, softmax
 
 from bayes_annot.arrays import FloatArray, IntArray
 from bayes_annot.models.design import Design
-from bayes_annot.models.kernel import TINY, cell_scores
+from bayes_annot.numerics.mixture import TINY, cell_scores
 from bayes_annot.results.chunks import thinned
 from bayes_annot.results.curves import level_tables
 from bayes_annot.results.record import Record
