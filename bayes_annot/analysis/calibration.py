@@ -30,7 +30,8 @@ def calibrate(fit: Record, gold: Any, positive: Any) -> Record:
     data = with_gold(fit.ratings, gold, positive)
     if data.levels != fit.ratings.levels:
         raise DataError(f'positive="{positive}" turns the scale round, so the fit must be made again with it.')
-    model, design = fit.model, fit.model.design(data)
+    model = fit.model.resolved(data.annotators, len(data) / len(data.items))
+    design = model.design(data)
     link = model.link_draws(fit.draws, design, np.random.default_rng(fit.run.seed))
     if not link:
         return with_warnings(_refitted(fit, data), fit.run.reason)

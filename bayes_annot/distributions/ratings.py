@@ -1,7 +1,7 @@
 """The distribution of all the ratings of a study, with each item's state summed out."""
 
-from dataclasses import dataclass
-from typing import Any, ClassVar
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -48,6 +48,17 @@ class Independent:
     def chances(self, state: Array, rng: Array, *table: Array) -> tuple[Array, Array]:
         """The generator after use, and (..., rating, level) for items in the states (..., item)."""
         return rng, table[0][self.annotator, state[..., self.item]]
+
+    def split(self, value: Array, *inputs: Array) -> tuple["Independent", tuple[Array, ...], Array]:
+        """A structure and its inputs whose likelihood is a plain sum over states, and what is left to add to it."""
+        return self, inputs, pt.zeros(())
+
+    def take(self, items: IntArray) -> tuple[Self, IntArray]:
+        """The structure of some of the items, and the positions of their ratings."""
+        place = np.full(len(self.group), -1)
+        place[items] = np.arange(len(items))
+        kept = np.flatnonzero(place[self.item] >= 0)
+        return replace(self, item=place[self.item[kept]], annotator=self.annotator[kept], group=self.group[items]), kept
 
     def _looked_up(self, value: Array, table: Array, row: IntArray, n_rows: int) -> Array:
         by_cell = pt.log(table + TINY).transpose(0, 2, 1).reshape((-1, table.shape[1]))

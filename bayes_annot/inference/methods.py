@@ -74,8 +74,6 @@ class Job:
             graph.pymc, start, graph.parameters, options, seed=self.seed, progress=self.progress
         )
         draws = model.oriented(draws, self.design.layout)
-        if self.design.layout.has_gold:  # adds what is learned after sampling, and keeps all that was sampled
-            draws = model.link_draws(draws, self.design, np.random.default_rng(self.seed)) | draws
         return self.sampled(draws, stats, vars(options)).with_run(n_iter=optimum.n_iter, doubts=doubts)
 
     def start_of_chains(self, options: NutsOptions) -> Optimum:

@@ -172,7 +172,7 @@ class Model(ABC):
         chosen = below[np.arange(n) % len(below)][:, design.row]
         return (rng.random((*chosen.shape[:2], 1)) >= chosen).sum(axis=-1)
 
-    def smooth_roc(self, draws: Draws, false_positive_rate: FloatArray) -> FloatArray | None:
+    def smooth_roc(self, draws: Draws, layout: Layout, false_positive_rate: FloatArray) -> FloatArray | None:
         """(draw, annotator, point): the true positive rate of the latent decision variable, if there is one."""
         return None
 

@@ -71,7 +71,7 @@ class Binormal(Composed):
         own: Notation = {"a": (("annotator",), a), "b": (("annotator",), b), "c": (("annotator", "boundary"), c)}
         return {"p": ((), draws["prevalence"])} | own
 
-    def smooth_roc(self, draws: Draws, false_positive_rate: FloatArray) -> FloatArray:
+    def smooth_roc(self, draws: Draws, layout: Layout, false_positive_rate: FloatArray) -> FloatArray:
         a, b = _intercept_and_slope(draws)
         return ndtr(a[..., None] + b[..., None] * ndtri(false_positive_rate))
 

@@ -14,7 +14,7 @@ from bayes_annot.models.design import ITEM_WEIGHT, Design, Layout
 from bayes_annot.models.draws import Dims, Draws, Parameters, changed_where
 from bayes_annot.models.generative import Generative, drawn_truth
 from bayes_annot.models.mixture import Mixture
-from bayes_annot.models.parts.hierarchy import Hierarchy, is_pooled, log_normal
+from bayes_annot.models.parts.hierarchy import Hierarchy, is_pooled
 from bayes_annot.models.parts.known import Imagined, placed
 from bayes_annot.models.solver import NewtonSolver
 from bayes_annot.numerics.backend import NUMPY, Array
@@ -81,14 +81,14 @@ class Composed(Mixture, Generative):
         parts = self.parts(layout)
         drawn = parts.states.sample(rng) | parts.response.hierarchy.sample(layout.n_annotators, rng)
         drawn |= parts.response.at(drawn["effects"])
-        return drawn | parts.link.parameters(parts.link.centre(drawn), rng.standard_normal(len(parts.link.sd)))
+        return drawn | parts.link.sample(drawn, rng)
 
     def log_prior(self, draws: Draws, layout: Layout) -> Draws:
         parts = self.parts(layout)
         found = super().log_prior(draws, layout) | parts.states.log_prior(draws)
         if imagined := self.imagined(layout):
             found["known"] = imagined.log_likelihood(parts.by_class(draws))
-        return found | ({"link": log_normal(draws["link"], 0, 1)} if parts.link.coordinates else {})
+        return found | parts.link.log_prior(draws)
 
     def replicate(
         self, parameters: Parameters, data: Ratings, layout: Layout, rng: np.random.Generator
@@ -117,6 +117,7 @@ class Composed(Mixture, Generative):
             graph.potential("known", imagined.log_likelihood(by_class, graph))
 
         log_prior, group = parts.states.log_weights(parameters, graph)[None], design.item_gold + 1
+        weight = None
         if by_item or evidence is not None:
             weight = graph.log((shares + TINY) / (population + TINY)) if by_item else 0
             weight = graph.named(ITEM_WEIGHT, weight if evidence is None else weight + evidence)
@@ -125,4 +126,4 @@ class Composed(Mixture, Generative):
         elif layout.has_gold:
             log_prior = parts.log_prior(parameters, graph)
         structure, table = response.observed(graph, parameters, data, group)
-        graph.observe(structure, log_prior, table)
+        graph.observe(*parts.link.observed(parameters, design, weight, structure, log_prior, table))

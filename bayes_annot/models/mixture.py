@@ -43,7 +43,8 @@ class Parts:
 
     def log_prior(self, parameters: Parameters, xp: Backend = NUMPY) -> Array:
         """(group, state): for items without gold, and then for those of each class."""
-        return xp.concatenate([self.states.log_weights(parameters, xp)[None], self.log_joint(parameters, xp)])
+        plain = self.states.log_weights(parameters, xp)[..., None, :]
+        return xp.concatenate([plain, plain + self.link.log_table(parameters, xp)], axis=-2)
 
     def shares(self, parameters: Parameters, xp: Backend = NUMPY) -> Array:
         """(..., class)"""
@@ -87,17 +88,18 @@ class Mixture(Model):
         if design.position is None and (terms := self.kernel_terms(parameters, design.layout)):
             total, groups, cells = expected_counts(design, *terms)
             return Expectations(total, {"cells": np.ascontiguousarray(cells), "groups": groups})
-        scores = self._scores(parameters, design)
-        rows, weighed = self._weighed(parameters, design, scores)
-        scores[rows] = weighed
+        scores, link = self._scores(parameters, design), self.parts(design.layout).link
+        rows, by_class = self._of_class(parameters, design, 0)
+        scores[rows] += link.by_state(parameters, by_class)
         by_row, responsibility = normalise(scores)
         return self._counted(parameters, design, float(design.weight @ by_row), responsibility)
 
     def item_log_likelihood(self, draws: Draws, design: Design) -> FloatArray:
-        scores = self._scores(draws, design)
-        rows, weighed = self._weighed(draws, design, scores)
+        scores, link = self._scores(draws, design), self.parts(design.layout).link
+        rows, by_class = self._of_class(draws, design, 1)
+        joint = link.log_joint(draws, scores[rows], design.take(rows)) + by_class if len(rows) else by_class
         found = np.broadcast_to(normalise(scores)[0].T, (n_draws(draws), design.n_rows)).copy()
-        found[:, rows] = normalise(weighed)[0].T
+        found[:, rows] = normalise(joint)[0].T
         return found
 
     def item_states(self, draws: Draws, design: Design) -> FloatArray:
@@ -105,7 +107,7 @@ class Mixture(Model):
         return normalise(self._scores(draws, design))[1].swapaxes(0, 1)
 
     def item_probabilities(self, draws: Draws, design: Design) -> FloatArray:
-        chances = self._by_ratings(draws, design)
+        chances = self.parts(design.layout).link.chances(draws, self.item_states(draws, design), design)
         if (weight := item_log_weight(draws, design.position)) is not None:
             chances = normalise(safe_log(chances) + weight.swapaxes(0, 1))[1]
         known = np.flatnonzero(design.gold != UNKNOWN)
@@ -132,10 +134,6 @@ class Mixture(Model):
     def unscored(self, draws: Draws) -> Any:
         return marked(draws, "lacks_class")
 
-    def _by_ratings(self, draws: Draws, design: Design) -> FloatArray:
-        """(draw, row, class)"""
-        return self.parts(design.layout).link.chances(draws, self.item_states(draws, design))
-
     def _scores(self, parameters: Parameters, design: Design) -> FloatArray:
         """(row, ..., state): log P(the row's ratings, state)."""
         parts = self.parts(design.layout)
@@ -143,12 +141,12 @@ class Mixture(Model):
         scores += parts.states.log_weights(parameters)
         return scores
 
-    def _weighed(self, parameters: Parameters, design: Design, scores: FloatArray) -> tuple[IntArray, FloatArray]:
-        """The rows of whose class more is known than their ratings, and their scores with that taken in."""
+    def _of_class(self, parameters: Parameters, design: Design, n_axes: int) -> tuple[IntArray, FloatArray]:
+        """The rows of whose class more is known than their ratings, and that as log weights (row, ..., class)."""
         link, weight = self.parts(design.layout).link, item_log_weight(parameters, design.position)
         rows = np.flatnonzero((design.gold != UNKNOWN) | (weight is not None))
-        allowed = np.expand_dims(link.allowed(design.gold[rows]), tuple(range(1, scores.ndim - 1)))
-        return rows, scores[rows] + link.by_state(parameters, allowed if weight is None else allowed + weight)
+        allowed = np.expand_dims(link.allowed(design.gold[rows]), tuple(range(1, 1 + n_axes)))
+        return rows, allowed if weight is None else allowed + weight
 
     def _counted(self, parameters: Parameters | None, design: Design, total: float, share: FloatArray) -> Expectations:
         share *= design.weight[:, None]

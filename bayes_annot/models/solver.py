@@ -11,7 +11,7 @@ from bayes_annot.models.design import Layout
 from bayes_annot.models.draws import Parameters
 from bayes_annot.models.mixture import Parts
 from bayes_annot.models.parts.known import Imagined
-from bayes_annot.numerics.newton import DAMPING, STEP, Blocks, scoring, slopes
+from bayes_annot.numerics.newton import DAMPING, STEP, slopes
 
 LONGEST_STEP = 1.5
 
@@ -54,6 +54,11 @@ class NewtonSolver:
         kind = self.parts.response.hierarchy.kind
         return np.zeros(len(kind)) if self.spread is None else self.spread[kind] ** -2
 
+    @property
+    def scored_sd(self) -> FloatArray:
+        """The prior sd of the last numbers of the vector, which Fisher scoring fits."""
+        return np.r_[self.parts.states.sd, self.parts.link.sd if self.fits_link else []]
+
     def split(self, x: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray, FloatArray]:
         """Views of the four parts of vectors along the last axis."""
         n, size = self.blocks
@@ -67,13 +72,14 @@ class NewtonSolver:
         if self.spread is not None:
             spread = np.broadcast_to(self.spread, (*x.shape[:-1], len(self.spread)))
             found |= {"effects": effects, "typical": typical, "spread": spread}
-        centre = link.centre(found)
-        return found | link.parameters(centre, (point - centre) / link.sd if self.fits_link else np.zeros_like(centre))
+        if not self.fits_link:
+            return found | link.parameters(found, np.zeros((*x.shape[:-1], len(link.sd))))
+        return found | {"link": (point - link.centre(found)) / link.sd} | link.at(point, found)
 
     def begin(self, expected: Expectations) -> FloatArray:
         cells, states = expected.counts["cells"], expected.counts["groups"].sum(axis=0)
-        effects = self.parts.response.guess(cells)
-        x = np.concatenate([effects.ravel(), effects.mean(axis=0), self.parts.states.improved(states)])
+        effects, own = self.parts.response.guess(cells), np.zeros(self.parts.states.n_free)
+        x = np.concatenate([effects.ravel(), effects.mean(axis=0), self.parts.states.improved(own, states)])
         for _ in range(4):
             x = self._improved_effects(x, cells)
         return np.r_[x, self.parts.link.centre(replace(self, fits_link=False).parameters(x))] if self.fits_link else x
@@ -81,9 +87,10 @@ class NewtonSolver:
     def maximise(self, x: FloatArray, expected: Expectations) -> FloatArray:
         cells, groups = expected.counts["cells"], expected.counts["groups"]
         moved = self._improved_effects(x, cells + self._imagined(x) if self.known else cells, self._tilt(x))
-        self.split(moved)[2][:] = self.parts.states.improved(groups.sum(axis=0))
+        own = self.split(moved)[2]
+        own[:] = self.parts.states.improved(own, groups.sum(axis=0))
         if not self.fits_link:
-            return moved
+            return self._improved_rest(moved, groups) if len(self.scored_sd) else moved
 
         def objective(trial: FloatArray) -> float:
             response = self.parts.response
@@ -91,7 +98,7 @@ class NewtonSolver:
 
         # The tilt is the link's prior made linear, so the step is checked against the prior itself.
         before, trials = objective(x), (x + length * (moved - x) for length in 2.0 ** -np.arange(5))
-        return self._improved_link(next((trial for trial in trials if objective(trial) >= before), x), groups[1:])
+        return self._improved_rest(next((trial for trial in trials if objective(trial) >= before), x), groups)
 
     def log_prior(self, x: FloatArray) -> float:
         (effects, typical, own, _), prior = self.split(x), self.parts.response.hierarchy
@@ -102,22 +109,22 @@ class NewtonSolver:
         return found - float(squares) / 2
 
     def prior_gradient(self, x: FloatArray) -> FloatArray:
-        (effects, typical, own, point), response = self.split(x), self.parts.response
+        (effects, typical, _, _), response = self.split(x), self.parts.response
         pull, prior = self.precision * (effects - typical), response.hierarchy
         by_effects = self._tilt(x) - pull + (response.linearise(effects, self._imagined(x))[0] if self.known else 0)
         by_typical = pull.sum(axis=0) - (self.spread is not None) * (typical - prior.mean) / prior.sd**2
-        by_rest = np.r_[self.parts.states.objective(own, 0)[1], np.zeros(len(point))]
-        return np.concatenate([by_effects.ravel(), by_typical, by_rest + self._coupling_slopes(x, len(by_rest))])
+        return np.concatenate([by_effects.ravel(), by_typical, self._rest_slopes(x)])
 
     def gradient(self, x: FloatArray, expected: Expectations) -> FloatArray:
-        (effects, _, own, point), states, last = self.split(x), self.parts.states, self._last[:]
+        (effects, _, own, _), states, last = self.split(x), self.parts.states, self._last[:]
         cells, groups = expected.counts["cells"], expected.counts["groups"]
         found = self.prior_gradient(x)
-        by_effects, _, by_own, by_point = self.split(found)
+        by_effects, _, by_own, _ = self.split(found)
         is_last = last and last[0] is x and last[1] is cells
         by_effects += last[2] if is_last else self.parts.response.linearise(effects, cells)[0]
         by_own += states.objective(own, groups.sum(axis=0))[1] - states.objective(own, 0)[1]
-        by_point += self._of_gold(point, groups[1:])[0][0] if self.fits_link else 0
+        if n := len(self.scored_sd):
+            found[-n:] += self._of_items(x, groups)[0]
         return found
 
     def with_fitted_spreads(self, x: FloatArray, expected: Expectations) -> tuple[Self, float]:
@@ -171,12 +178,14 @@ class NewtonSolver:
             found -= (self.parameters(x)["link"] ** 2).sum(axis=-1) / 2
         return found + self.known.log_likelihood(self.parts.by_class(self.parameters(x))) if self.known else found
 
-    def _coupling_slopes(self, x: FloatArray, n: int) -> FloatArray | float:
-        """In the last `n` numbers of the vector."""
+    def _rest_slopes(self, x: FloatArray) -> FloatArray:
+        """Of the log prior, in the states' numbers and the link's coordinates."""
+        _, _, own, point = self.split(x)
+        found = np.r_[self.parts.states.objective(own, 0)[1], np.zeros(len(point))]
         if not self.fits_link:
-            return 0.0
-        nudges = STEP * np.eye(n, len(x), len(x) - n)
-        return np.subtract(*self._coupling(x + np.stack([nudges, -nudges]))) / (2 * STEP)
+            return found
+        nudges = STEP * np.eye(len(found), len(x), len(x) - len(found))
+        return found + np.subtract(*self._coupling(x + np.stack([nudges, -nudges]))) / (2 * STEP)
 
     def _tilt(self, x: FloatArray) -> FloatArray | float:
         """(annotator, effect): the gradient of the link's prior, through its centre, by a few cheap differences."""
@@ -198,23 +207,38 @@ class NewtonSolver:
         joint = response.within(np.exp(self.parts.log_joint(parameters)))
         return self.known.expected(joint, np.exp(response.log_table(parameters)))
 
-    def _of_gold(self, point: FloatArray, gold: FloatArray) -> tuple[FloatArray, Blocks]:
-        """The gradient and information of gold (class, state) in the link's coordinates."""
-        link = self.parts.link
-        return scoring(lambda trial: link.log_table(link.at(trial)).swapaxes(-1, -2), point[None], gold.T[None])
+    def _item_priors(self, x: FloatArray, scored: FloatArray) -> FloatArray:
+        """(..., group, state): the kernel's log prior, with these as the last numbers of the vector."""
+        fixed = np.concatenate(self.split(x)[2:])[: -scored.shape[-1]]
+        rest = np.concatenate([np.broadcast_to(fixed, (*scored.shape[:-1], len(fixed))), scored], axis=-1)
+        own, point = np.split(rest, [self.parts.states.n_free], axis=-1)
+        found = self.parts.states.parameters(own)
+        if not self.fits_link:
+            return self.parts.states.log_weights(found)[..., None, :]
+        found |= self.parts.link.at(point, found)
+        plain = np.broadcast_to(self.parts.states.log_weights(found), (*own.shape[:-1], self.parts.states.size))
+        return np.concatenate([plain[..., None, :], self.parts.log_joint(found)], axis=-2)
 
-    def _improved_link(self, x: FloatArray, gold: FloatArray) -> FloatArray:
-        link, point = self.parts.link, self.split(x)[3]
+    def _of_items(self, x: FloatArray, groups: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """The gradient and information of the items' states and gold (group, state) in the scored numbers."""
+        n = len(self.scored_sd)
+        logs = self._item_priors(x, x[-n:] + STEP * np.vstack([np.zeros(n), np.eye(n), -np.eye(n)]))
+        score, groups = ((logs[1 : n + 1] - logs[n + 1 :]) / (2 * STEP)).reshape(n, -1), groups[: logs.shape[1]]
+        totals = np.r_[
+            groups[0].sum(), np.full(len(groups) - 1, groups[1:].sum() + (self.known.counts.sum() if self.known else 0))
+        ]
+        return score @ groups.ravel(), (score * (totals[:, None] * np.exp(logs[0])).ravel()) @ score.T
+
+    def _improved_rest(self, x: FloatArray, groups: FloatArray) -> FloatArray:
+        n = len(self.scored_sd)
 
         def objective(trial: FloatArray) -> float:
-            return float(np.vdot(gold, link.log_table(link.at(self.split(trial)[3]))) + self._coupling(trial))
+            logs = self._item_priors(x, trial[-n:])
+            own = self.parts.states.objective(self.split(trial)[2], 0)[0]
+            return float(np.vdot(groups[: len(logs)], logs) + own + self._coupling(trial))
 
-        gradient, information = self._of_gold(point, gold)
-        matrix = information.matrix[0] + np.diag(link.sd**-2)
-        if self.known:
-            joint = self.known.counts.sum() * np.exp(self.parts.log_joint(self.parameters(x)))
-            matrix += self._of_gold(point, joint)[1].matrix[0]
-        step = np.linalg.solve(matrix, gradient[0] + self._coupling_slopes(x, len(point)))
-        step = np.r_[np.zeros(len(x) - len(point)), step / max(np.abs(step).max(), 1)]
+        gradient, information = self._of_items(x, groups)
+        step = np.linalg.solve(information + np.diag(self.scored_sd**-2), gradient + self._rest_slopes(x)[-n:])
+        step = np.r_[np.zeros(len(x) - n), step / max(np.abs(step).max(), 1)]
         before, trials = objective(x), (x + step / 2**k for k in range(10))
         return next((trial for trial in trials if objective(trial) >= before), x)

@@ -18,15 +18,13 @@ def joint_cdf(h: FloatArray, k: FloatArray, rho: FloatArray) -> FloatArray:
     return (ndtr(h) + ndtr(k) - (h * k < 0)) / 2 - angles
 
 
-def level_probabilities(thresholds: FloatArray, rho: FloatArray, cut: FloatArray) -> FloatArray:
-    """(..., annotator, class, level), from thresholds (..., annotator, boundary), rho (..., annotator), cut (...)."""
-    cut = cut[..., None, None]
+def level_probabilities(share: FloatArray, thresholds: FloatArray, rho: FloatArray, cut: FloatArray) -> FloatArray:
+    """(..., annotator, class, level), for a mixture of such pairs along the first axis of each argument but `rho`.
+
+    `share` and `cut` are (part, ...), `thresholds` is (part, ..., annotator, boundary) and `rho` (..., annotator).
+    """
+    share, cut = share[..., None, None], cut[..., None, None]
     negative = joint_cdf(thresholds, cut, rho[..., None])
-    below = np.stack([negative / ndtr(cut), (ndtr(thresholds) - negative) / ndtr(-cut)], axis=-2)
+    classes = (negative, ndtr(cut)), (ndtr(thresholds) - negative, ndtr(-cut))
+    below = np.stack([(share * part).sum(axis=0) / (share * whole).sum(axis=0) for part, whole in classes], axis=-2)
     return np.maximum(np.diff(np.clip(below, 0, 1), prepend=0, append=1), 0)
-
-
-def latent_auc(rho: FloatArray, cut: FloatArray) -> FloatArray:
-    """(..., annotator): the AUC of the perceived value itself."""
-    cut = cut[..., None]
-    return 0.5 + owens_t(cut, rho / np.sqrt(2 - rho**2)) / (ndtr(cut) * ndtr(-cut))

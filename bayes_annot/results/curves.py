@@ -36,7 +36,7 @@ def curve_draws(
     model: Model, draws: Draws, layout: Layout, tables: FloatArray, who: IntArray, rates: FloatArray
 ) -> FloatArray:
     """(draw, annotator, point): the model's smooth curve, or else the straight lines between operating points."""
-    smooth = model.smooth_roc(of_annotators(model, draws, layout, who), rates)
+    smooth = model.smooth_roc(of_annotators(model, draws, layout, who), layout, rates)
     return polyline(tables[..., 0, :], tables[..., 1, :], rates) if smooth is None else smooth
 
 

@@ -114,6 +114,8 @@ def _record(path: Path, tree: xr.DataTree, models: Mapping[str, type[Model]]) ->
             f'{path} holds the model "{name}", which is not defined here. If it is your own, import or define its '
             "class first. Otherwise upgrade bayes_annot."
         )
+    if tree.attrs[f"{KEY}_format"] == 1 and name == "latent_trait":
+        about["model"]["options"] |= {"shape": "normal", "from_format_1": True}
     arrays = {name: value.to_numpy() for name, value in tree["constant_data"].data_vars.items()}
     annotators, data = _unpack(arrays["annotator_ids"], "annotator"), None
     if stored := about["ratings"]:

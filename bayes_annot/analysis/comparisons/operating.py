@@ -72,7 +72,7 @@ def _table(fit: Record, name: str, score: Score, rates: FloatArray, weights: Flo
     cost = model.cost(fit.draws, design)
     columns = dict(zip((name, "low", "high"), interval(over_draws(of_ratings, fit.draws, cost), prob), strict=True))
     some = pieces(thinned(fit.draws, MOST_DRAWS), cost + len(everyone) * len(rates))
-    smooth = [curve @ weights for piece in some if (curve := model.smooth_roc(piece, rates)) is not None]
+    smooth = [curve @ weights for piece in some if (curve := model.smooth_roc(piece, fit.layout, rates)) is not None]
     if smooth:
         names = (f"{name}_latent", f"{name}_latent_low", f"{name}_latent_high")
         columns |= dict(zip(names, interval(np.concatenate(smooth), prob), strict=True))

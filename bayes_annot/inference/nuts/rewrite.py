@@ -3,7 +3,6 @@
 A kernel gives the same value as dozens of small operators, which each allocate, and each take a while to compile.
 """
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -68,7 +67,10 @@ def log_posterior(graph: pm.Model, point: dict[str, FloatArray]) -> tuple[Tensor
             terms.append(density)
         elif isinstance(rv.owner.op, MarginalRatingsRV) and rv in graph.observed_RVs:
             levels = value.eval(mode=UNCOMPILED).astype(np.int64)
-            terms.append(_likelihood(rv.owner.op.structure, levels, *rebuilt(rv.owner.inputs[2:], done, whole)))
+            structure, inputs, rest = rv.owner.op.structure.split(
+                constant(levels), *rebuilt(rv.owner.inputs[2:], done, whole)
+            )
+            terms += [_likelihood(structure, levels, *inputs), rest.sum()]
         else:
             others.append(rv)
     terms += [potential.sum() for potential in rebuilt(list(graph.potentials), done, whole)]
@@ -105,6 +107,5 @@ def _likelihood(structure: Independent, levels: IntArray, log_prior: Tensor, *ta
     if type(structure) is Independent:
         rows = map(constant, Rows.of(counts[member], weight, group))
         return kernels.likelihood(log_prior, table[0].transpose(0, 2, 1), *rows)[0]
-    kept = member[row[item]] == item
-    fewer = replace(structure, item=row[item[kept]], annotator=structure.annotator[kept], group=group)
+    fewer, kept = structure.take(member)
     return constant(weight) @ fewer.log_likelihood(constant(levels[kept]), log_prior, *table)

@@ -1,53 +1,182 @@
-"""What an annotator sees of the truth beyond the trait.
+"""A link that also sees the ratings, for what annotators know of the truth beyond the trait.
 
-A rating that surprises, given the item's trait, may be noise or may be insight. The probit of an item's probability
-moves by Σ insight[annotator] × surprise, scaled so that averaging over the insights' prior, Normal(0, sd), leaves the
-probability as it was. Ratings say nothing of insight, so it is learned from gold alone, after the rest.
+    P(z = 1 | ratings) = Φ((Φ⁻¹(P by the trait) + face_value × lean) × widening + Σ insight[annotator] × surprise)
+
+A rating's surprise is the error of perception behind it, given the item's trait. It may be noise or may be insight, and
+only gold tells which. The widening makes the probability, averaged over the insights' prior, what it was without them.
+
+An item's lean is how far its annotators' shares of positive ratings lie above everyone's. It counts only where those
+shares differ so much that they cannot all be leniency, as with rules that each give one class.
 """
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from scipy import sparse
-from scipy.special import log_ndtr, ndtr, ndtri
+from scipy.special import ndtr
 
 from bayes_annot.arrays import FloatArray
 from bayes_annot.models.design import Design
-from bayes_annot.models.draws import Parameters
+from bayes_annot.models.draws import Draws, Parameters, one_draw, take_draws
+from bayes_annot.models.latent_trait.link import SURE, Probit, View
+from bayes_annot.models.parts.hierarchy import log_normal
+from bayes_annot.numerics.backend import NUMPY, Array, Backend
+from bayes_annot.numerics.mixture import TINY
+
+if TYPE_CHECKING:
+    from bayes_annot.distributions.builder import Builder
+
+LOG_SD = 1.0
+"""Of `insight_sd`: most crowds have little insight, and some have a great deal."""
+FACE_VALUE = (2.0, 1.0)
+
+
+def surprise(low: Array, high: Array, xp: Backend = NUMPY) -> Array:
+    """The mean of a standard normal between two edges."""
+    low, high = xp.clip(low, -5, 5), xp.clip(high, -5, 5)
+    density = (xp.exp(-(low**2) / 2) - xp.exp(-(high**2) / 2)) / np.sqrt(2 * np.pi)
+    return density / (xp.normal_cdf(high) - xp.normal_cdf(low) + 1e-12)
 
 
 def surprises(parameters: Parameters, design: Design, trait: FloatArray) -> sparse.csr_array:
-    """(row, annotator): the expected error of perception behind each rating, for items at this trait (row,)."""
+    """(row, annotator), for items at this trait (row,). One whom the fit has not seen has none."""
     n = design.layout.n_annotators
     counts = design.counts[:, : n * design.layout.n_levels] if design.is_new else design.counts
     who, level = np.divmod(counts.indices, design.layout.n_levels)
     perceived = parameters["discrimination"][who] * trait.repeat(np.diff(counts.indptr))
     thresholds = np.pad(parameters["thresholds"], ((0, 0), (1, 1)), constant_values=(-np.inf, np.inf))
-    low, high = (np.clip(thresholds[who, k] - perceived, -5, 5) for k in (level, level + 1))
-    error = (np.exp(-(low**2) / 2) - np.exp(-(high**2) / 2)) / np.sqrt(2 * np.pi) / (ndtr(high) - ndtr(low) + 1e-12)
-    return sparse.csr_array((counts.data * error, who, counts.indptr.copy()), (design.n_rows, n))
+    error = surprise(thresholds[who, level] - perceived, thresholds[who, level + 1] - perceived)
+    found = sparse.csr_array((counts.data * error, who, counts.indptr.copy()), (design.n_rows, n))
+    found.sum_duplicates()
+    return found
 
 
-def widening(surprise: sparse.csr_array, sd: float) -> FloatArray:
-    """(row,): the sd of the truth's own noise together with the insights' prior."""
-    return np.sqrt(1 + sd**2 * surprise.power(2).sum(axis=1))
+def shifted(table: Array, shift: Array, prevalence: Array, xp: Backend = NUMPY) -> Array:
+    """P(level | class), with the classes moved `shift` (..., annotator) standard deviations further apart."""
+    sides = xp.stack([-prevalence, 1 - prevalence], axis=-1)[..., None, :, None]
+    below = xp.normal_quantile(xp.clip(table.cumsum(axis=-1)[..., :-1], SURE, 1 - SURE))
+    return xp.normal_intervals(below - sides * shift[..., None, None])
 
 
-def informed(positive: FloatArray, surprise: sparse.csr_array, insight: FloatArray, sd: float) -> FloatArray:
-    """Probabilities (..., row), moved by what gold has shown of each annotator's insight."""
-    return ndtr(ndtri(positive) + surprise @ insight / widening(surprise, sd))
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Informed(Probit):
+    """insight[annotator] = typical_insight + insight_sd × own_insight[annotator]
 
+    EM leaves these out, which by the widening is close to averaging over them. They are drawn afterwards.
+    """
 
-def learned(positive: FloatArray, surprise: sparse.csr_array, gold: Design, sd: float) -> FloatArray:
-    """(annotator,): the insights' posterior mode, by Newton's method on a probit regression of the gold."""
-    from scipy.sparse.linalg import LinearOperator, cg  # slow to import
+    scale: float
+    """The sd of `typical_insight`, and the median of `insight_sd`."""
+    has_insight: FloatArray
+    """(annotator,): 0 for one whose accuracy is known, and otherwise 1."""
 
-    side, n = 2.0 * gold.gold - 1, surprise.shape[1]
-    base, insight = ndtri(np.clip(positive, 1e-9, 1 - 1e-9)) * widening(surprise, sd), np.zeros(n)
-    for _ in range(6):
-        margin = side * (base + surprise @ insight)
-        hazard = np.exp(-(margin**2) / 2 - log_ndtr(margin)) / np.sqrt(2 * np.pi)
-        weight = gold.weight * hazard * (hazard + margin)
-        curvature = LinearOperator(
-            (n, n), lambda v, w=weight: surprise.T @ (w * (surprise @ v)) + v / sd**2, dtype=float
+    dims: ClassVar = Probit.dims | {
+        "own_insight": ("annotator",),
+        "typical_insight": (),
+        "insight_sd": (),
+        "face_value": (),
+    }
+
+    @property
+    def n_offsets(self) -> int:
+        return 5
+
+    def parameters(self, others: Parameters, offset: FloatArray, own: FloatArray | None = None) -> Parameters:
+        """`offset` has two coordinates for the plain link, or all five. `own` is `own_insight`, by default nil."""
+        found = super().parameters(others, offset[..., :2])
+        if offset.shape[-1] == 2:
+            return found
+        sd, typical = self.scale * np.exp(LOG_SD * offset[..., 2]), self.scale * offset[..., 3]
+        found |= {
+            "insight_sd": sd,
+            "typical_insight": typical,
+            "face_value": FACE_VALUE[0] + FACE_VALUE[1] * offset[..., 4],
+        }
+        return found if own is None else self._with_insight(found | {"own_insight": own}, NUMPY)
+
+    def sample(self, others: Parameters, rng: np.random.Generator) -> Parameters:
+        return self.parameters(others, rng.standard_normal(5), rng.standard_normal(len(self.share)))
+
+    def log_prior(self, draws: Draws) -> Draws:
+        log_sd = np.log(draws["insight_sd"])
+        return super().log_prior(draws) | {
+            "insight_sd": log_normal(log_sd, np.log(self.scale), LOG_SD) - log_sd,
+            "typical_insight": log_normal(draws["typical_insight"], 0, self.scale),
+            "face_value": log_normal(draws["face_value"], *FACE_VALUE),
+            "own_insight": log_normal(draws["own_insight"], 0, 1),
+        }
+
+    def declare(self, graph: "Builder", others: Parameters, shares: Array | None) -> Parameters:
+        found = super().declare(graph, others, shares) | {
+            "insight_sd": graph.free("insight_sd", "LogNormal", np.log(self.scale), LOG_SD),
+            "typical_insight": graph.free("typical_insight", "Normal", 0, self.scale),
+            "face_value": graph.free("face_value", "Normal", *FACE_VALUE),
+            "own_insight": graph.free("own_insight", "Normal", 0, 1),
+        }
+        return self._with_insight(found, graph)
+
+    def observed(self, parameters: Parameters, design: Design, weight: Array, *plain: Any) -> tuple[Any, ...]:
+        if weight is None and not design.layout.has_gold:
+            return plain
+        from bayes_annot.models.latent_trait.graph import with_truth  # imports PyMC
+
+        return with_truth(self, parameters, design, weight, *plain)
+
+    def leans(self, parameters: Parameters, xp: Backend = NUMPY) -> Array:
+        """(annotator,): the excess in their share of positive ratings, times the square of how much is due to who rates."""
+        positive, share = self.positive(parameters, xp), xp.constant(self.share)
+        overall = share @ positive
+        return (positive - overall) * (share @ (positive - overall) ** 2 / (overall * (1 - overall) + 1e-3)) ** 2
+
+    def margin(self, link: Parameters, chance: Array, lean: Array, total: Array, squares: Array, xp: Backend) -> Array:
+        """(..., row): all but the sum of insights, from the sums by row of the surprises and of their squares."""
+        base = xp.normal_quantile(xp.clip(chance, SURE, 1 - SURE)) + link["face_value"][..., None] * lean
+        return base * xp.sqrt(1 + link["insight_sd"][..., None] ** 2 * squares + (xp.constant(self.scale) * total) ** 2)
+
+    def view(self, parameters: Parameters, design: Design, trait: FloatArray) -> View:
+        found = surprises(parameters, design, trait @ self.trait.nodes)
+        found.data *= self.has_insight[found.indices]
+        leans = np.r_[self.leans(parameters), [0] * design.is_new].repeat(design.layout.n_levels)
+        return View(trait, found, design.counts @ leans / np.maximum(design.counts @ np.ones(len(leans)), 1))
+
+    def margins(self, link: Draws, view: View) -> FloatArray:
+        """(draw, row): Φ⁻¹ of the probability of being positive. Without `insight`, everyone has the typical one."""
+        ones = np.ones(view.surprise.shape[1])
+        total, squares = view.surprise @ ones, view.surprise.power(2) @ ones
+        found = self.margin(link, ndtr(self.distance(link)) @ view.trait.T, view.lean, total, squares, NUMPY)
+        found += (
+            (view.surprise @ link["insight"].T).T if "insight" in link else link["typical_insight"][:, None] * total
         )
-        insight += cg(curvature, surprise.T @ (gold.weight * side * hazard) - insight / sd**2)[0]
-    return insight
+        return found
+
+    def chances(self, parameters: Parameters, states: FloatArray, design: Design) -> FloatArray:
+        if "insight_sd" not in parameters:
+            return super().chances(parameters, states, design)
+        views = (self.view(one_draw(parameters, k), design, trait) for k, trait in enumerate(states))
+        links = (
+            [parameters] if len(states) == 1 else (take_draws(parameters, slice(k, k + 1)) for k in range(len(states)))
+        )
+        positive = ndtr(np.concatenate(list(map(self.margins, links, views))).clip(-8, 8))
+        return np.stack([1 - positive, positive], axis=-1)
+
+    def by_class(self, parameters: Parameters, log_weights: Array, table: Array, xp: Backend = NUMPY) -> Array:
+        table = super().by_class(parameters, log_weights, table, xp)
+        if "insight" not in parameters:
+            return table
+        prevalence = (xp.exp(log_weights) * xp.normal_cdf(self.distance(parameters, xp))).sum(axis=-1)
+        return shifted(table, self.shift(parameters, xp), prevalence, xp)
+
+    def shift(self, parameters: Parameters, xp: Backend = NUMPY) -> Array:
+        """To first order, an insight is the correlation of an annotator's error with the truth's own noise."""
+        weights, nodes = xp.exp(self.trait.log_weights(parameters, xp)), xp.constant(self.trait.nodes)
+        joint = weights[..., None, :] * xp.exp(self.log_table(parameters, xp)) + TINY
+        shares = joint.sum(axis=-1)
+        within = weights @ nodes**2 - ((joint @ nodes) ** 2 / shares).sum(axis=-1)
+        density = (weights * xp.exp(-(self.distance(parameters, xp) ** 2) / 2)).sum(axis=-1) / np.sqrt(2 * np.pi)
+        sd = xp.sqrt(1 + parameters["discrimination"] ** 2 * within[..., None] + parameters.get("loading", 0) ** 2)
+        return parameters["insight"] * (density / shares.prod(axis=-1))[..., None] / sd
+
+    def _with_insight(self, found: Parameters, xp: Backend) -> Parameters:
+        insight = found["typical_insight"][..., None] + found["insight_sd"][..., None] * found["own_insight"]
+        return found | {"insight": insight * xp.constant(self.has_insight)}

@@ -1,16 +1,20 @@
 """From the trait to the truth: P(z = 1 | θ) = Φ(slope (θ − cut)). Ratings say nothing of it. Gold does."""
 
 from dataclasses import dataclass
-from math import isqrt
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 import numpy as np
-from scipy.special import ndtr, softmax
+from scipy import sparse
+from scipy.special import ndtr, ndtri
 
-from bayes_annot.arrays import FloatArray, IntArray
-from bayes_annot.models.draws import Parameters
+from bayes_annot.arrays import FloatArray
+from bayes_annot.models.design import Design
+from bayes_annot.models.draws import Draws, Parameters
 from bayes_annot.models.latent_trait.response import standard
+from bayes_annot.models.parts.hierarchy import log_normal
 from bayes_annot.models.parts.links import Link
+from bayes_annot.models.parts.states import Trait
+from bayes_annot.numerics import bivariate
 from bayes_annot.numerics.backend import NUMPY, Array, Backend
 from bayes_annot.numerics.tables import SIDE
 
@@ -21,35 +25,62 @@ STEEPEST = 8.0
 """The slope's upper limit. No trait settles the truth entirely, and the grid resolves a link this steep."""
 EDGE = 1e-3
 """Keeps the centre finite when annotators agree perfectly, or not at all, or never use half of the scale."""
+SHARPER, NEARER = 0.75, 0.25
+"""The truth's noise about the trait, and the cut's distance from the lumps' midpoint, go by these powers of their sd.
+
+Items that fall into two tight lumps are likelier to be divided between the lumps, and cleanly.
+"""
+CUTS = np.linspace(-6, 6, 241)
+SURE = 1e-12
+
+
+class View(NamedTuple):
+    """What the link sees of some items, at one set of the annotators' parameters."""
+
+    trait: FloatArray  # (row, node), given the ratings
+    surprise: sparse.csr_array  # (row, annotator)
+    lean: FloatArray  # (row,)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Probit(Link):
-    """The link's prior: normal in two coordinates, Φ⁻¹(prevalence) and the log of the slope before its limit.
+    """The link's prior: normal in two coordinates, which place the cut and give the log of the slope before its limit.
 
-    The centre follows from the annotators' parameters. The first coordinate's is their expected share of positive
-    ratings, unless a prevalence is stated. The second's is a multiple of their typical discrimination, since
-    annotators who agree closely are more likely to be tracking the truth.
+    On a normal trait the first is Φ⁻¹(prevalence). Its centre is the annotators' expected share of positive ratings,
+    unless a prevalence is stated. The second's is a multiple of their typical discrimination, since annotators who
+    agree closely are more likely to be tracking the truth.
     """
 
-    nodes: FloatArray
+    trait: Trait
     share: FloatArray  # (annotator,): of all ratings
     votes: FloatArray  # (level,): how far each counts as a positive rating
     stated: float | None
     sharpness: float
 
-    dims: ClassVar = {"link": ("link_coordinate",), "cut": (), "slope": ()}
+    dims: ClassVar = {"link": ("link_coordinate",), "cut": (), "slope": (), "insight": ("annotator",)}
     coordinates: ClassVar = ("prevalence", "sharpness")
 
+    @property
+    def n_offsets(self) -> int:
+        """How many standard normal numbers make a draw, apart from those of single annotators."""
+        return 2
+
+    def distance(self, parameters: Parameters, xp: Backend = NUMPY) -> Array:
+        """(..., node): Φ⁻¹ of the probability of being positive."""
+        return parameters["slope"][..., None] * (xp.constant(self.trait.nodes) - parameters["cut"][..., None])
+
     def log_table(self, parameters: Parameters, xp: Backend = NUMPY) -> Array:
-        distance = parameters["slope"][..., None] * (xp.constant(self.nodes) - parameters["cut"][..., None])
-        return xp.log_normal_cdf(SIDE * distance[..., None, :])
+        return xp.log_normal_cdf(SIDE * self.distance(parameters, xp)[..., None, :])
+
+    def positive(self, parameters: Parameters, xp: Backend = NUMPY) -> Array:
+        """(..., annotator): each one's share of positive ratings on a normal trait."""
+        thresholds = standard(parameters, xp)[1]
+        return xp.constant(self.votes[0]) + xp.normal_cdf(-thresholds) @ xp.constant(np.diff(self.votes))
 
     def terms(self, parameters: Parameters, xp: Backend = NUMPY) -> Array:
         """Each annotator's part of the share of positive ratings, and of the variance due to θ."""
-        correlation, thresholds = standard(parameters, xp)
-        positive = xp.constant(self.votes[0]) + xp.normal_cdf(-thresholds) @ xp.constant(np.diff(self.votes))
-        return xp.constant(self.share)[:, None] * xp.stack([positive, correlation**2], axis=-1)
+        own = [self.positive(parameters, xp), standard(parameters, xp)[0] ** 2]
+        return xp.constant(self.share)[:, None] * xp.stack(own, axis=-1)
 
     def centre_at(self, sums: Array, xp: Backend = NUMPY) -> Array:
         positive, explained = (EDGE + (1 - 2 * EDGE) * sums[..., k] for k in (0, 1))
@@ -57,56 +88,46 @@ class Probit(Link):
         log_slope = xp.constant(np.log(self.sharpness)) + xp.log(explained / (1 - explained)) / 2
         return xp.stack([xp.normal_quantile(prevalence), log_slope], axis=-1)
 
-    def at(self, point: Array, xp: Backend = NUMPY) -> Parameters:
-        variance = xp.exp(-2 * point[..., 1]) + STEEPEST**-2  # of the truth about the trait
-        return {"cut": -point[..., 0] * xp.sqrt(1 + variance), "slope": variance**-0.5}
+    def at(self, point: Array, others: Parameters, xp: Backend = NUMPY, *, exact: bool = False) -> Parameters:
+        """With `exact`, or a stated prevalence, the first coordinate is Φ⁻¹(prevalence) whatever the trait's shape."""
+        m, s, p = self.trait.lumps(others, xp)
+        variance = s ** (2 * SHARPER) * xp.exp(-2 * point[..., 1]) + STEEPEST**-2  # of the truth about the trait
+        if not exact and self.stated is None:
+            return {"cut": -point[..., 0] * xp.sqrt(1 + variance) * s**NEARER, "slope": variance**-0.5}
+        # The prevalence falls as the cut rises. Its probit is inverted by straight lines, as it is one on a normal trait.
+        reach, (m, sd, p) = xp.sqrt(1 + variance), (x[..., None] for x in (m, xp.sqrt(s**2 + variance), p))
+        cuts = reach[..., None] * CUTS
+        above = p * xp.normal_cdf((m - cuts) / sd) + (1 - p) * xp.normal_cdf((-m - cuts) / sd)
+        probit = xp.normal_quantile(xp.clip(above, 1e-10, 1 - 1e-10))
+        passed = (probit[..., :-1] - point[..., :1]) / (probit[..., :-1] - probit[..., 1:] + 1e-12)
+        return {"cut": reach * (CUTS[0] + xp.clip(passed, 0, 1) @ np.diff(CUTS)), "slope": variance**-0.5}
+
+    def log_prior(self, draws: Draws) -> Draws:
+        return {"link": log_normal(draws["link"], 0, 1)}
 
     def declare(self, graph: "Builder", others: Parameters, shares: Array | None) -> Parameters:
         point = self.centre(others, graph) + graph.constant(self.sd) * graph.free("link", "Normal", 0, 1)
-        prevalence = graph.named("prevalence", graph.normal_cdf(point[0]) if shares is None else shares[1])
-        return self.at(graph.stack([graph.normal_quantile(prevalence), point[1]]), graph)
+        if shares is not None:
+            point = graph.stack([graph.normal_quantile(graph.named("prevalence", shares[1])), point[1]])
+        return self.at(point, others, graph, exact=shares is not None)
 
-    def draws(
-        self, centre: FloatArray, trait: FloatArray, gold: IntArray, weight: FloatArray, noise: FloatArray
-    ) -> FloatArray:
-        """Draws from the link's posterior, by inverting its distribution on a grid that closes in on its mass.
+    def view(self, parameters: Parameters, design: Design, trait: FloatArray) -> View:
+        return View(trait, sparse.csr_array((len(trait), len(self.share))), np.zeros(len(trait)))
 
-        `centre` is (draw, 2), and `trait` (draw, gold row, node) is each gold item's trait given its ratings alone.
-        The draws share out the rows of the uniform `noise` (n, 2). The result is n points in the prior's coordinates.
-        """
-        signed = trait * (2 * gold - 1)[:, None]
-        floor = np.where(weight < 0, 1e-9, 1e-15)[:, None]  # so that no ratio of two floors looks like certainty
-        box = np.array([[-12.0, -6.0], [12.0, 6.0]]) * self.sd + centre.mean(axis=0)
+    def margins(self, link: Draws, view: View) -> FloatArray:
+        """(draw, row): Φ⁻¹ of the probability of being positive."""
+        return ndtri(np.clip(ndtr(self.distance(link)) @ view.trait.T, SURE, 1 - SURE))
 
-        def on_grid(size: int) -> tuple[FloatArray, FloatArray]:
-            link = self.at(points := _cells(box, size))
-            return points, ndtr(link["slope"] * (self.nodes[:, None] - link["cut"]))
+    def shift(self, parameters: Parameters, xp: Backend = NUMPY) -> Array:
+        """(..., annotator), or 0: how much further apart each perceives the classes than the trait alone implies."""
+        return np.zeros(1)
 
-        def chances(points: FloatArray, positive: FloatArray, centre: FloatArray, signed: FloatArray) -> FloatArray:
-            likelihood = np.maximum(signed @ positive + (1 - gold)[:, None], floor)
-            return softmax(weight @ np.log(likelihood) - ((points - centre) ** 2 @ self.sd**-2) / 2)
-
-        for _ in range(3):
-            grid = on_grid(40)
-            found = chances(*grid, centre.mean(axis=0), signed.mean(axis=0))
-            held, step = grid[0][found > 1e-5 * found.max()], (box[1] - box[0]) / 40
-            box = np.array([held.min(axis=0) - 1.5 * step, held.max(axis=0) + 1.5 * step])
-        grid = on_grid(64 if len(centre) == 1 else 24)
-        by_draw = zip(centre, signed, np.array_split(noise, len(centre)), strict=True)
-        return np.concatenate([_invert(chances(*grid, own, trait), box, u) for own, trait, u in by_draw])
-
-
-def _cells(box: FloatArray, size: int) -> FloatArray:
-    """(size², 2): the centres of the cells of a grid over the box."""
-    across, up = (box[0] + (np.arange(size)[:, None] + 0.5) / size * (box[1] - box[0])).T
-    return np.stack([across.repeat(size), np.tile(up, size)], axis=1)
-
-
-def _invert(chances: FloatArray, box: FloatArray, noise: FloatArray) -> FloatArray:
-    """(n, 2): the first coordinate from its margin, and the second given the first."""
-    size = isqrt(len(chances))
-    chances = chances.reshape(size, size)
-    first = np.interp(noise[:, 0], np.r_[0, chances.sum(axis=1).cumsum()], np.arange(size + 1))
-    given = np.pad(chances.cumsum(axis=1), ((0, 0), (1, 0)))[np.minimum(first.astype(int), size - 1)]
-    second = [np.interp(u * row[-1], row, np.arange(size + 1)) for u, row in zip(noise[:, 1], given, strict=True)]
-    return box[0] + np.stack([first, second], axis=1) / size * (box[1] - box[0])
+    def in_closed_form(self, draws: Draws, thresholds: FloatArray) -> FloatArray:
+        """(draw, annotator, class, level), for any thresholds, with the trait integrated exactly and no `shift`."""
+        (m, s, p), a = np.broadcast_arrays(*self.trait.lumps(draws), draws["cut"])[:3], draws["discrimination"]
+        mean, truth_sd = np.stack([-m, m]), np.hypot(s, 1 / draws["slope"])
+        sd = np.sqrt(1 + (a * s[:, None]) ** 2 + draws.get("loading", 0) ** 2)
+        rho = np.clip(a * (s**2 / truth_sd)[:, None] / sd, -0.999999, 0.999999)
+        edges = (thresholds - (a * mean[..., None])[..., None]) / sd[..., None]
+        cut = np.clip((draws["cut"] - mean) / truth_sd, -5, 5)
+        return bivariate.level_probabilities(np.stack([1 - p, p]), edges, rho, cut)

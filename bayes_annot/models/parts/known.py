@@ -87,18 +87,3 @@ class Imagined:
         weights, found = np.einsum("cs,jsk,jcko->jcsko", joint, table[self.who], self.outcomes), np.zeros(table.shape)
         np.add.at(found, self.who, np.einsum("jcsko,jco->jsk", weights, self.counts / (weights.sum((2, 3)) + TINY)))
         return found
-
-    def as_gold(self, weights: FloatArray, table: FloatArray) -> tuple[FloatArray, IntArray, FloatArray]:
-        """The states (draw, row, state), class and weight of gold items that say as much of the link as these do.
-
-        The last rows have negative weights. They take back what the others would say of the prevalence.
-        """
-        states = (
-            np.einsum("...jsk,jcko->...jcos", table[:, self.who], self.outcomes) * weights[..., None, None, None, :]
-        )
-        states = states.reshape(len(states), -1, states.shape[-1]) + TINY
-        classes = np.arange(self.counts.shape[1])
-        plain = np.broadcast_to(weights[..., None, :], (len(states), len(classes), states.shape[-1]))
-        states = np.concatenate([states / states.sum(axis=-1, keepdims=True), plain], axis=1)
-        truth = np.r_[np.tile(classes.repeat(2), len(self.who)), classes]
-        return states, truth, np.r_[self.counts.ravel(), -self.counts.sum(axis=(0, 2))]

@@ -1,15 +1,16 @@
 """From an item's state to its truth."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
 from bayes_annot.arrays import FloatArray, IntArray
 from bayes_annot.data.ratings import UNKNOWN
-from bayes_annot.models.draws import Dims, Parameters
+from bayes_annot.models.design import Design
+from bayes_annot.models.draws import Dims, Draws, Parameters
 from bayes_annot.numerics.backend import NUMPY, Array, Backend
-from bayes_annot.numerics.mixture import TINY, draw_categories
+from bayes_annot.numerics.mixture import TINY, draw_categories, normalise, safe_log
 
 if TYPE_CHECKING:
     from bayes_annot.distributions.builder import Builder
@@ -42,16 +43,26 @@ class Link:
     def centre_at(self, sums: Array, xp: Backend = NUMPY) -> Array:
         return sums
 
-    def at(self, point: Array, xp: Backend = NUMPY) -> Parameters:
+    def at(self, point: Array, others: Parameters, xp: Backend = NUMPY) -> Parameters:
         """The parameters at a point (..., coordinate)."""
         return {}
 
     def centre(self, parameters: Parameters, xp: Backend = NUMPY) -> Array:
         return self.centre_at(self.terms(parameters, xp).sum(axis=-2), xp)
 
-    def parameters(self, centre: FloatArray, offset: FloatArray) -> Parameters:
+    def parameters(self, others: Parameters, offset: FloatArray, own: FloatArray | None = None) -> Parameters:
         """`link` is the point's distance from the centre, in the prior's standard deviations."""
-        return {"link": offset} | self.at(centre + self.sd * offset) if self.coordinates else {}
+        return {"link": offset} | self.at(self.centre(others) + self.sd * offset, others) if self.coordinates else {}
+
+    def sample(self, others: Parameters, rng: np.random.Generator) -> Parameters:
+        return self.parameters(others, rng.standard_normal(len(self.sd)))
+
+    def log_prior(self, draws: Draws) -> Draws:
+        return {}
+
+    def observed(self, parameters: Parameters, design: Design, weight: Array, *plain: Any) -> tuple[Any, ...]:
+        """The structure and inputs of the graph's `MarginalRatings`, from those of a truth that follows the state."""
+        return plain
 
     def declare(self, graph: "Builder", others: Parameters, shares: Array | None) -> Parameters:
         """The parameters in PyMC. `shares` (class,) stands in for any prior of the prevalence."""
@@ -71,9 +82,14 @@ class Link:
         """A state for each item of these classes."""
         return draw_categories(np.exp(log_joint)[truth], rng)
 
-    def chances(self, parameters: Parameters, states: FloatArray) -> FloatArray:
+    def chances(self, parameters: Parameters, states: FloatArray, design: Design) -> FloatArray:
         """(draw, row, class), from the probabilities (draw, row, state), of which one draw may serve all."""
         return states @ np.exp(self.log_table(parameters)).swapaxes(-1, -2)
+
+    def log_joint(self, draws: Draws, scores: FloatArray, design: Design) -> FloatArray:
+        """(row, draw, class): log P(ratings, class), from log P(ratings, state), which it overwrites."""
+        total, states = normalise(scores)
+        return total[..., None] + safe_log(self.chances(draws, states.swapaxes(0, 1), design)).swapaxes(0, 1)
 
     def by_class(self, parameters: Parameters, log_weights: Array, table: Array, xp: Backend = NUMPY) -> Array:
         """(..., annotator, class, level), from the table by state."""
@@ -93,8 +109,11 @@ class Identity(Link):
     def draw(self, log_joint: FloatArray, truth: IntArray, rng: np.random.Generator) -> IntArray:
         return truth
 
-    def chances(self, parameters: Parameters, states: FloatArray) -> FloatArray:
+    def chances(self, parameters: Parameters, states: FloatArray, design: Design) -> FloatArray:
         return states
+
+    def log_joint(self, draws: Draws, scores: FloatArray, design: Design) -> FloatArray:
+        return scores
 
     def by_class(self, parameters: Parameters, log_weights: Array, table: Array, xp: Backend = NUMPY) -> Array:
         return table

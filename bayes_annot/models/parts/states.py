@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, ClassVar, Self
 
 import numpy as np
 from scipy.special import expit, gammaln, log_softmax, logit, ndtri, softmax
@@ -24,6 +24,8 @@ class States(ABC):
     """By default the states' weights are fixed. EM gives a kind that learns them `n_free` numbers, `x`."""
 
     n_free = 0
+    sd: ClassVar[FloatArray] = np.empty(0)
+    """Of a normal prior on `x`, for a kind with no M-step in closed form. Fisher scoring then fits it."""
     is_symmetric = True
     """Whether the prior stays the same when the states are reversed."""
 
@@ -47,12 +49,12 @@ class States(ABC):
         return {}
 
     def objective(self, x: FloatArray, counts: FloatArray | float) -> tuple[float, FloatArray]:
-        """The log prior plus Σ counts × log_weights, up to a constant, and its gradient."""
+        """The log prior plus Σ counts × log_weights, up to a constant, and its gradient. With `sd`, the prior alone."""
         return 0.0, x
 
-    def improved(self, counts: FloatArray) -> FloatArray:
-        """The M-step, from the expected number of items in each state."""
-        return np.empty(0)
+    def improved(self, x: FloatArray, counts: FloatArray) -> FloatArray:
+        """The M-step in closed form, from the expected number of items in each state."""
+        return x
 
     def undefined(self, counts: FloatArray) -> Parameters:
         """Marks on the annotators whom maximum likelihood cannot score, from counts (annotator, state, level)."""
@@ -120,7 +122,7 @@ class Classes(States):
         total, log_shares = counts + (self.concentration - 1), log_softmax(np.r_[0, x])
         return float(total @ log_shares), (total - total.sum() * np.exp(log_shares))[1:]
 
-    def improved(self, counts: FloatArray) -> FloatArray:
+    def improved(self, x: FloatArray, counts: FloatArray) -> FloatArray:
         log_counts = np.log(np.maximum(counts + (self.concentration - 1), 1e-12))
         return log_counts[1:] - log_counts[0]
 
@@ -172,6 +174,10 @@ class Trait(States):
     @cached_property
     def normal(self) -> FloatArray:
         return log_softmax(-(self.nodes**2) / 2)
+
+    def lumps(self, parameters: Parameters, xp: Backend = NUMPY) -> tuple[Array, Array, Array]:
+        """As two normal lumps: their distance from zero, their sd, and the upper one's share."""
+        return np.array(0.0), np.array(1.0), np.array(0.5)
 
     def log_weights(self, parameters: Parameters, xp: Backend = NUMPY) -> Array:
         return xp.constant(self.normal)
