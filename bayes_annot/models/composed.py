@@ -107,14 +107,13 @@ class Composed(Mixture, Generative):
         parameters |= graph.all_named(response.parameters(effects, graph))
         parameters |= graph.all_named(parts.link.declare(graph, parameters, overall))
 
-        by_class, population = parts.by_class(parameters, graph), parts.shares(parameters, graph)
+        population = parts.shares(parameters, graph)
         if "prevalence" not in graph.variables:
             graph.named("prevalence", layout.truth.reported(population))
-        graph.named(layout.truth.score, layout.truth.scores(by_class, population))
         if self.is_symmetric(layout):
             graph.anchor(response.lean(parameters, graph) @ graph.constant(layout.n_ratings))
         if imagined := self.imagined(layout):
-            graph.potential("known", imagined.log_likelihood(by_class, graph))
+            graph.potential("known", imagined.log_likelihood(parts.by_class(parameters, graph), graph))
 
         log_prior, group = parts.states.log_weights(parameters, graph)[None], design.item_gold + 1
         weight = None
@@ -126,4 +125,7 @@ class Composed(Mixture, Generative):
         elif layout.has_gold:
             log_prior = parts.log_prior(parameters, graph)
         structure, table = response.observed(graph, parameters, data, group)
+        tables = table, response.table(parameters, graph)
+        reported = parameters | parts.link.for_reports(parameters, design, structure, graph.origin.levels, *tables)
+        graph.named(layout.truth.score, layout.truth.scores(parts.by_class(reported, graph), population))
         graph.observe(*parts.link.observed(parameters, design, weight, structure, log_prior, table))

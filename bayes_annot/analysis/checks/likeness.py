@@ -1,4 +1,4 @@
-"""Annotators who are too alike: copies, and groups that share mistakes."""
+"""Annotators who are too alike: copies, groups that share mistakes, and camps."""
 
 from collections.abc import Iterator
 
@@ -21,6 +21,8 @@ MOST_ANNOTATORS = 300
 FEWEST_SHARED = 30
 LEAST_EXCESS = 0.1
 LEAST_Z = 4.0
+RIVAL = 0.2
+"""A second axis of agreement makes camps if it has this share of the strength of the first."""
 
 
 def likeness(fit: Record) -> Iterator[Finding]:
@@ -42,7 +44,10 @@ def likeness(fit: Record) -> Iterator[Finding]:
             "Keep one of each set, unless you know that they worked apart.",
         )
     if isinstance(fit.model, Generative) and fit.layout.truth.has_roc:
-        yield from _groups(fit, data, who, shared, enough)
+        observed = _correlations(fit, data, who, shared)
+        simulated = np.array([_correlations(fit, replicate, who, shared) for _, replicate in replicates(fit, data)])
+        yield from _camps(fit, who, enough * observed, enough * simulated)
+        yield from _groups(fit, who, observed, simulated, enough)
 
 
 def _copies(data: Ratings, who: IntArray, shared: FloatArray, enough: BoolArray) -> list[IntArray]:
@@ -60,9 +65,33 @@ def _copies(data: Ratings, who: IntArray, shared: FloatArray, enough: BoolArray)
     return _larger_sets(connected_components(sparse.csr_array(alike), directed=False)[1])
 
 
-def _groups(fit: Record, data: Ratings, who: IntArray, shared: FloatArray, enough: BoolArray) -> Iterator[Finding]:
-    observed = _correlations(fit, data, who, shared)
-    simulated = np.array([_correlations(fit, replicate, who, shared) for _, replicate in replicates(fit, data)])
+def _camps(fit: Record, who: IntArray, observed: FloatArray, simulated: FloatArray) -> Iterator[Finding]:
+    """A second axis of agreement, along which annotators lie on both sides, and which the model does not explain."""
+    values, axes = np.linalg.eigh(observed - simulated.mean(axis=0))
+    by_chance = np.linalg.eigvalsh(simulated - simulated.mean(axis=0))[:, -1]
+    least = max(LEAST_Z * by_chance.std(ddof=1), RIVAL * np.linalg.eigvalsh(observed)[-1])
+    if len(who) < 4 or values[-1] - by_chance.mean() <= least:
+        return
+    side = axes[:, -1] / axes[np.abs(axes[:, -1]).argmax(), -1]
+    camp, rest = np.flatnonzero(side > 0.3), np.flatnonzero(side <= 0.3)
+    if min(len(camp), len(rest)) < 2:  # what everyone shares is dependence
+        return
+    yield Finding(
+        "camps",
+        not fit.layout.has_gold,
+        f"The annotators form camps: {_sets(fit, who, [camp])} agree on something that the others do not follow. "
+        + (
+            "The gold says how far to trust each camp."
+            if fit.layout.has_gold
+            else "Ratings cannot tell which camp is right, so the consensus and the scores may follow the wrong one."
+        ),
+        "Check some items on which the camps disagree, and pass those as gold.",
+    )
+
+
+def _groups(
+    fit: Record, who: IntArray, observed: FloatArray, simulated: FloatArray, enough: BoolArray
+) -> Iterator[Finding]:
     excess = observed - simulated.mean(axis=0)
     excess = np.where(enough & (excess > LEAST_Z * simulated.std(axis=0, ddof=1)), np.minimum(excess, 1), 0)
     tree = linkage(squareform(1 - (excess + excess.T) / 2, checks=False), "average")

@@ -20,7 +20,7 @@ from bayes_annot.arrays import FloatArray, IntArray
 from bayes_annot.data.column import EMPTY
 from bayes_annot.data.ratings import UNKNOWN
 from bayes_annot.models.design import Design
-from bayes_annot.models.draws import Draws, n_draws
+from bayes_annot.models.draws import Draws, n_draws, one_draw
 from bayes_annot.models.generative import Generative
 from bayes_annot.models.mixture import Mixture
 from bayes_annot.models.parts.states import Trait
@@ -45,6 +45,7 @@ class Classes:
 
     by_ratings: FloatArray  # (class, item)
     link: FloatArray  # (class, class): the identity
+    beyond: FloatArray  # (class, item): ones
     expected: FloatArray  # (class, group): the number of items before any rating is seen
 
     n_concentrations: ClassVar = 1
@@ -66,12 +67,15 @@ class Classes:
 class Traits:
     """One draw of a model whose states are the nodes of a trait. Each group's is normal, with a conjugate prior.
 
+    The trait is taken on the scale of its normal scores, so that the population's is normal whatever its shape.
     One concentration is that of the groups' means and one that of their variances. Whatever they are, the variances
     within and between groups add up to the population's, which is 1.
     """
 
     by_ratings: FloatArray  # (node, item)
     link: FloatArray  # (class, node): P(class | trait)
+    beyond: FloatArray
+    """(class, item): the weight of all else that speaks of its class, such as annotators' insight."""
     nodes: FloatArray
 
     n_concentrations: ClassVar = 2
@@ -130,8 +134,8 @@ def group_shares(fit: Record, group: IntArray, n_groups: int, bias: float) -> Fl
     for belief in _beliefs(fit, draws, blind, items, group):
         if not kept:
             concentration = np.full(belief.n_concentrations, FIRST_CONCENTRATION)
-        posterior = belief.by_ratings.copy()
-        posterior[:, known] = (posterior[:, known] + TINY) * belief.link[gold[known]].T
+        posterior = belief.by_ratings * (belief.link.T @ belief.beyond)
+        posterior[:, known] = (belief.by_ratings[:, known] + TINY) * belief.link[gold[known]].T
         for _ in range(N_TRUTHS // n_draws(draws)):
             for _ in range(SWEEPS if kept else WARM_UP):
                 by_item = tilt.take(group, axis=1)
@@ -140,9 +144,9 @@ def group_shares(fit: Record, group: IntArray, n_groups: int, bias: float) -> Fl
                     by_state = counts(state, len(posterior))
                     concentration = _next_concentration(belief, by_state, concentration, rng)
                     tilt = belief.tilt(by_state, concentration, rng)
-            found = counts(_drawn(belief.link.take(state, axis=1), rng), n_classes, ~known)
+            found = counts(_drawn(belief.link.take(state, axis=1) * belief.beyond, rng), n_classes, ~known)
             if bias:
-                chances = belief.link @ (belief.by_ratings * by_item) + TINY
+                chances = belief.beyond * (belief.link @ (belief.by_ratings * by_item)) + TINY
                 found = doubt.corrected(found, chances / chances.sum(axis=0), gold, group, rng)
             kept.append(found.T)
     return (np.array(kept) + counts(gold, n_classes, known).T) / np.bincount(group)[:, None]
@@ -158,14 +162,8 @@ def _drawn(weights: FloatArray, rng: np.random.Generator) -> IntArray:
 
 
 def _beliefs(fit: Record, draws: Draws, blind: Design, items: IntArray, group: IntArray) -> Iterator[Classes | Traits]:
-    """What a user's PyMC model knows of single items is by class, so such a fit goes by its classes."""
-    model = fit.model
-    if (
-        isinstance(model, Mixture)
-        and isinstance(trait := model.parts(fit.layout).states, Trait)
-        and not fit.run.by_item
-    ):
-        return _traits(model, trait.nodes, draws, blind, items)
+    if isinstance(model := fit.model, Mixture) and isinstance(trait := model.parts(fit.layout).states, Trait):
+        return _traits(model, trait, draws, blind, items)
     return _classes(fit, draws, blind, items, group)
 
 
@@ -177,12 +175,28 @@ def _classes(fit: Record, draws: Draws, blind: Design, items: IntArray, group: I
         by_ratings, prior = (fit.model.item_probabilities(piece, design) for design in (blind, blank))
         for k in range(n_draws(piece)):
             expected = [np.bincount(group, share[blank_rows]) for share in prior[k % len(prior)].T]
-            yield Classes(by_ratings[k % len(by_ratings)].T.take(rows, axis=1), link, np.array(expected))
+            yield Classes(
+                by_ratings[k % len(by_ratings)].T.take(rows, axis=1),
+                link,
+                np.ones((len(link), len(rows))),
+                np.array(expected),
+            )
 
 
-def _traits(model: Mixture, nodes: FloatArray, draws: Draws, blind: Design, items: IntArray) -> Iterator[Traits]:
-    rows, link = blind.row[items], model.parts(blind.layout).link
+def _traits(model: Mixture, trait: Trait, draws: Draws, blind: Design, items: IntArray) -> Iterator[Traits]:
+    rows, link, normal = blind.row[items], model.parts(blind.layout).link, np.exp(trait.normal)
     for piece in pieces(draws, model.cost(draws, blind)):
-        by_ratings, table = model.item_states(piece, blind), np.exp(link.log_table(piece))
-        for k in range(n_draws(piece)):
-            yield Traits(by_ratings[k % len(by_ratings)].T.take(rows, axis=1), table[k], nodes)
+        states, chances = model.item_states(piece, blind), model.item_probabilities(piece, blind)
+        for k, table in enumerate(np.exp(link.log_table(piece))):
+            if k < len(states):  # a point fit has one draw of the ratings' model, and many of the link
+                joint = _matched(normal, np.exp(trait.log_weights(one_draw(piece, k))))
+                by_ratings = joint / joint.sum(axis=0) @ states[k].T.take(rows, axis=1)
+            by_score = table @ (joint / joint.sum(axis=1, keepdims=True)).T + 1e-12
+            yield Traits(by_ratings, by_score, chances[k, rows].T / (by_score @ by_ratings), trait.nodes)
+
+
+def _matched(first: FloatArray, second: FloatArray) -> FloatArray:
+    """(node, node): the joint distribution of two variables with these weights, one of which rises with the other."""
+    tops = first.cumsum(), second.cumsum()
+    overlap = np.minimum.outer(*tops) - np.maximum.outer(tops[0] - first, tops[1] - second)
+    return np.maximum(overlap, 0) + 1e-15 * np.eye(len(first))

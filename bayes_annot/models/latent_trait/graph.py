@@ -19,7 +19,8 @@ from bayes_annot.numerics.tables import SIDE
 
 @dataclass(frozen=True, eq=False)
 class WithTruth(Independent):
-    """The inputs are the plain log prior and table, which serve drawing, and then those of `of_truth`."""
+    """The inputs are the plain log prior and table, which serve drawing, the log weight of each class
+    for the chosen items, and then the variables in `names`."""
 
     plain: Independent
     chosen: IntArray
@@ -32,38 +33,46 @@ class WithTruth(Independent):
         return blind.log_likelihood(value, *inputs)[constant(self.chosen)].inc(of_truth)
 
     def split(self, value: Array, log_prior: Array, *rest: Array) -> tuple[Independent, tuple[Array, ...], Array]:
-        table, log_weights, by_class, *values = rest
-        of_truth = self.of_truth(value, table, log_weights, by_class, dict(zip(self.names, values, strict=True)))
-        return replace(self.plain, group=np.zeros_like(self.group)), (log_weights[None], table), of_truth
+        table, by_class, *values = rest
+        given, (some, kept) = dict(zip(self.names, values, strict=True)), self.plain.take(self.chosen)
+        margin = _margins(self.link, some, value[constant(kept)], table, given)[1]
+        of_truth = TENSORS.log_sum_exp(TENSORS.log_normal_cdf(margin[:, None] * SIDE.T) + by_class)
+        return replace(self.plain, group=np.zeros_like(self.group)), (given["log_weights"][None], table), of_truth
 
     def chances(self, state: Array, rng: Array, *table: Array) -> tuple[Array, Array]:
         return self.plain.chances(state, rng, table[0])
 
-    def of_truth(self, value: Array, table: Array, log_weights: Array, by_class: Array, given: Parameters) -> Array:
-        """(chosen item,): log Σ_class P(class | ratings) exp(by_class)"""
-        (some, kept), link, n = self.plain.take(self.chosen), self.link, len(self.link.share)
-        level, item, who = value[constant(kept)], constant(some.item), constant(some.annotator.astype(np.int64))
-        trait = pt.special.softmax(some.scores(level, table) + log_weights, axis=-1)
-        far = pt.full((given["thresholds"].shape[0], 1), 1e3)
-        edges = pt.concatenate([-far, given["thresholds"], far], axis=1).ravel()
-        perceived, cell = (
-            given["discrimination"][who] * (trait @ constant(link.trait.nodes))[item],
-            who * constant(self.n_levels + 1) + level,
-        )
-        error = surprise(edges[cell] - perceived, edges[cell + 1] - perceived, TENSORS)
-        error *= constant(link.has_insight[some.annotator])
 
-        def by_item(values: Array, place: Array = item) -> Array:
-            return pt.zeros_like(by_class[:, 0])[place].inc(values)
+def _margins(link: Informed, some: Independent, level: Array, table: Array, given: Parameters) -> tuple[Array, Array]:
+    """(item,): the probability of being positive by the trait alone, and Φ⁻¹ of that with the ratings' insight."""
+    item, who, n = constant(some.item), constant(some.annotator.astype(np.int64)), len(link.share)
+    trait = pt.special.softmax(some.scores(level, table) + given["log_weights"], axis=-1)
+    far = pt.full((given["thresholds"].shape[0], 1), 1e3)
+    edges = pt.concatenate([-far, given["thresholds"], far], axis=1).ravel()
+    perceived = given["discrimination"][who] * (trait @ constant(link.trait.nodes))[item]
+    cell = who * constant(some.n_levels + 1) + level
+    error = surprise(edges[cell] - perceived, edges[cell + 1] - perceived, TENSORS) * constant(link.has_insight)[who]
 
-        pairs, pair = np.unique(some.item.astype(np.int64) * n + some.annotator, return_inverse=True)
-        squares = by_item(constant(np.zeros(len(pairs)))[constant(pair)].inc(error) ** 2, constant(pairs // n))
-        lean = by_item(link.leans(given, TENSORS)[who] / constant(np.bincount(some.item)[some.item].astype(float)))
-        chance = trait @ TENSORS.normal_cdf(link.distance(given, TENSORS))
-        margin = link.margin(given, chance, lean, by_item(error), squares, TENSORS) + by_item(
-            error * given["insight"][who]
-        )
-        return TENSORS.log_sum_exp(TENSORS.log_normal_cdf(pt.clip(margin, -8, 8)[:, None] * SIDE.T) + by_class)
+    def by_item(values: Array, place: Array = item) -> Array:
+        return constant(np.zeros(len(some.group)))[place].inc(values)
+
+    pairs, pair = np.unique(some.item.astype(np.int64) * n + some.annotator, return_inverse=True)
+    squares = by_item(constant(np.zeros(len(pairs)))[constant(pair)].inc(error) ** 2, constant(pairs // n))
+    lean = by_item(link.leans(given, TENSORS)[who] / constant(np.bincount(some.item)[some.item].astype(float)))
+    chance = trait @ TENSORS.normal_cdf(link.distance(given, TENSORS))
+    margin = link.margin(given, chance, lean, by_item(error), squares, TENSORS)
+    return chance, pt.clip(margin + by_item(error * given["insight"][who]), -8, 8)
+
+
+def in_hand(
+    link: Informed, parameters: Parameters, design: Design, plain: Independent, levels: IntArray, *tables: Array
+) -> Parameters:
+    """As `Informed.in_hand`."""
+    given, usage = parameters | {"log_weights": link.trait.log_weights(parameters, TENSORS)}, design.layout.usage
+    chance, margin = _margins(link, plain, constant(levels), tables[0], given)
+    moved = (TENSORS.normal_cdf(margin) - chance)[constant(plain.item)]
+    by_cell = constant(np.zeros(usage.size))[constant(plain.annotator * plain.n_levels + levels)].inc(moved)
+    return link.measured(parameters, by_cell.reshape(usage.shape), usage, tables[1], TENSORS)
 
 
 def with_truth(
@@ -73,7 +82,7 @@ def with_truth(
     chosen = np.flatnonzero((design.item_gold != UNKNOWN) | (weight is not None))
     by_class = constant(link.allowed(design.item_gold[chosen])) if weight is None else weight
     used = {"discrimination", "loading", "thresholds", "cut", "slope", "insight", "insight_sd", "face_value"}
-    names = tuple(name for name in parameters if name in used)
-    structure = WithTruth(plain.item, plain.annotator, plain.group, plain.n_levels, plain, chosen, link, names)
-    log_weights = link.trait.log_weights(parameters, TENSORS)
-    return structure, log_prior, table, log_weights, by_class, *(parameters[name] for name in names)
+    given = {name: value for name, value in parameters.items() if name in used}
+    given["log_weights"] = link.trait.log_weights(parameters, TENSORS)
+    structure = WithTruth(plain.item, plain.annotator, plain.group, plain.n_levels, plain, chosen, link, tuple(given))
+    return structure, log_prior, table, by_class, *given.values()

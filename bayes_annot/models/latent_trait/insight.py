@@ -20,6 +20,7 @@ from bayes_annot.arrays import FloatArray
 from bayes_annot.models.design import Design
 from bayes_annot.models.draws import Draws, Parameters, one_draw, take_draws
 from bayes_annot.models.latent_trait.link import SURE, Probit, View
+from bayes_annot.models.latent_trait.shifts import PSEUDO_RATINGS, shift_for, shifted
 from bayes_annot.models.parts.hierarchy import log_normal
 from bayes_annot.numerics.backend import NUMPY, Array, Backend
 from bayes_annot.numerics.mixture import TINY
@@ -52,13 +53,6 @@ def surprises(parameters: Parameters, design: Design, trait: FloatArray) -> spar
     return found
 
 
-def shifted(table: Array, shift: Array, prevalence: Array, xp: Backend = NUMPY) -> Array:
-    """P(level | class), with the classes moved `shift` (..., annotator) standard deviations further apart."""
-    sides = xp.stack([-prevalence, 1 - prevalence], axis=-1)[..., None, :, None]
-    below = xp.normal_quantile(xp.clip(table.cumsum(axis=-1)[..., :-1], SURE, 1 - SURE))
-    return xp.normal_intervals(below - sides * shift[..., None, None])
-
-
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Informed(Probit):
     """insight[annotator] = typical_insight + insight_sd × own_insight[annotator]
@@ -76,6 +70,7 @@ class Informed(Probit):
         "typical_insight": (),
         "insight_sd": (),
         "face_value": (),
+        "insight_shift": ("annotator",),
     }
 
     @property
@@ -124,7 +119,7 @@ class Informed(Probit):
         return with_truth(self, parameters, design, weight, *plain)
 
     def leans(self, parameters: Parameters, xp: Backend = NUMPY) -> Array:
-        """(annotator,): the excess in their share of positive ratings, times the square of how much is due to who rates."""
+        """(annotator,): the excess in their share of positive ratings, weighed by how much depends on who rates."""
         positive, share = self.positive(parameters, xp), xp.constant(self.share)
         overall = share @ positive
         return (positive - overall) * (share @ (positive - overall) ** 2 / (overall * (1 - overall) + 1e-3)) ** 2
@@ -164,11 +159,13 @@ class Informed(Probit):
         table = super().by_class(parameters, log_weights, table, xp)
         if "insight" not in parameters:
             return table
-        prevalence = (xp.exp(log_weights) * xp.normal_cdf(self.distance(parameters, xp))).sum(axis=-1)
-        return shifted(table, self.shift(parameters, xp), prevalence, xp)
+        return shifted(table, self.shift(parameters, xp), self._prevalence(parameters, xp), xp)
 
     def shift(self, parameters: Parameters, xp: Backend = NUMPY) -> Array:
-        """To first order, an insight is the correlation of an annotator's error with the truth's own noise."""
+        """Without gold it is only a doubt, and an insight is taken for the correlation of an annotator's error with
+        the truth's own noise. With gold it is measured, by `in_hand`."""
+        if "insight_shift" in parameters:
+            return parameters["insight_shift"]
         weights, nodes = xp.exp(self.trait.log_weights(parameters, xp)), xp.constant(self.trait.nodes)
         joint = weights[..., None, :] * xp.exp(self.log_table(parameters, xp)) + TINY
         shares = joint.sum(axis=-1)
@@ -176,6 +173,37 @@ class Informed(Probit):
         density = (weights * xp.exp(-(self.distance(parameters, xp) ** 2) / 2)).sum(axis=-1) / np.sqrt(2 * np.pi)
         sd = xp.sqrt(1 + parameters["discrimination"] ** 2 * within[..., None] + parameters.get("loading", 0) ** 2)
         return parameters["insight"] * (density / shares.prod(axis=-1))[..., None] / sd
+
+    def in_hand(self, draws: Draws, design: Design, trait: FloatArray, table: FloatArray) -> Draws:
+        """The shifts, from what insight moves among these items. So an annotator gains from that of their whole camp.
+
+        `trait` is at the mean of the draws, and `table` is each draw's by state.
+        """
+        view = self.view({name: value.mean(axis=0) for name, value in draws.items()}, design, trait)
+        moved = (ndtr(self.margins(draws, view)) - ndtr(super().margins(draws, view))) * design.weight
+        by_cell = (design.counts.T @ moved.T).T.reshape(len(moved), len(self.share), -1)
+        return self.measured(draws, by_cell, (design.weight @ design.counts).reshape(by_cell.shape[1:]), table, NUMPY)
+
+    def measured(
+        self, parameters: Parameters, moved: Array, usage: FloatArray, table: Array, xp: Backend
+    ) -> Parameters:
+        """From the sums (..., annotator, level) of how far insight moves the items' probabilities."""
+        n, levels = usage.sum(axis=1, keepdims=True), np.arange(usage.shape[1])
+        score = (levels - usage @ levels[:, None] / np.maximum(n, 1)) / (n + PSEUDO_RATINGS) * self.has_insight[:, None]
+        log_weights = self.trait.log_weights(parameters, xp)
+        plain, prevalence = super().by_class(parameters, log_weights, table, xp), self._prevalence(parameters, xp)
+        return {"insight_shift": shift_for((moved * xp.constant(score)).sum(axis=-1), plain, prevalence, xp)}
+
+    def for_reports(self, parameters: Parameters, design: Design, structure: Any, *given: Any) -> Parameters:
+        if not design.layout.has_gold:
+            return {}
+        from bayes_annot.models.latent_trait.graph import in_hand  # imports PyMC
+
+        return in_hand(self, parameters, design, structure, *given)
+
+    def _prevalence(self, parameters: Parameters, xp: Backend) -> Array:
+        weights = xp.exp(self.trait.log_weights(parameters, xp))
+        return xp.clip((weights * xp.normal_cdf(self.distance(parameters, xp))).sum(axis=-1), SURE, 1 - SURE)
 
     def _with_insight(self, found: Parameters, xp: Backend) -> Parameters:
         insight = found["typical_insight"][..., None] + found["insight_sd"][..., None] * found["own_insight"]

@@ -94,7 +94,7 @@ class Probit(Link):
         variance = s ** (2 * SHARPER) * xp.exp(-2 * point[..., 1]) + STEEPEST**-2  # of the truth about the trait
         if not exact and self.stated is None:
             return {"cut": -point[..., 0] * xp.sqrt(1 + variance) * s**NEARER, "slope": variance**-0.5}
-        # The prevalence falls as the cut rises. Its probit is inverted by straight lines, as it is one on a normal trait.
+        # The prevalence falls as the cut rises. Its probit is nearly straight, and is inverted piece by piece.
         reach, (m, sd, p) = xp.sqrt(1 + variance), (x[..., None] for x in (m, xp.sqrt(s**2 + variance), p))
         cuts = reach[..., None] * CUTS
         above = p * xp.normal_cdf((m - cuts) / sd) + (1 - p) * xp.normal_cdf((-m - cuts) / sd)

@@ -20,21 +20,25 @@ from bayes_annot.models.composed import Composed
 from bayes_annot.models.design import Design, Layout
 from bayes_annot.models.draws import Draws, as_draws, marked, n_draws
 from bayes_annot.models.latent_trait.format_1 import Averaged
-from bayes_annot.models.latent_trait.insight import Informed, shifted, surprises
+from bayes_annot.models.latent_trait.insight import Informed, surprises
 from bayes_annot.models.latent_trait.link import Probit
 from bayes_annot.models.latent_trait.link_draws import Regression, from_the_prior
 from bayes_annot.models.latent_trait.options import checked_groups, group_members, positive_votes
 from bayes_annot.models.latent_trait.response import Graded, Grouped
 from bayes_annot.models.latent_trait.shape import PRIOR_SD, Lumps
+from bayes_annot.models.latent_trait.shifts import shifted
 from bayes_annot.models.mixture import Parts
 from bayes_annot.models.parts.hierarchy import Kinds, Pooled
 from bayes_annot.models.parts.states import Trait
 from bayes_annot.models.parts.thresholds import LENIENCY, PATTERN, SPACING, Thresholds
 from bayes_annot.models.simulation import Simulation
+from bayes_annot.numerics.backend import NUMPY
 from bayes_annot.numerics.roc import polyline
 
 LINK_DRAWS = 256
 """Draws of the link in a point fit."""
+MOST_MEASURED = 100_000
+"""What insight does to annotators' scores is measured on about this many ratings at most."""
 MOST_GOLD = 5000
 """The link is drawn given at most this many gold items, which fix a prevalence to about ±0.01."""
 
@@ -136,7 +140,7 @@ class LatentTrait(Composed):
             link = Averaged(**vars(link), scale=self.insight)
         elif self.insight:
             is_known = np.isin(np.arange(layout.n_annotators), [position for _, position, _ in self.known])
-            link = Informed(**vars(link), scale=float(self.insight), has_insight=1.0 - is_known)
+            link = Informed(**vars(link), scale=float(self.insight), has_insight=(~is_known).astype(float))
         return Parts(trait, response, link)
 
     def n_states(self, layout: Layout) -> int:
@@ -161,16 +165,20 @@ class LatentTrait(Composed):
         return draws | self._link(layout).parameters(draws, draws["link"])  # a stated prevalence depends on the balance
 
     def derived(self, draws: Draws, design: Design) -> Draws:
-        """The AUC of the perceived value itself is a sum over the gaps between a positive item's trait and a negative's."""
-        link, joint = self._link(design.layout), np.exp(self.parts(design.layout).log_joint(draws)) + 1e-300
+        """The AUC of the perceived value is a sum over the gaps between a positive item's trait and a negative's."""
+        link, measured = self._link(design.layout), self._in_hand(draws, design)
+        draws = draws | measured
+        joint = np.exp(self.parts(design.layout).log_joint(draws)) + 1e-300
         joint, n = joint / joint.sum(axis=-1, keepdims=True), link.trait.size
         by_gap = np.fft.irfft(np.fft.rfft(joint[:, 1], 2 * n) * np.fft.rfft(joint[:, 0, ::-1], 2 * n))[:, :-1]
         gaps = np.linspace(-2, 2, 2 * n - 1) * link.trait.reach / np.sqrt(2)
         wins = ndtr((draws["discrimination"] / np.hypot(1, draws.get("loading", 0)))[..., None] * gaps)
         latent = ndtri(np.clip((wins @ by_gap[..., None])[..., 0], 1e-12, 1 - 1e-12)) + link.shift(draws) / np.sqrt(2)
-        return super().derived(draws, design) | {
-            "auc_latent": np.where(marked(draws, "lacks_curve"), np.nan, ndtr(latent))
-        }
+        return (
+            measured
+            | super().derived(draws, design)
+            | {"auc_latent": np.where(marked(draws, "lacks_curve"), np.nan, ndtr(latent))}
+        )
 
     def notation(self, draws: Draws, layout: Layout) -> Notation:
         own: Notation = {
@@ -236,6 +244,13 @@ class LatentTrait(Composed):
         design = model.design(study.ratings)
         truth = model.truth_draws(as_draws(study.parameters), design, rng, 1)[0]
         return replace(study, truth=pd.Series(pd.Index(design.layout.classes).take(truth), blank.items, name="truth"))
+
+    def _in_hand(self, draws: Draws, design: Design) -> Draws:
+        if not (isinstance(link := self._link(design.layout), Informed) and design.layout.has_gold):
+            return {}
+        some = design.take(slice(None, None, -(-design.counts.nnz // MOST_MEASURED)))
+        trait = self.item_states({name: value.mean(axis=0, keepdims=True) for name, value in draws.items()}, some)[0]
+        return link.in_hand(draws, some, trait, self.parts(design.layout).response.table(draws, NUMPY))
 
     def _link(self, layout: Layout) -> Probit:
         return cast(Probit, self.parts(layout).link)

@@ -68,6 +68,10 @@ class Link:
         """The parameters in PyMC. `shares` (class,) stands in for any prior of the prevalence."""
         return {}
 
+    def for_reports(self, parameters: Parameters, design: Design, structure: Any, *given: Any) -> Parameters:
+        """What `by_class` needs besides in a graph, given the observed levels, the structure's table and the plain one."""
+        return {}
+
     def allowed(self, gold: IntArray) -> FloatArray:
         """(row, class): 0, or `IMPOSSIBLE` for a class that the row's gold rules out."""
         return np.where((gold[:, None] == np.arange(self.n_classes)) | (gold[:, None] == UNKNOWN), 0, IMPOSSIBLE)
