@@ -6,7 +6,7 @@ from bayes_annot.models.latent_trait.link import SURE
 from bayes_annot.numerics.backend import NUMPY, Array, Backend
 
 PSEUDO_RATINGS = 10
-"""What insight moves among an annotator's items is averaged as if they had this many more, on which it moves nothing."""
+"""What insight moves among an annotator's items is averaged as if they had this many more that it leaves alone."""
 
 
 def shifted(table: Array, shift: Array, prevalence: Array, xp: Backend = NUMPY) -> Array:

@@ -69,7 +69,7 @@ class Link:
         return {}
 
     def for_reports(self, parameters: Parameters, design: Design, structure: Any, *given: Any) -> Parameters:
-        """What `by_class` needs besides in a graph, given the observed levels, the structure's table and the plain one."""
+        """What else `by_class` needs in a graph, given the levels, the structure's table and the plain one."""
         return {}
 
     def allowed(self, gold: IntArray) -> FloatArray:
