@@ -62,7 +62,11 @@ class Independent:
 
     def _looked_up(self, value: Array, table: Array, row: IntArray, n_rows: int) -> Array:
         by_cell = pt.log(table + TINY).transpose(0, 2, 1).reshape((-1, table.shape[1]))
-        return summed(by_cell, constant(self.annotator.astype(np.int64) * self.n_levels) + value, row, n_rows)
+        first, n_cells = (
+            self.annotator.astype(np.int64) * self.n_levels,
+            (self.annotator.max(initial=0) + 1) * self.n_levels,
+        )
+        return summed(by_cell[: constant(n_cells)], constant(first) + value, row, (n_rows, n_cells))
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,14 +89,17 @@ class InGroups(Independent):
         return rng, table[0][self.annotator, pair[..., self.item, self.sets[self.annotator]]]
 
 
-def summed(terms: Array, which: Array, row: IntArray, n_rows: int) -> Array:
-    """(..., row, state): the sum of terms[which] over each row's ratings, where `which` is (..., rating)."""
+def summed(terms: Array, which: Array, row: IntArray, shape: tuple[int, int]) -> Array:
+    """(..., row, state): the sum of terms[which] over each row's ratings, where `which` is (..., rating).
+
+    `shape` is the number of rows and of terms.
+    """
     if which.ndim > 1:
-        return pt.zeros((*tuple(which.shape)[:-1], n_rows, terms.shape[1]))[..., row, :].inc(terms[which])
+        return pt.zeros((*tuple(which.shape)[:-1], shape[0], terms.shape[1]))[..., row, :].inc(terms[which])
     order = np.argsort(row, kind="stable")
-    starts = np.searchsorted(row[order], np.arange(n_rows + 1)).astype(np.int32)
-    shape, columns = pt.stack([constant(n_rows), terms.shape[0]]), which[constant(order)]
-    counts = ps.CSR(constant(np.ones(len(row))), columns.astype("int32"), constant(starts), shape.astype("int32"))
+    starts = np.searchsorted(row[order], np.arange(shape[0] + 1)).astype(np.int32)
+    columns, size = which[constant(order)].astype("int32"), constant(np.array(shape, dtype=np.int32))
+    counts = ps.CSR(constant(np.ones(len(row))), columns, constant(starts), size)
     return ps.structured_dot(counts, terms)
 
 

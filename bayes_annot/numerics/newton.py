@@ -11,7 +11,8 @@ from bayes_annot.arrays import FloatArray
 
 DAMPING = 1e-7
 """Keeps the Newton system solvable without a prior. It shortens steps and does not move the optimum."""
-STEP = 1e-5
+STEP = 1e-4
+"""Of central differences. Laplace's method takes differences of them again, so rounding must stay small."""
 
 
 class Information(Protocol):

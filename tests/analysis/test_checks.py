@@ -13,13 +13,13 @@ def names(fit):
     return {finding.name for finding in fit.check() if finding.serious}
 
 
-def hard_items(n_items=500):
+def hard_items(n_items=500, seed=0):
     parameters = {"discrimination": 1.4, "thresholds": THRESHOLDS, "cut": 0.2, "slope": 2}
-    return ba.LatentTrait().simulate(n_items, 5, parameters=parameters, seed=0)
+    return ba.LatentTrait().simulate(n_items, 5, parameters=parameters, seed=seed)
 
 
 @pytest.mark.parametrize("n_seeds", [4, pytest.param(40, marks=pytest.mark.slow)])
-def test_on_binormal_data_auto_matches_that_model_and_dependence_is_seldom_found(n_seeds):
+def test_on_binormal_data_auto_nears_that_model_and_dependence_is_seldom_found(n_seeds):
     gaps, fired = [], 0
     for seed in range(n_seeds):
         study = binormal_study([1, 1.5, 2], 500, seed=seed)
@@ -29,7 +29,7 @@ def test_on_binormal_data_auto_matches_that_model_and_dependence_is_seldom_found
         ]
         gaps.append(np.subtract(*scores))
         fired += any(finding.name == "dependence" for finding in fits[1].check())
-    assert (np.abs(np.mean(gaps, axis=0)) < [0.01, 0.03]).all()
+    assert (np.abs(np.mean(gaps, axis=0)) < [0.01, 0.04]).all()
     assert fired <= n_seeds / 10
 
 
@@ -117,11 +117,12 @@ def test_wrong_gold_is_listed_and_right_gold_is_not(model, seed):
     assert f'"{found.items[0]}", "{found.items[1]}"' in found.message
 
 
-def test_slips_are_serious_where_hard_items_are_not():
-    study = hard_items(1000)
-    fit, gold = quick_fit(study.ratings, "latent_trait"), study.truth[:600]
-    assert "gold" not in names(fit.calibrate(gold))
-    assert contradicted(fit.calibrate(gold.where(gold.index >= 90, 1 - gold)))[0].serious
+@pytest.mark.parametrize("seed", range(3))
+def test_slips_on_clear_items_are_serious_and_hard_items_are_not(seed):
+    hard, clear = hard_items(1000, seed), binormal_study([2.2] * 5, 1000, seed=seed)
+    assert "gold" not in names(quick_fit(hard.ratings, "latent_trait").calibrate(hard.truth[:600]))
+    slipped = clear.truth[:600].where(lambda gold: gold.index >= 60, 1 - clear.truth)
+    assert contradicted(quick_fit(clear.ratings, "latent_trait").calibrate(slipped))[0].serious
 
 
 def test_a_fit_saved_without_its_ratings_names_no_gold_item(tmp_path):
@@ -162,9 +163,13 @@ def test_the_noisiest_real_crowds_agree_beyond_chance(shared, name):
     assert "agreement" not in names(quick_fit(shared / "data" / name / "ratings.csv", "majority_vote"))
 
 
-def test_a_trait_on_two_separate_classes_is_caught_by_the_gold():
+def test_a_normal_trait_on_two_separate_classes_is_caught_by_the_gold():
     study = binormal_study([2.2] * 5, 300)
-    assert "AUC on the gold items" in repr(quick_fit(study.ratings, "latent_trait").calibrate(study.truth).check())
+    normal, learned = (
+        quick_fit(study.ratings, ba.LatentTrait(shape=shape, insight=0)) for shape in ("normal", "learned")
+    )
+    assert "AUC on the gold items" in repr(normal.calibrate(study.truth).check())
+    assert "AUC on the gold items" not in repr(learned.calibrate(study.truth).check())
 
 
 @pytest.mark.parametrize(

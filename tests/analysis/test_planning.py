@@ -70,7 +70,7 @@ def test_a_plan_has_only_new_pairs_and_goes_to_doubtful_items(model):
 
 
 def test_under_a_latent_trait_gains_are_about_the_class_and_not_the_trait():
-    fit = quick_fit(TABLE, ba.LatentTrait(prevalence_sd=1e-6, sharpness=(2.0, 1e-6)))
+    fit = quick_fit(TABLE, ba.LatentTrait(prevalence_sd=1e-6, sharpness=(2.0, 1e-6), shape="normal", insight=0))
     found = {name: value.to_numpy()[0, 0] for name, value in fit.datatree["posterior"].items()}
     trait = np.linspace(-6, 6, 601)
     edges = np.pad(found["thresholds"], ((0, 0), (1, 1)), constant_values=(-np.inf, np.inf))

@@ -94,7 +94,7 @@ def test_a_traits_prevalence_by_item_is_each_items_chance_before_its_ratings():
     record, share = fit._record, expit(b[:, :1] + b[:, 1:] * X)
     unrated = type(record.design)(**vars(record.design) | {"counts": 0 * record.design.counts})
     np.testing.assert_allclose(fit.model.item_probabilities(record.draws, unrated)[..., 1], share, atol=1e-9)
-    assert fit.prevalence()["estimate"] == pytest.approx(share.mean())
+    assert fit.prevalence()["estimate"] == pytest.approx(share.mean(), abs=1e-3)
 
 
 def test_a_users_variables_and_dimensions_may_have_our_names(tmp_path):

@@ -106,7 +106,8 @@ def test_rare_classes_are_not_swapped(model, method, prevalence):
     study = binormal_study([3, 3, 2.5, 2.5, 2], 3000, prevalence)
     fit = quick_fit(study.ratings, model, method)
     assert fit.prevalence()["estimate"] == pytest.approx(prevalence, abs=0.03)
-    assert (fit.annotators()["auc"] > 0.8).all()
+    # Without gold, the default does not take thirty items that annotators agree on for a class of their own.
+    assert (fit.annotators()["auc"] > (0.7 if model == "auto" else 0.8)).all()
 
 
 def test_contradicting_the_vote_raises_a_warning():

@@ -1,5 +1,7 @@
 """Each PyMC graph against the NumPy model. The graphs are evaluated uncompiled, which is quick at this size."""
 
+from dataclasses import replace
+
 import numpy as np
 import pymc as pm
 import pytensor
@@ -9,6 +11,7 @@ from pymc.blocking import DictToArrayBijection, RaveledVars
 from pymc.initial_point import make_initial_point_fn
 from scipy.optimize import minimize
 
+import bayes_annot as ba
 from bayes_annot.distributions.backend import UNCOMPILED
 from bayes_annot.inference.em.loop import InMemory, optimise
 from bayes_annot.inference.options import EMOptions
@@ -34,7 +37,9 @@ def test_the_graph_has_the_numpy_likelihood(model, n_gold):
     design = model.design(data)
     parameters = model.prior_draw(design.layout, np.random.default_rng(1))
     expected = model.item_log_likelihood(as_draws(parameters), design)[0, design.row]
-    assert model.expect(parameters, design).log_likelihood == pytest.approx(expected.sum(), abs=1e-8)
+    of_em = {name: value for name, value in parameters.items() if "insight" not in name}
+    by_row = model.item_log_likelihood(as_draws(of_em), design)[0]
+    assert model.expect(of_em, design).log_likelihood == pytest.approx(by_row @ design.weight, abs=1e-8)
 
     public = model.to_pymc(data)
     [by_item] = function_of(public, public.logp([public["rating"]], sum=False))(point_at(public, parameters))
@@ -51,6 +56,7 @@ def test_the_graph_has_the_numpy_likelihood(model, n_gold):
 @every_generative_model
 @pytest.mark.parametrize("n_gold", [0, 10], ids=["no gold", "gold"])
 def test_the_em_map_is_the_mode_of_the_graph(model, n_gold):
+    model = replace(model, insight=0) if isinstance(model, ba.LatentTrait) else model  # EM leaves it out
     data = study_for(model, n_items=60, n_gold=n_gold)
     optimum = optimise(model, InMemory(model.design(data)), EMOptions(tol=1e-14), with_prior=True, seed=0)
     estimate = one_draw(optimum.draws, 0)

@@ -43,8 +43,10 @@ def test_it_teaches_a_traits_link(method):
     [
         ba.Binormal(known={1: ba.Known(sensitivity=0.6, n=40, level=3)}),
         ba.DawidSkene(known={1: ba.Known(accuracy=0.6, n=40)}),
-        ba.LatentTrait(known={1: ba.Known(sensitivity=0.6, specificity=0.9, n=40)}, nodes=15),
-        ba.LatentTrait(groups=[[0, 1]], known={1: ba.Known(accuracy=0.8, n=40), 3: ba.Known(accuracy=0.7)}, nodes=11),
+        ba.LatentTrait(known={1: ba.Known(sensitivity=0.6, specificity=0.9, n=40)}, nodes=15, insight=0),
+        ba.LatentTrait(
+            groups=[[0, 1]], known={1: ba.Known(accuracy=0.8, n=40), 3: ba.Known(accuracy=0.7)}, nodes=11, insight=0
+        ),
     ],
     ids=lambda model: model.name,
 )

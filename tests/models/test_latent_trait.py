@@ -21,10 +21,12 @@ def study(n_items=500, seed=0, **changes):
 @pytest.mark.parametrize("groups", [(), [[0, 2]]], ids=["alone", "grouped"])
 def test_likelihood_and_consensus_equal_adaptive_integration(groups):
     data = ba.read(pd.DataFrame(ROWS, columns=["item", "annotator", "rating"]), gold={1: 1})
-    model = ba.LatentTrait(groups=groups).resolved(data.annotators, 3)
+    model = ba.LatentTrait(groups=groups, insight=0).resolved(data.annotators, 3)
     design = model.design(data)
     p = model.prior_draw(design.layout, np.random.default_rng(2)) | {"cut": np.array(0.3), "slope": np.array(2.0)}
     cuts, loading = np.pad(p["thresholds"], ((0, 0), (1, 1)), constant_values=(-99, 99)), p.get("loading", np.zeros(3))
+    sd = np.sqrt(0.15**2 + (1 - 0.15**2) / (1 + np.exp(2 * p["trait_separation"])))
+    lumps, upper = norm(np.sqrt(1 - sd**2) * np.array([-1, 1]), sd), 1 / (1 + np.exp(-p["trait_balance"]))
     shared, weights = np.polynomial.hermite_e.hermegauss(60)
 
     def joint(theta):
@@ -32,7 +34,11 @@ def test_likelihood_and_consensus_equal_adaptive_integration(groups):
         for i, j, k in ROWS:
             mean = p["discrimination"][j] * theta + loading[j] * shared
             chance[i] *= ndtr(cuts[j, k + 1] - mean) - ndtr(cuts[j, k] - mean)
-        return norm.pdf(theta) * np.outer(chance @ weights / weights.sum(), ndtr(np.array([-2, 2]) * (theta - 0.3)))
+        return (
+            lumps.pdf(theta)
+            @ [1 - upper, upper]
+            * np.outer(chance @ weights / weights.sum(), ndtr(np.array([-2, 2]) * (theta - 0.3)))
+        )
 
     by_class = quad_vec(joint, -8, 8)[0]
     by_class[1, 0] = 0
@@ -41,16 +47,19 @@ def test_likelihood_and_consensus_equal_adaptive_integration(groups):
     np.testing.assert_allclose(model.item_probabilities(draws, design)[0].T, by_class.T / by_class.sum(1), atol=1e-3)
 
 
-def test_closed_form_aucs_equal_those_of_a_large_simulation():
-    model = ba.LatentTrait(groups=[[0, 1]])
-    drawn = model.simulate(100_000, 5, parameters=TRAIT | {"loading": [1, 1.5, 0, 0, 0]}, seed=0)
+@pytest.mark.parametrize("lumps", [{}, {"trait_separation": 0.8, "trait_balance": -1}], ids=["normal", "lumps"])
+def test_aucs_and_curves_equal_those_of_a_large_simulation(lumps):
+    model = ba.LatentTrait(groups=[[0, 1]], insight=0, shape="learned" if lumps else "normal")
+    drawn = model.simulate(100_000, 5, parameters=TRAIT | lumps | {"loading": [1, 1.5, 0, 0, 0]}, seed=0)
+    model = model.resolved(drawn.ratings.annotators, 5)
+    design = model.design(drawn.ratings)
     table = drawn.ratings.to_frame()
-    derived = model.derived(as_draws(drawn.parameters), model.design(drawn.ratings))
+    derived = model.derived(as_draws(drawn.parameters), design)
     found = [roc_auc_score(drawn.truth, own["rating"]) for _, own in table.groupby("annotator")]
     np.testing.assert_allclose(derived["auc"][0], found, atol=0.005)
     assert derived["prevalence"][0] == pytest.approx(drawn.truth.mean(), abs=0.005)
     rates = np.linspace(0, 1, 2001)
-    area = np.trapezoid(model.smooth_roc(as_draws(drawn.parameters), rates)[0], rates)
+    area = np.trapezoid(model.smooth_roc(as_draws(drawn.parameters), design.layout, rates)[0], rates)
     np.testing.assert_allclose(derived["auc_latent"][0], area, atol=0.002)
 
 
@@ -63,11 +72,11 @@ def test_doubling_the_grid_changes_nothing_with_many_sharp_ratings():
 
 
 def test_turning_the_trait_round_leaves_the_posterior_unchanged():
-    model = ba.LatentTrait()
+    model = ba.LatentTrait(prevalence=0.3, discrimination=ba.Pooled(0, 1.5, 0.4))
     design = model.design(study(50).ratings)
     solver = model.solver(design.layout, with_prior=True)
-    x = solver.begin(model.start(design, 0, 0))
-    mirror = x * np.tile(model.hierarchy(design.layout).signs("discrimination"), 6)
+    x = solver.begin(model.start(design, 0, 0)) + 0.3
+    mirror = x * np.r_[np.tile(model.hierarchy(design.layout).signs("discrimination"), 6), 1, -1]
     first, second = (
         model.expect(solver.parameters(v), design).log_likelihood + solver.log_prior(v) for v in (x, mirror)
     )
@@ -108,9 +117,9 @@ def test_the_links_posterior_equals_importance_sampling():
     fit = quick_fit(drawn.ratings, ba.LatentTrait(insight=0))
     record, rng = fit._record, np.random.default_rng(0)
     link = fit.model.parts(record.layout).link
-    prior = link.parameters(link.centre(record.draws), rng.standard_normal((40_000, 2)))
+    prior = link.parameters(record.draws, rng.standard_normal((40_000, 2)))
     trait = fit.model.item_states(record.draws, record.design)[0, record.design.row[:40]]
-    positive = trait @ ndtr(prior["slope"] * (link.nodes[:, None] - prior["cut"]))
+    positive = trait @ ndtr(prior["slope"] * (link.trait.nodes[:, None] - prior["cut"]))
     weight = np.where(drawn.truth.to_numpy()[:40, None], positive, 1 - positive).prod(axis=0)
     calibrated = fit.calibrate(drawn.truth[:40])._record.draws
     for name in ("cut", "slope"):
@@ -162,7 +171,8 @@ def test_gold_reveals_an_annotator_who_sees_the_truth_beyond_the_trait():
     before, after = (roc_auc_score(drawn.truth[200:], one.consensus()["probability"][200:]) for one in (blind, fit))
     assert after > before + 0.05
     assert fit.annotators(scope="rated")["auc"].idxmax() == 5
-    assert any("AUC on the gold items" in found.message and '"5"' in found.message for found in fit.check())
+    assert fit.annotators()["auc"].idxmax() == 5 != blind.annotators()["auc"].idxmax()
+    assert any("AUC on the gold items" in found.message and '"5"' in found.message for found in blind.check())
     pd.testing.assert_frame_equal(fit.predict(table)[200:], fit.consensus()[200:])
 
 
@@ -214,6 +224,7 @@ def test_groups_may_be_lists_or_mappings():
         ({"prevalence": 30}, "between 0 and 1"),
         ({"deciding_level": 1}, "above the lowest: 2, 3, 4, 5"),
         ({"deciding_level": 3, "prevalence": 0.2}, "one of them"),
+        ({"shape": "round"}, '"learned" or "normal"'),
     ],
 )
 def test_bad_options_are_named(options, words):

@@ -37,7 +37,7 @@ class ByFeatures(Independent):
     def scores(self, value: Array, *table: Array) -> Array:
         by_rating = self._log_chance(value, constant(self.annotator), constant, *table)
         which = pt.arange(value.size).reshape(value.shape)
-        return summed(by_rating.reshape((-1, by_rating.shape[-1])), which, self.item, len(self.group))
+        return summed(by_rating.reshape((-1, by_rating.shape[-1])), which, self.item, (len(self.group), len(self.item)))
 
     def chances(self, state: Array, rng: Array, *table: Array) -> tuple[Array, Array]:
         return rng, self.table(self.annotator, *table)[np.arange(len(self.item)), state[..., self.item]]

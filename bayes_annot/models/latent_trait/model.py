@@ -153,7 +153,7 @@ class LatentTrait(Composed):
         rows, cells = design.n_rows if design else 0, draws["thresholds"][0].size
         nodes = self.nodes or 41
         if len(draws["thresholds"]) == 1:  # only the link varies, and the kernel runs once for all its draws
-            return rows + 8 * cells
+            return rows + 24 * cells
         return (rows + 2 * cells) * nodes * (nodes * 2 // 5 if self.members else 1)
 
     def is_symmetric(self, layout: Layout, *, with_prior: bool = True) -> bool:
@@ -237,7 +237,11 @@ class LatentTrait(Composed):
     def fill(self, blank: Ratings, given: Mapping[str, ArrayLike], rng: np.random.Generator) -> Simulation:
         """If any parameters are given, the trait is normal and nobody has insight, unless those are given too."""
         model = replace(self, shape="normal") if given and not given.keys() & PRIOR_SD.keys() else self
-        model = replace(model, insight=0) if given and "insight" not in given else model
+        model = (
+            replace(model, insight=0)
+            if given and not given.keys() & Informed.dims.keys() - {"link", "cut", "slope"}
+            else model
+        )
         study = Composed.fill(model, blank, given, rng)
         if not model.insight:
             return study
