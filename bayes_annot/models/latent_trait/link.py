@@ -48,7 +48,8 @@ class Probit(Link):
 
     On a normal trait the first is Φ⁻¹(prevalence). Its centre is the annotators' expected share of positive ratings,
     unless a prevalence is stated. The second's is a multiple of their typical discrimination, since annotators who
-    agree closely are more likely to be tracking the truth.
+    agree closely are more likely to be tracking the truth. Each counts there by how well they see the trait, so that
+    guessers do not blunt the link.
     """
 
     trait: Trait
@@ -78,12 +79,13 @@ class Probit(Link):
         return xp.constant(self.votes[0]) + xp.normal_cdf(-thresholds) @ xp.constant(np.diff(self.votes))
 
     def terms(self, parameters: Parameters, xp: Backend = NUMPY) -> Array:
-        """Each annotator's part of the share of positive ratings, and of the variance due to θ."""
-        own = [self.positive(parameters, xp), standard(parameters, xp)[0] ** 2]
+        """Each annotator's part of the share of positive ratings, of the variance due to θ, and of its square."""
+        explained = standard(parameters, xp)[0] ** 2
+        own = [self.positive(parameters, xp), explained, explained**2]
         return xp.constant(self.share)[:, None] * xp.stack(own, axis=-1)
 
     def centre_at(self, sums: Array, xp: Backend = NUMPY) -> Array:
-        positive, explained = (EDGE + (1 - 2 * EDGE) * sums[..., k] for k in (0, 1))
+        positive, explained = (EDGE + (1 - 2 * EDGE) * x for x in (sums[..., 0], sums[..., 2] / (sums[..., 1] + EDGE)))
         prevalence = positive if self.stated is None else 0 * positive + xp.constant(float(self.stated))
         log_slope = xp.constant(np.log(self.sharpness)) + xp.log(explained / (1 - explained)) / 2
         return xp.stack([xp.normal_quantile(prevalence), log_slope], axis=-1)

@@ -74,7 +74,7 @@ class LatentTrait(Composed):
     prevalence: float | None = None
     deciding_level: Label | None = None
     prevalence_sd: float | None = None
-    sharpness: tuple[float, float] = (1.0, 0.8)
+    sharpness: tuple[float, float] = (0.9, 0.8)
     insight: float = 0.12
     discrimination: Pooled = Pooled(1.0, 0.75, 0.4)
     log_loading: Pooled = Pooled(-0.3, 0.7, 0.25)
