@@ -14,7 +14,7 @@ from bayes_annot.arrays import FloatArray, IntArray
 from bayes_annot.data.ratings import UNKNOWN, Ratings
 from bayes_annot.data.scale import Label
 from bayes_annot.errors import DataError
-from bayes_annot.models.arguments import check_numbers
+from bayes_annot.models.arguments import check_numbers, positive_votes
 from bayes_annot.models.base import Notation
 from bayes_annot.models.composed import Composed
 from bayes_annot.models.design import Design, Layout
@@ -23,7 +23,7 @@ from bayes_annot.models.latent_trait.format_1 import Averaged
 from bayes_annot.models.latent_trait.insight import Informed, surprises
 from bayes_annot.models.latent_trait.link import Probit
 from bayes_annot.models.latent_trait.link_draws import Regression, from_the_prior
-from bayes_annot.models.latent_trait.options import checked_groups, group_members, positive_votes
+from bayes_annot.models.latent_trait.options import checked_groups, group_members
 from bayes_annot.models.latent_trait.response import Graded, Grouped
 from bayes_annot.models.latent_trait.shape import PRIOR_SD, Lumps
 from bayes_annot.models.latent_trait.shifts import shifted

@@ -1,15 +1,12 @@
-"""The user's groups and deciding level, as positions."""
+"""The user's groups, as positions."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from bayes_annot.arrays import FloatArray
 from bayes_annot.data.ids import match_ids
-from bayes_annot.data.scale import Label, Scale
-from bayes_annot.data.values import is_number, parsed
+from bayes_annot.data.scale import Label
 from bayes_annot.errors import DataError
 
 type Groups = tuple[tuple[Label, ...], ...]
@@ -42,18 +39,3 @@ def group_members(groups: Groups, annotators: pd.Index) -> tuple[tuple[int, ...]
                 raise DataError(f'groups names the annotator "{name}" twice. An annotator can be in one group only.')
             seen.add(position)
     return tuple(tuple(sorted(positions)) for positions in members if len(positions) > 1)
-
-
-def positive_votes(scale: Scale, deciding_level: Label | None, annotator: int | None = None) -> FloatArray:
-    """(bin,): how far a rating in each counts as positive. By default, those above the scale's middle do."""
-    if deciding_level is None:
-        return scale.response_votes(None, annotator)
-    [position] = match_ids(pd.Index(scale.levels), [deciding_level])
-    if position < 0 and is_number(number := parsed(deciding_level)) and all(map(is_number, scale.levels)):
-        position = np.argmax(np.sign(scale.levels[-1] - scale.levels[0]) * np.subtract(scale.levels, number) > 0)
-    if position < 1:
-        raise DataError(
-            f"deciding_level={deciding_level!r} must be one of the levels above the lowest: "
-            f"{', '.join(map(str, scale.levels[1:13]))}{', ...' if len(scale.levels) > 13 else ''}."
-        )
-    return scale.response_votes(position, annotator)

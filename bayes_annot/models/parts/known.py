@@ -11,9 +11,8 @@ from bayes_annot.arrays import FloatArray, IntArray
 from bayes_annot.data.ids import match_ids
 from bayes_annot.data.scale import Label
 from bayes_annot.errors import DataError
-from bayes_annot.models.arguments import check_numbers
+from bayes_annot.models.arguments import check_numbers, positive_votes
 from bayes_annot.models.design import Layout
-from bayes_annot.models.latent_trait.options import positive_votes
 from bayes_annot.numerics.backend import NUMPY, Array, Backend
 from bayes_annot.numerics.mixture import TINY
 
