@@ -31,6 +31,11 @@ class Gold:
     """The position on the scale, for models with a class for each label."""
     classes: tuple[Label, Label] = (0, 1)
     """The user's names for negative and positive."""
+    grade: FloatArray | None = None
+    """Where some gold lies between two levels, as a mean of grades does: its exact position, and NaN for no gold.
+
+    `level` is then the nearest.
+    """
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +68,8 @@ class Ratings:
     """The doubts that reading raised."""
     positions: IntArray | None = None
     """(item,): for a fit that gives each item a prior or evidence of its own, where these items stand among its own."""
+    probabilities: FloatArray | None = None
+    """(item, class): a model's, with a column for each level, or two for negative and positive. NaN where it gave none."""
 
     def __post_init__(self) -> None:
         for codes in (self.item_codes, self.annotator_codes, self.level_codes):

@@ -12,7 +12,7 @@ from bayes_annot.data.ratings import UNKNOWN, Ratings
 from bayes_annot.data.scale import Label, Scale
 from bayes_annot.errors import DataError
 from bayes_annot.models.draws import Parameters
-from bayes_annot.models.parts.truth import BINARY, CLASSES, Truth
+from bayes_annot.models.parts.truth import BINARY, CLASSES, GRADES, Truth
 from bayes_annot.numerics.mixture import distinct_rows
 
 ITEM_WEIGHT = "item_log_weight"
@@ -29,9 +29,13 @@ class Layout:
     usage: FloatArray  # (annotator, level): how often each annotator gave each level
     has_gold: bool
     vote_varies: bool
+    is_graded: bool = False
+    """Whether the classes are the scale's levels, in their order."""
 
     @property
     def truth(self) -> Truth:
+        if self.is_graded:
+            return GRADES
         return BINARY if len(self.classes) == 2 and self.scale.ordered else CLASSES
 
     @property

@@ -11,6 +11,7 @@ from bayes_annot.numerics.roc import trapezoid_auc
 class Classes:
     """One of the labels, which have no order."""
 
+    name = "class"
     has_roc = False
     score, heading = "accuracy", "Accuracy"
     """The name of an annotator's score, in tables and in prose."""
@@ -46,6 +47,7 @@ class Classes:
 class Binary(Classes):
     """Negative or positive, with ratings on an ordered scale."""
 
+    name = "binary"
     has_roc = True
     score, heading = "auc", "AUC"
     probability = "Probability of positive", "Chance of positive"
@@ -70,5 +72,12 @@ class Binary(Classes):
         return np.sign(self.scores(table, None) - 0.5)[:, None, None] * level_ranks
 
 
+class Grades(Classes):
+    """One of the levels of an ordered scale."""
+
+    name = "grade"
+    probability = "Probability of the grade", "Chance it is right"
+
+
 type Truth = Classes
-BINARY, CLASSES = Binary(), Classes()
+BINARY, CLASSES, GRADES = Binary(), Classes(), Grades()
