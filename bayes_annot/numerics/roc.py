@@ -10,6 +10,16 @@ def trapezoid_auc(negative: FloatArray, positive: FloatArray) -> FloatArray:
     return (positive * (negative.cumsum(axis=-1) - negative / 2)).sum(axis=-1)
 
 
+def ordinal_auc(table: FloatArray, shares: FloatArray) -> FloatArray:
+    """(..., annotator): the chance of rating the higher of two items of different grades higher, ties counting half.
+
+    `table` is P(level | grade), as (..., annotator, grade, level), and `shares` is (..., grade).
+    """
+    joint = table * shares[..., None, :, None]
+    pairs = (shares * (shares.cumsum(axis=-1) - shares)).sum(axis=-1)
+    return trapezoid_auc(joint.cumsum(axis=-2) - joint, joint).sum(axis=-1) / (pairs[..., None] + 1e-300)
+
+
 def auc_error(auc: FloatArray, n_negative: np.ndarray, n_positive: np.ndarray) -> FloatArray:
     """Hanley and McNeil's standard error of a measured AUC, in a form that treats the two classes alike."""
     shared = ((1 - auc) / (2 - auc) + auc / (1 + auc)) * (n_negative + n_positive) / 2

@@ -48,7 +48,7 @@ def as_dataset(draws: Draws, chains: int, dims: Mapping[str, Any], labels: Mappi
 
 def as_groups(model: Model, draws: Draws, layout: Layout, data: Ratings, chains: int = 1) -> dict[str, xr.Dataset]:
     """The group `posterior` and, for a point fit whose link is still a distribution, `link_posterior`."""
-    dims = dict.fromkeys((layout.truth.score, *model.columns), ("annotator",)) | model.dims(layout)
+    dims = dict.fromkeys(("accuracy", "auc", *model.columns), ("annotator",)) | model.dims(layout)
     dataset = partial(
         as_dataset, dims=dims, labels={**model.coords(layout), "annotator": data.annotators, "item": data.items}
     )

@@ -5,7 +5,7 @@ import numpy as np
 from bayes_annot.arrays import FloatArray, IntArray
 from bayes_annot.data.ratings import Gold
 from bayes_annot.numerics.backend import Array
-from bayes_annot.numerics.roc import trapezoid_auc
+from bayes_annot.numerics.roc import ordinal_auc, trapezoid_auc
 
 
 class Classes:
@@ -29,6 +29,10 @@ class Classes:
     def scores(self, table: Array, shares: Array) -> Array:
         """(..., annotator), from P(level | class) by annotator and the classes' shares."""
         return (table.diagonal(0, -2, -1) * shares[..., None, :]).sum(axis=-1)
+
+    def all_scores(self, table: Array, shares: Array) -> dict[str, Array]:
+        """By name, `scores` and any further ones that the annotators' table has."""
+        return {self.score: self.scores(table, shares)}
 
     def stated(self, chances: FloatArray) -> tuple[FloatArray, IntArray]:
         """From (draw, item, class), the draws of the probability that the consensus states, and each item's label."""
@@ -77,6 +81,9 @@ class Grades(Classes):
 
     name = "grade"
     probability = "Probability of the grade", "Chance it is right"
+
+    def all_scores(self, table: Array, shares: Array) -> dict[str, Array]:
+        return super().all_scores(table, shares) | {"auc": ordinal_auc(table, shares)}
 
 
 type Truth = Classes
