@@ -72,6 +72,8 @@ class Model(ABC):
     """What the model's intervals take for granted, in a sentence."""
     allows_hard_items: ClassVar[bool] = False
     """Whether an item can be hard for every annotator at once."""
+    has_free_tables: ClassVar[bool] = False
+    """Whether each cell of an annotator's table is a parameter, so that the table shows any habit of their own."""
     uses_features: ClassVar[bool] = False
     columns: ClassVar[tuple[str, ...]] = ()
     """What `derived` adds to the table of annotators."""

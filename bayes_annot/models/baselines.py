@@ -24,6 +24,8 @@ from bayes_annot.models.parts.states import Classes, starting_classes
 class Baseline(Mixture):
     """The rule's consensus stands where an E-step's would, so EM is done after one step."""
 
+    has_free_tables: ClassVar = True
+
     @abstractmethod
     def design(self, data: Ratings) -> Design:
         """A design whose vote is the rule's consensus."""

@@ -40,6 +40,7 @@ class DawidSkene(Composed):
     mix_up: Pooled = Pooled(0.0, 1.0, 0.5)
 
     name: ClassVar = "dawid_skene"
+    has_free_tables: ClassVar = True
 
     def __post_init__(self) -> None:
         check_concentration("prevalence", self.prevalence, 1)

@@ -45,6 +45,7 @@ class EmpiricalROC(Composed):
     shape: Pooled = Pooled(0.0, 1.0, 0.4)
 
     name: ClassVar = "empirical_roc"
+    has_free_tables: ClassVar = True
 
     def __post_init__(self) -> None:
         check_concentration("prevalence", self.prevalence)
