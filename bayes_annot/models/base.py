@@ -94,6 +94,11 @@ class Model(ABC):
         """Whether it knows where positive begins, even if all the ratings lie in one half of the scale."""
         return True
 
+    @property
+    def positive_from(self) -> Any:
+        """The level at which the user said that positive begins, or None."""
+        return None
+
     def method(self, asked: str) -> str:
         """The method that it is fitted by, when this one is asked for."""
         return asked

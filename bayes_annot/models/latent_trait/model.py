@@ -116,6 +116,10 @@ class LatentTrait(Composed):
     def places_the_cut(self) -> bool:
         return self.prevalence is not None or self.deciding_level is not None
 
+    @property
+    def positive_from(self) -> Label | None:
+        return self.deciding_level
+
     def compose(self, layout: Layout) -> Parts:
         trait = (Lumps if self.shape == "learned" else Trait)(self.nodes or 41)
         kinds: Kinds = {"discrimination": self.discrimination}
