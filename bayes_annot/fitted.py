@@ -11,9 +11,11 @@ import pandas as pd
 import xarray as xr
 
 from bayes_annot.data.ratings import Ratings, warn_all
+from bayes_annot.errors import DataError
 from bayes_annot.models.base import Model
 from bayes_annot.reading.read import read_like
 from bayes_annot.results import consensus, storage, tables
+from bayes_annot.results.confusion import confusion_table
 from bayes_annot.results.files import write_together
 from bayes_annot.results.lazy import all_groups
 from bayes_annot.results.notation import parameter_table
@@ -81,20 +83,36 @@ class Fit:
         return xr.DataTree.from_dict({"/": root, **all_groups(self._record)})
 
     def consensus(self, prob: float = 0.95) -> pd.DataFrame:
-        """By item: `probability` of positive (of `label`, with several classes), `low`, `high`, `label`, ..."""
+        """By item: `probability` of positive (of `label`, with several classes), `low`, `high`, `label`, ...
+
+        With grades it adds the `expected` grade, and an interval of grades from `grade_low` to `grade_high`.
+        """
         return self._record.consensus(prob).copy(deep=False)
 
-    def class_probabilities(self) -> pd.DataFrame:
-        """By item, the probability of each class."""
+    def class_probabilities(self, new: Any = None, **read_options: Any) -> pd.DataFrame:
+        """Soft labels: by item, the probability of each class or grade. `new` is a further batch, as in `predict`."""
         fit = self._record
-        values = consensus.class_probabilities(fit.model, fit.draws, fit.design)
-        return pd.DataFrame(values, index=fit.ratings.items, columns=pd.Index(fit.layout.classes, name="label"))
+        if new is None:
+            if read_options:
+                raise DataError(f"{', '.join(read_options)} can only be set for a new batch. Pass its ratings too.")
+            return tables.class_table(fit, fit.design, fit.ratings)
+        data = self._read_new(new, read_options)
+        return tables.class_table(fit, tables.design_of_new(fit, data), data)
+
+    def confusion(self, prob: float = 0.95, *, annotators: Iterable[Any] | None = None) -> pd.DataFrame:
+        """By annotator, truth and rating: the `estimate` of P(rating | truth), `low`, `high` and the expected `count`.
+
+        `fit.confusion().loc["A", "estimate"].unstack()` is one annotator's matrix. It shows habits of their own, such
+        as swapping two labels, even under a model that pools those away.
+        """
+        return confusion_table(self._record, prob, annotators)
 
     def annotators(
         self, prob: float = 0.95, scope: Scope = "population", items: Iterable[Any] | None = None
     ) -> pd.DataFrame:
         """By annotator: `auc` (with several classes, `accuracy`), `low`, `high`, `n_ratings`, and the model's own.
 
+        Grades have both scores. `verdict` judges an annotator against guessing, and `below_crowd` against the others.
         `scope="population"` is about items yet to come. `scope="rated"` is what the annotator's own ratings would
         score if the truth of the items in hand, or of those in `items`, were revealed.
         """
@@ -126,14 +144,19 @@ class Fit:
         With `annotators`, only their ratings count.
         """
         fit = self._record
-        new = read_like(new_data, fit.layout.scale, fit.run.read_options, **read_options)
+        new = self._read_new(new_data, read_options)
+        if annotators is not None:
+            new = tables.rated_by(new, annotators, fit.annotator_ids)
+        return consensus.consensus_table(fit.model, fit.draws, tables.design_of_new(fit, new), new, prob)
+
+    def _read_new(self, source: Any, read_options: dict[str, Any]) -> Ratings:
+        fit = self._record
+        new = read_like(source, fit.layout.scale, fit.run.read_options, **read_options)
         if fit.run.by_item:
             warn_all(
                 ["New items lack the prevalence or evidence by item that the PyMC model had, so only ratings count."]
             )
-        if annotators is not None:
-            new = tables.rated_by(new, annotators, fit.annotator_ids)
-        return consensus.consensus_table(fit.model, fit.draws, tables.design_of_new(fit, new), new, prob)
+        return new
 
     def save(self, path: str | PathLike[str], *, ratings: bool = True) -> None:
         """Write netCDF that `load` and ArviZ open. With `ratings=False` nothing about single items is kept."""
@@ -217,7 +240,7 @@ class Fit:
         readers: Literal["these", "any"] = "these",
         scope: Scope = "population",
     ) -> pd.Series:
-        """The AUC of annotator `a` less that of `b`, and the probability that `a` is better. Lists are averaged.
+        """The AUC (or accuracy) of `a` less that of `b`, and the probability that `a` is better. Lists are averaged.
 
         With two lists paired reader by reader, such as two modalities, `readers="any"` speaks of readers at large.
         With gold for most items it resamples the items, so that the interval is paired.
@@ -259,11 +282,17 @@ class Fit:
 
         return prevalence_difference(self._record, groups, a, b, prob, bias)
 
-    def decide(self, *, false_positive: float = 1.0, false_negative: float = 1.0, prob: float = 0.95) -> pd.DataFrame:
-        """By item, the label of least expected cost, given the cost of each kind of error."""
+    def decide(
+        self, *, false_positive: float = 1.0, false_negative: float = 1.0, prob: float = 0.95, costs: Any = None
+    ) -> pd.DataFrame:
+        """By item, the label of least expected cost, given the cost of each kind of error.
+
+        `costs` serves any truth: a frame or square array, with a row for each truth and a column for each decision.
+        A frame's columns may name other decisions than the labels, such as "ask an expert".
+        """
         from bayes_annot.analysis.planning.costs import decide
 
-        return decide(self._record, false_positive, false_negative, prob)
+        return decide(self._record, false_positive, false_negative, costs, prob)
 
     def next_ratings(
         self,

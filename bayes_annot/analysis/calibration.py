@@ -12,8 +12,9 @@ from bayes_annot.data.ratings import UNKNOWN, Ratings
 from bayes_annot.errors import DataError
 from bayes_annot.inference.methods import Job
 from bayes_annot.inference.options import EMOptions, LaplaceOptions, NutsOptions, require_count
+from bayes_annot.models.draws import n_draws
 from bayes_annot.reading.gold import with_gold
-from bayes_annot.results.chunks import thinned
+from bayes_annot.results.chunks import BUDGET, thinned
 from bayes_annot.results.consensus import probability_draws
 from bayes_annot.results.posterior import as_groups, with_derived
 from bayes_annot.results.record import Record
@@ -61,35 +62,41 @@ def _refitted(fit: Record, data: Ratings) -> Record:
 def next_gold(fit: Record, n: int) -> pd.DataFrame:
     """The items whose truth would most reduce the doubt in the consensus, each allowing for those before it.
 
-    An item's probability varies over the draws. Treating its truth as a noisy reading of that probability makes the
-    draws' covariance shrink in closed form, so the choice is a greedy A-optimal design. With one draw there is no
+    An item's class probabilities vary over the draws. Treating its truth as a noisy reading of them makes the draws'
+    covariance shrink in closed form, so the choice is a greedy A-optimal design. With one draw there is no
     covariance, and the most doubtful items come first.
     """
     require_count("n", n, 1)
     unchecked = np.flatnonzero(fit.design.item_gold == UNKNOWN)
     if not len(unchecked):
         raise DataError("Every item already has gold, so there is none left to check.")
-    items = np.random.default_rng(fit.run.seed).permutation(unchecked)[: max(MOST_CANDIDATES, n)]
-    parts = probability_draws(fit.model, thinned(fit.draws, 200), fit.design.take(fit.design.row[items]))
-    chances = np.concatenate(list(parts), axis=1)
+    draws = thinned(fit.draws, 200)
+    most = min(MOST_CANDIDATES, 10 * BUDGET // (n_draws(draws) * len(fit.layout.classes)))
+    items = np.random.default_rng(fit.run.seed).permutation(unchecked)[: max(most, n)]
+    chances = np.concatenate(list(probability_draws(fit.model, draws, fit.design.take(fit.design.row[items]))), axis=1)
     chance, likeliest = fit.layout.truth.stated(chances)
-    noise = (chance * (1 - chance)).mean(axis=0) + 1e-3
-    order = np.argsort(-noise, kind="stable")[:n] if len(chance) == 1 else _greedy(chance, noise, n)
+    doubt = 1 - np.einsum("dic,dic->i", chances, chances) / len(chances) + 2e-3
+    order = np.argsort(-doubt, kind="stable")[:n] if len(chances) == 1 else _greedy(chances, doubt, n)
     label = pd.Index(fit.layout.classes).take(likeliest[order])
     return pd.DataFrame({"probability": chance.mean(axis=0)[order], "label": label}, fit.ratings.items[items[order]])
 
 
-def _greedy(chance: FloatArray, noise: FloatArray, n: int) -> list[int]:
-    centred = chance - chance.mean(axis=0)
+def _greedy(chances: FloatArray, doubt: FloatArray, n: int) -> list[int]:
+    """`doubt` is the variance of an item's truth given a draw, summed over the classes."""
+    mean = chances.mean(axis=0)
+    centred = (chances - mean).reshape(len(chances), -1)
     importance, directions = (part[..., -DIRECTIONS:] for part in np.linalg.eigh(centred @ centred.T))
-    signal = directions.T @ centred / np.sqrt(noise * len(chance))
-    covariance = np.eye(len(signal))
+    slopes = (centred.T @ directions).reshape(*mean.shape, -1)  # (item, class, direction)
+    # A multinomial's Fisher information, scaled to the doubt that is left once the draw is known.
+    precision = ((mean * (1 - mean)).sum(axis=1) / doubt / len(chances))[:, None] / np.maximum(mean, 1e-12)
+    information = (slopes * precision[..., None]).swapaxes(1, 2) @ slopes
+    known, flat = np.eye(len(importance)), information.reshape(len(doubt), -1)
     order: list[int] = []
-    for _ in range(min(n, len(noise))):
-        learned = covariance @ signal
-        learned /= np.sqrt(1 + (learned * signal).sum(axis=0))
-        gain = importance @ learned**2
+    for _ in range(min(n, len(doubt))):
+        covariance = np.linalg.inv(known)
+        # Exact for two classes. With more, it takes an item's classes to teach much the same thing.
+        gain = flat @ (covariance * importance @ covariance).ravel() / (1 + flat @ covariance.ravel())
         gain[order] = -np.inf
         order.append(int(gain.argmax()))
-        covariance -= np.outer(learned[:, order[-1]], learned[:, order[-1]])
+        known += information[order[-1]]
     return order

@@ -15,9 +15,18 @@ def ordinal_auc(table: FloatArray, shares: FloatArray) -> FloatArray:
 
     `table` is P(level | grade), as (..., annotator, grade, level), and `shares` is (..., grade).
     """
-    joint = table * shares[..., None, :, None]
     pairs = (shares * (shares.cumsum(axis=-1) - shares)).sum(axis=-1)
-    return trapezoid_auc(joint.cumsum(axis=-2) - joint, joint).sum(axis=-1) / (pairs[..., None] + 1e-300)
+    return concordant(table * shares[..., None, :, None]) / (pairs[..., None] + 1e-300)
+
+
+def concordant(joint: FloatArray) -> FloatArray:
+    """From counts (..., grade, level), the pairs of different grades whose ratings are in order, ties counting half."""
+    return trapezoid_auc(joint.cumsum(axis=-2) - joint, joint).sum(axis=-1)
+
+
+def balance(shares: FloatArray) -> float:
+    """A guesser's AUC on n items has the variance 1 / (12 × balance × n) (Jonckheere). Two classes give p (1 − p)."""
+    return float(0.75 * (1 - (shares**2).sum()) ** 2 / max(1 - (shares**3).sum(), 1e-12))
 
 
 def auc_error(auc: FloatArray, n_negative: np.ndarray, n_positive: np.ndarray) -> FloatArray:

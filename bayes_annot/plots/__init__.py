@@ -1,5 +1,6 @@
 """Plots of a fit. Each draws on `ax`, or on a new pyplot figure, and returns the axes."""
 
+from bayes_annot.plots.classes import confusion, prevalence
 from bayes_annot.plots.curves import roc
 from bayes_annot.plots.feature_space import expertise
 from bayes_annot.plots.items import consensus, reliability
@@ -10,10 +11,12 @@ from bayes_annot.plots.usage import scale_use
 
 __all__ = [
     "annotators",
+    "confusion",
     "consensus",
     "densities",
     "expertise",
     "predictive",
+    "prevalence",
     "reliability",
     "roc",
     "scale_use",

@@ -87,6 +87,15 @@ def label_rows(ax: Axes, ids: Collection[Any], noun: str, order: str = "") -> No
         ax.tick_params(axis="y", labelsize=max(float(labels[0].get_fontsize()) / excess, 4))
 
 
+def label_columns(ax: Axes, places: np.ndarray, labels: Sequence[Any]) -> None:
+    """Slanted, if they would not fit side by side."""
+    names = [name(one, 20) for one in labels]
+    is_tight = (max(map(len, names)) + 1) * len(names) > 42
+    slant: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if is_tight else {}
+    ax.set_xticks(places, names, fontsize="small" if len(names) > 12 else None, **slant)
+    as_typed(ax.get_xticklabels())
+
+
 def evenly(n: int, most: int) -> np.ndarray:
     """Positions among n, the first and last included."""
     return np.linspace(0, n - 1, min(n, most)).round().astype(int)

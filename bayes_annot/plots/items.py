@@ -11,16 +11,20 @@ from scipy.special import betaincinv
 from bayes_annot.data.ratings import UNKNOWN
 from bayes_annot.errors import DataError
 from bayes_annot.plots import truths
-from bayes_annot.plots.canvas import BLUE, GREY, axes, forest, height_for, label_rows, with_interval
+from bayes_annot.plots.canvas import BLUE, GREY, axes, forest, height_for, label_columns, label_rows, with_interval
+from bayes_annot.results.grades import level_numbers
 from bayes_annot.results.intervals import check_prob
 from bayes_annot.results.rated import positions
 from bayes_annot.results.record import Fitted, Record
 from bayes_annot.results.wording import wording
 
+MOST_TICKS = 12
+
 
 def consensus(fit: Fitted, ax: Axes | None = None, *, items: Iterable[Any] | None = None, prob: float = 0.95) -> Axes:
     """Each item's probability of being positive (with several classes, of its label) and its interval.
 
+    With grades it is the expected grade, and the interval of grades.
     More than 40 items are shown by rank, without their names.
     """
     table = fit._record.consensus(prob)
@@ -30,6 +34,8 @@ def consensus(fit: Fitted, ax: Axes | None = None, *, items: Iterable[Any] | Non
 
 
 def draw_consensus(fit: Record, table: pd.DataFrame, ax: Axes | None, prob: float) -> Axes:
+    if fit.layout.is_graded:
+        return _draw_grades(fit, table, ax, prob)
     table = table.sort_values("probability", ascending=False, kind="stable")
     estimate, low, high = (table[column].to_numpy() for column in ("probability", "low", "high"))
     ax = axes(ax, height_for(len(table)))
@@ -38,6 +44,20 @@ def draw_consensus(fit: Record, table: pd.DataFrame, ax: Axes | None, prob: floa
         ax.axvline(0.5, color=GREY, linestyle=":", linewidth=1)
     label_rows(ax, table.index, "item", "likeliest first" if fit.layout.truth.has_roc else "surest first")
     ax.set(xlim=(-0.01, 1.01), xlabel=with_interval(wording(fit).quantity, low, prob))
+    return ax
+
+
+def _draw_grades(fit: Record, table: pd.DataFrame, ax: Axes | None, prob: float) -> Axes:
+    table, scale = table.sort_values("expected", ascending=False, kind="stable"), fit.layout.scale
+    numbers = level_numbers(scale)
+    low, high = (numbers[pd.Index(scale.levels).get_indexer(table[end])] for end in ("grade_low", "grade_high"))
+    ax = axes(ax, height_for(len(table)))
+    forest(ax, table["expected"].to_numpy(), low, high, most=200)
+    label_rows(ax, table.index, "item", "highest first")
+    if len(numbers) <= MOST_TICKS or isinstance(scale.levels[0], str):
+        label_columns(ax, numbers, scale.levels)
+    margin = 0.03 * np.ptp(numbers)
+    ax.set(xlim=(numbers.min() - margin, numbers.max() + margin), xlabel=with_interval("Expected grade", low, prob))
     return ax
 
 

@@ -29,7 +29,7 @@ def predictive(fit: Fitted, ax: Axes | None = None, *, prob: float = 0.95) -> Ax
     model = record.generative("Simulating ratings")
     rng, layout = np.random.default_rng([record.run.seed, 4]), record.layout
     data = _sample(record.ratings, rng)
-    statistic = _mean_level if layout.truth.has_roc else _agreement
+    statistic = _mean_level if layout.truth.is_ordered else _agreement
     n_bins = _n_bins(data, layout)
 
     def shares(levels: IntArray) -> FloatArray:
@@ -59,7 +59,7 @@ def _sample(data: Ratings, rng: np.random.Generator) -> Ratings:
 
 def _n_bins(data: Ratings, layout: Layout) -> int:
     """Bins are centred on the values that a typical item's statistic can take, so that none is empty by arithmetic."""
-    steps = int(np.median(np.bincount(data.item_codes))) * (layout.n_levels - 1 if layout.truth.has_roc else 1)
+    steps = int(np.median(np.bincount(data.item_codes))) * (layout.n_levels - 1 if layout.truth.is_ordered else 1)
     return int(np.ceil(steps / np.ceil(steps / (MOST_BINS - 1)))) + 1
 
 
@@ -74,7 +74,7 @@ def _agreement(data: Ratings, levels: IntArray, layout: Layout) -> FloatArray:
 
 
 def _label_statistic(ax: Axes, layout: Layout) -> None:
-    if not layout.truth.has_roc:
+    if not layout.truth.is_ordered:
         ax.set_xlabel("Share of an item's ratings that give its commonest label")
         ax.xaxis.set_major_formatter(PercentFormatter(1))
         return

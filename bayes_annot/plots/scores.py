@@ -7,7 +7,17 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from bayes_annot.plots import choosing
-from bayes_annot.plots.canvas import GREY, MOST_NAMED, axes, forest, height_for, label_rows, with_interval
+from bayes_annot.plots.canvas import (
+    GREY,
+    MOST_NAMED,
+    VERMILION,
+    axes,
+    forest,
+    height_for,
+    label_rows,
+    legend,
+    with_interval,
+)
 from bayes_annot.results.record import Fitted
 from bayes_annot.results.tables import annotator_table
 
@@ -21,9 +31,14 @@ def annotators(
     """
     record = fit._record
     who = choosing.best_first(record, choosing.chosen(record, annotators))
-    estimate, low, high = annotator_table(record, prob)[[record.score, "low", "high"]].to_numpy()[who].T
+    table = annotator_table(record, prob).iloc[who]
+    estimate, low, high = table[[record.score, "low", "high"]].to_numpy().T
     ax = axes(ax, height_for(len(who)))
     forest(ax, estimate, low, high, most=1000)
+    if len(below := np.flatnonzero(table["below_crowd"])):
+        size = 6 if len(who) <= MOST_NAMED else 3
+        [marks] = ax.plot(estimate[below], below + 1, "s", color=VERMILION, markersize=size, clip_on=False)
+        legend(ax, [(marks, "below the crowd")], loc="best", handletextpad=0)
     unscored = np.flatnonzero(np.isnan(estimate))
     label_rows(ax, list(record.annotator_ids[who]), "annotator", "best first")
     if len(who) <= MOST_NAMED:

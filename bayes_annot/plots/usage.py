@@ -28,17 +28,21 @@ def scale_use(fit: Fitted, ax: Axes | None = None, *, annotators: Iterable[Any] 
     record = fit._record
     layout, who = record.layout, choosing.chosen(record, annotators)
     shares = layout.usage[who] / np.maximum(layout.n_ratings[who], 1)[:, None]
-    order = np.argsort(shares @ np.arange(layout.n_levels), kind="stable")
+    labels, ordered = list(layout.scale.bin_labels), layout.truth.is_ordered  # numbers may be only codes of classes
+    if not ordered and len(labels) > MOST_KEYS:
+        common, rare = np.split(np.argsort(-layout.usage.sum(axis=0), kind="stable"), [MOST_KEYS - 1])
+        shares = np.column_stack([shares[:, common], shares[:, rare].sum(axis=1)])
+        labels = [*(labels[k] for k in common), f"{len(rare):,} others"]
+    order = np.argsort(shares @ np.arange(len(labels)), kind="stable")
     edges = evenly(len(who) + 1, MOST_STRIPES + 1)
     stripes = np.add.reduceat(shares[order], edges[:-1]) / np.diff(edges)[:, None]
     ends = np.pad(stripes.cumsum(axis=1), ((0, 0), (1, 0)))
-    ordered = layout.truth.has_roc  # with several classes, numbers are only their codes
-    colours = ramp(layout.n_levels) if ordered else _distinct(layout.n_levels)
+    colours = ramp(len(labels)) if ordered else _distinct(len(labels))
     ax = axes(ax, height_for(len(who)))
     style: dict[str, Any] = {"orientation": "horizontal", "fill": True, "edgecolor": "white", "linewidth": 0.3}
     entries = [
         (ax.stairs(ends[:, k + 1], edges + 0.5, baseline=ends[:, k], facecolor=colours[k], **style), name(label))
-        for k, label in enumerate(layout.scale.bin_labels)
+        for k, label in enumerate(labels)
     ]
     if len(who) <= MOST_NAMED:
         ax.hlines(edges + 0.5, 0, 1, color="white", linewidth=2)

@@ -3,14 +3,16 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bayes_annot.analysis.checks.suite import check
-from bayes_annot.data.phrases import counted
+from bayes_annot.data.phrases import counted, shown
 from bayes_annot.report.columns import VERDICTS
 from bayes_annot.report.formats import PROB, decimal, percent, quoted
+from bayes_annot.results.intervals import interval
 from bayes_annot.results.record import Record
 from bayes_annot.results.tables import prevalence_table
 from bayes_annot.results.verdicts import TOO_FEW
@@ -19,6 +21,7 @@ from bayes_annot.results.wording import wording
 SURE = 0.9
 """An item counts as settled when its label has this probability."""
 MOST_CLASSES = 5
+MOST_NAMED = 10
 IN_PLAIN_WORDS = {
     "convergence": "The computation did not settle, so a longer run may give other numbers.",
     "copies": "Some annotators look like copies of each other, so they get too much say and too high a score.",
@@ -40,8 +43,10 @@ def about_shares(fit: Record) -> str:
     shares = prevalence_table(fit, PROB)
     if isinstance(shares, pd.Series):
         share = f"About {percent(shares['estimate'])} of items like these are positive{_bounds(shares)}."
-        return f"{share} {_meaning_of_positive(fit)}"
+        return f"{share} {about_yes_or_no(fit, quoted) or _meaning_of_positive(fit, quoted)}"
     top = shares.sort_values("estimate", ascending=False, kind="stable").head(MOST_CLASSES)
+    if fit.layout.is_graded:
+        top = shares[shares.index.isin(top.index)]
     parts = [f"{percent(row['estimate'])} are {quoted(label)}{_bounds(row)}" for label, row in top.iterrows()]
     rest = f", and the rest fall in {len(shares) - len(top):,} more" if len(shares) > len(top) else ""
     return f"Of items like these, about {', '.join(parts)}{rest}."
@@ -51,13 +56,47 @@ def _bounds(share: pd.Series) -> str:
     return "" if np.isnan(share["low"]) else f" (probably {percent(share['low'])} to {percent(share['high'])})"
 
 
-def _meaning_of_positive(fit: Record) -> str:
+def about_yes_or_no(fit: Record, quoted: Callable[[Any], str] = shown) -> str:
+    """For a longer scale whose truth is negative or positive, as labels of 0 and 1 are easily taken for grades."""
+    scale = fit.layout.scale
+    if not fit.layout.truth.has_roc or len(scale.levels) == 2 or scale.own:
+        return ""
+    return (
+        f"The truth is taken to be yes or no, so the labels are not grades. {_meaning_of_positive(fit, quoted)} "
+        'For a grade on the scale itself, fit with truth="grade" (--truth grade).'
+    )
+
+
+def _meaning_of_positive(fit: Record, quoted: Callable[[Any], str]) -> str:
     levels, positive = fit.layout.scale.levels, fit.layout.classes[1]
+    if (first := fit.model.positive_from) is not None and not fit.layout.scale.own:
+        return f"Positive means {quoted(first)} or higher on the scale."
     if len(levels) == 2 or isinstance(positive, str):
         return f"Positive means {quoted(positive)}."
     if fit.layout.scale.own:
         return "Positive is what high ratings point to, on each annotator's own scale."
     return f"Positive is what ratings near {quoted(levels[-1])} point to, rather than those near {quoted(levels[0])}."
+
+
+def about_probabilities(fit: Record, prob: float = PROB) -> str:
+    """How far a model's probabilities were trusted, if any were given."""
+    if "trust" not in fit.values:
+        return ""
+    trust, low, high = interval(fit.values["trust"], prob)
+    bounds = f" ({prob * 100:g}% interval {low:.2f} to {high:.2f})" if high - low >= 0.005 else ""
+    return (
+        f"The probabilities that were given count as evidence with a trust of {trust:.2f}{bounds}, "
+        "where 1 takes them at face value and 0 ignores them."
+    )
+
+
+def about_the_weakest(table: pd.DataFrame, quoted: Callable[[Any], str] = shown) -> str:
+    """Who is clearly below the crowd, worst first."""
+    below = table[table["below_crowd"]].sort_values("auc" if "auc" in table else "accuracy", kind="stable").index
+    if below.empty:
+        return ""
+    more = f" and {len(below) - MOST_NAMED:,} more" * (len(below) > MOST_NAMED)
+    return f"Clearly below the crowd: {', '.join(map(quoted, below[:MOST_NAMED]))}{more}."
 
 
 def confidence(fit: Record, consensus: pd.DataFrame) -> np.ndarray:
@@ -92,16 +131,16 @@ def about_annotators(fit: Record, table: pd.DataFrame) -> str:
     scores = ranked[fit.score].dropna().sort_values(kind="stable")
     if scores.empty:
         return "No annotator could be scored."
-    shown: Callable[[float], str]
+    written: Callable[[float], str]
     if fit.layout.truth.has_roc:
-        name, shown = "AUC", partial(decimal, digits=2)
+        name, written = "AUC", partial(decimal, digits=2)
         meaning = "AUC is the chance of rating a positive item above a negative one: 0.5 is guessing and 1 is perfect."
     else:
-        name, shown, meaning = "accuracy", percent, "Accuracy is the share of an annotator's labels that are right."
-    worst, best = (f"{shown(scores.iloc[k])} (annotator {quoted(scores.index[k])})" for k in (0, -1))
+        name, written, meaning = "accuracy", percent, "Accuracy is the share of an annotator's labels that are right."
+    worst, best = (f"{written(scores.iloc[k])} (annotator {quoted(scores.index[k])})" for k in (0, -1))
     if len(scores) == 1:
         return f"The only {name} is {best}. {meaning}"
-    return f"{opening} {name} runs from {worst} to {best}, with a median of {shown(scores.median())}. {meaning}"
+    return f"{opening} {name} runs from {worst} to {best}, with a median of {written(scores.median())}. {meaning}"
 
 
 def told_apart(fit: Record, table: pd.DataFrame) -> pd.DataFrame:
@@ -114,7 +153,7 @@ def about_verdicts(table: pd.DataFrame) -> str:
     counts = table["verdict"].value_counts()
     order = [word for word in dict.fromkeys([*VERDICTS, *counts.index]) if word in counts]
     parts = [f"{counts[word]:,} {'with ' * (word == TOO_FEW)}{word}" for word in order]
-    return f"Verdicts: {', '.join(parts)}."
+    return f"Verdicts: {', '.join(parts)}. {about_the_weakest(table, quoted)}".strip()
 
 
 def trust(fit: Record) -> Trust:

@@ -13,6 +13,11 @@ from bayes_annot.results.record import Record
 from bayes_annot.results.verdicts import FEWEST, GOOD, TOO_FEW, UNCLEAR
 
 EXTRAS = {
+    "auc": (
+        "AUC",
+        "The chance of rating the higher of two items of different grades higher. Verdicts go by it, so that being "
+        "harsh or lenient is not held against anyone.",
+    ),
     "leniency": (
         "Leniency",
         "How much higher they rate than the others would on the same items, as a share of the scale.",
@@ -21,8 +26,8 @@ EXTRAS = {
 }
 
 VERDICTS = {
-    "good": f"clearly better than guessing, and at least {(GOOD - 0.5) / 0.5:.0%} of the way from there to perfect",
-    "weak": "better than guessing, but not by much",
+    "good": "clearly better than guessing, and at least {way:.0%} of the way from there to perfect",
+    "weak": "better than guessing, but short of good",
     "random": "close to guessing",
     "reversed": "worse than guessing, as if the scale were misread",
     "constant": "gives every item the same rating",
@@ -66,16 +71,20 @@ def annotator_columns(fit: Record, table: pd.DataFrame) -> list[Column]:
     unscored = f"{ABSENT} means that the ratings leave it undefined." if table[fit.score].isna().any() else ""
     columns = [
         texts("Annotator", table.index),
-        _verdicts(table["verdict"]),
+        _verdicts(fit, table["verdict"]),
         numbers(heading, table[fit.score], shown, unscored),
         *intervals(table, shown, "Where the true score probably lies. It is wider for those who rated few items."),
         numbers("Ratings", table["n_ratings"], "{:,}".format),
     ]
-    extras = ((name, *about) for name, about in EXTRAS.items() if name in table)
-    return columns + [numbers(title, table[name], partial(decimal, digits=2), text) for name, title, text in extras]
+    extras = ((name, *about) for name, about in EXTRAS.items() if name in table and name != fit.score)
+    columns += [numbers(title, table[name], partial(decimal, digits=2), text) for name, title, text in extras]
+    if table["below_crowd"].any():
+        meaning = "Clearly worse than the median annotator. In a strong crowd, even a good one may be."
+        columns.append(texts("Below the crowd", np.where(table["below_crowd"], "yes", "no"), meaning))
+    return columns
 
 
-def _verdicts(verdicts: pd.Series) -> Column:
-    used = set(verdicts)
-    meaning = " ".join(f"“{word.capitalize()}”: {text}." for word, text in VERDICTS.items() if word in used)
-    return texts("Verdict", verdicts, meaning)
+def _verdicts(fit: Record, verdicts: pd.Series) -> Column:
+    used, way = set(verdicts), 2 * GOOD[fit.layout.truth.skill] - 1
+    meanings = (f"“{word.capitalize()}”: {text.format(way=way)}." for word, text in VERDICTS.items() if word in used)
+    return texts("Verdict", verdicts, " ".join(meanings))

@@ -35,6 +35,9 @@ def figures(fit: Record, consensus: pd.DataFrame | None) -> dict[str, Markup]:
     }
     if fit.layout.truth.has_roc:
         wanted["roc"] = (partial(plots.roc, fit, prob=PROB), 4.5)
+    else:
+        wanted["confusion"] = (partial(plots.confusion, fit), 4.5)
+        wanted["prevalence"] = (partial(plots.prevalence, fit, prob=PROB), height_for(len(fit.layout.classes)))
     if consensus is not None:
         if fit.run.size["gold"] < len(consensus):
             height = height_for(len(consensus)) if len(consensus) <= MOST_NAMED else 3.6

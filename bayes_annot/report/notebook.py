@@ -22,7 +22,10 @@ def as_html(fit: Record) -> str:
     return render(
         "notebook.html",
         fitted=what_was_fitted(fit),
-        answer=[answer.about_shares(fit), f"{answer.about_verdicts(table)} {answer.about_annotators(fit, table)}"],
+        answer=[
+            f"{answer.about_shares(fit)} {answer.about_probabilities(fit)}".strip(),
+            f"{answer.about_verdicts(table)} {answer.about_annotators(fit, table)}",
+        ],
         trust=answer.trust(fit),
         annotators=annotator_columns(fit, shown),
         n_annotators=len(table),

@@ -37,6 +37,7 @@ def page(fit: Record, title: str | None) -> str:
         n_ratings=int(fit.layout.usage.sum()),
         has_intervals=bool(annotators["low"].notna().any()),
         shares=answer.about_shares(fit),
+        probabilities=answer.about_probabilities(fit),
         scores=answer.about_annotators(fit, annotators),
         verdicts=answer.about_verdicts(annotators),
         trust=answer.trust(fit),

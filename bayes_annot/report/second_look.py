@@ -31,9 +31,14 @@ def least_sure(fit: Record, consensus: pd.DataFrame) -> list[Column]:
         texts("Item", table.index),
         texts("Label", labels),
         numbers(wording(fit).heading, table["probability"], percent),
-        *intervals(table, percent),
-        _tallies(fit.ratings, items),
+        *(_grades(table) if fit.layout.is_graded else intervals(table, percent)),
+        _tallies(fit, items),
     ]
+
+
+def _grades(table: pd.DataFrame) -> list[Column]:
+    ends = zip(table["grade_low"], table["grade_high"], strict=True)
+    return [texts("Probable grades", (low if low == high else f"{low} to {high}" for low, high in ends))]
 
 
 def contradicted_gold(fit: Record) -> list[Column]:
@@ -50,7 +55,7 @@ def contradicted_gold(fit: Record) -> list[Column]:
         texts("Item", fit.ratings.items[known[worst]]),
         texts("Known truth", _class_names(fit, truth[known[worst]])),
         numbers("Its chance, by the ratings", chance[worst], percent),
-        _tallies(fit.ratings, known[worst]),
+        _tallies(fit, known[worst]),
     ]
 
 
@@ -61,14 +66,17 @@ def _class_names(fit: Record, codes: IntArray) -> list[str]:
     return [str(names[code]) for code in codes]
 
 
-def _tallies(data: Ratings, items: IntArray) -> Column:
+def _tallies(fit: Record, items: IntArray) -> Column:
+    data = fit.ratings
     rows = np.flatnonzero(np.isin(data.item_codes, items))
     item, level = data.item_codes[rows], data.level_codes[rows]
     if data.scale.own:
         meaning = "Each annotator's rating is on their own scale."
         return texts("Ratings given", (_by_annotator(data, rows[item == one]) for one in items), meaning)
     meaning = "4 (×3) means that the rating 4 was given three times."
-    return texts("Ratings given", (_tally(data, level[item == one]) for one in items), meaning)
+    return texts(
+        "Ratings given", (_tally(data, level[item == one], fit.layout.truth.is_ordered) for one in items), meaning
+    )
 
 
 def _by_annotator(data: Ratings, rows: IntArray) -> str:
@@ -78,10 +86,12 @@ def _by_annotator(data: Ratings, rows: IntArray) -> str:
     return text + f" and {len(rows) - MOST_LEVELS:,} more" * (len(rows) > MOST_LEVELS)
 
 
-def _tally(data: Ratings, levels: IntArray) -> str:
+def _tally(data: Ratings, levels: IntArray, is_ordered: bool) -> str:
     used, counts = np.unique(levels, return_counts=True)
     names = data.scale.levels
-    if len(used) > MOST_LEVELS and data.scale.ordered:
+    if len(used) > MOST_LEVELS and is_ordered:
         return f"{len(levels):,} ratings, from {names[used[0]]} to {names[used[-1]]}"
-    parts = (f"{names[k]}" + f"\N{NO-BREAK SPACE}(×{n:,})" * int(n > 1) for k, n in zip(used, counts, strict=True))
-    return ", ".join(parts) or "none"
+    top = np.sort(np.argsort(-counts, kind="stable")[:MOST_LEVELS])
+    parts = (f"{names[used[k]]}" + f"\N{NO-BREAK SPACE}(×{counts[k]:,})" * int(counts[k] > 1) for k in top)
+    rest = counts.sum() - counts[top].sum()
+    return (", ".join(parts) or "none") + f" and {rest:,} more" * int(rest > 0)

@@ -9,6 +9,7 @@ from bayes_annot.analysis.checks.findings import bulleted
 from bayes_annot.analysis.checks.gold import is_scored_on_gold
 from bayes_annot.analysis.checks.suite import check
 from bayes_annot.data.phrases import counted
+from bayes_annot.report.answer import about_probabilities, about_the_weakest, about_yes_or_no
 from bayes_annot.results.record import Record
 from bayes_annot.results.run import Run
 from bayes_annot.results.tables import annotator_table, prevalence_table
@@ -25,18 +26,24 @@ METHODS = {
 
 
 def summary(fit: Record, prob: float) -> str:
-    found = check(fit)
+    found, annotators = check(fit), annotator_table(fit, prob)
     serious = [str(finding) for finding in found if finding.serious]
     others = [text for text in dict.fromkeys([*fit.run.warnings, *map(str, found)]) if text not in serious]
     sections = [
-        fill(" ".join(filter(None, [what_was_fitted(fit), fit.run.reason, convergence(fit)])), 100),
+        _paragraph(what_was_fitted(fit), about_yes_or_no(fit), fit.run.reason, convergence(fit)),
         _prevalence(fit, prob),
-        _annotators(annotator_table(fit, prob), fit.score, prob),
+        _paragraph(about_probabilities(fit, prob)),
+        _annotators(annotators, fit.score, prob),
+        _paragraph(about_the_weakest(annotators)),
         fill(doubts_included(fit), 100),
         serious and "Serious findings:\n" + bulleted(serious),
         others and "Notes:\n" + bulleted(others),
     ]
     return "\n\n".join(section for section in sections if section)
+
+
+def _paragraph(*sentences: str) -> str:
+    return fill(" ".join(filter(None, sentences)), 100, break_on_hyphens=False)
 
 
 def what_was_fitted(fit: Record) -> str:
@@ -80,7 +87,7 @@ def doubts_included(fit: Record) -> str:
         "bootstrap": "Intervals show how the estimates vary with the sample of items.",
     }
     scope = (
-        " An AUC's sampling error stands in for it."
+        " A score's sampling error stands in for it."
         if "link_posterior" in fit.groups
         else ' It has intervals only with scope="rated".'
     )
@@ -94,7 +101,11 @@ def doubts_included(fit: Record) -> str:
 def _prevalence(fit: Record, prob: float) -> str:
     shares = prevalence_table(fit, prob)
     if isinstance(shares, pd.DataFrame):
-        return "Share of each class:\n" + _table(shares)
+        title = f"Share of each {fit.layout.truth.name}"
+        if len(shares) > MOST_ROWS:
+            title += f" (the {MOST_ROWS} commonest of {len(shares):,})"
+            shares = shares.nlargest(MOST_ROWS, "estimate")
+        return f"{title}:\n{_table(shares)}"
     bounds = (
         "" if np.isnan(shares["low"]) else f" ({prob * 100:g}% interval {shares['low']:.3f} to {shares['high']:.3f})"
     )
@@ -104,7 +115,9 @@ def _prevalence(fit: Record, prob: float) -> str:
 
 
 def _annotators(table: pd.DataFrame, score: str, prob: float) -> str:
-    table = table.drop(columns=["auc_latent_low", "auc_latent_high"], errors="ignore")
+    table = table.drop(
+        columns=["auc_low", "auc_high", "auc_latent_low", "auc_latent_high", "below_crowd"], errors="ignore"
+    )
     table = table.sort_values(score, ascending=False, kind="stable")
     title = "Annotators, best first" + (f", with {prob * 100:g}% intervals" if table["low"].notna().any() else "")
     unscored = table[score].isna()

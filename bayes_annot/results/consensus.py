@@ -12,6 +12,7 @@ from bayes_annot.models.base import Model
 from bayes_annot.models.design import Design
 from bayes_annot.models.draws import Draws, n_draws
 from bayes_annot.results.chunks import BUDGET, over_draws, slices, thinned
+from bayes_annot.results.grades import grade_columns, grade_summary
 from bayes_annot.results.intervals import interval
 
 MOST_DRAWS = 1000
@@ -34,14 +35,19 @@ def class_probabilities(model: Model, draws: Draws, design: Design) -> FloatArra
 def consensus_table(model: Model, draws: Draws, design: Design, data: Ratings, prob: float) -> pd.DataFrame:
     bounds, start = np.empty((3, design.n_rows)), 0
     label = np.empty(design.n_rows, dtype=np.min_scalar_type(len(design.layout.classes)))
+    graded = []
     for part in probability_draws(model, draws, design):
         rows, start = slice(start, start + part.shape[1]), start + part.shape[1]
         stated, label[rows] = design.layout.truth.stated(part)
         bounds[:, rows] = interval(stated, prob)
+        if design.layout.is_graded:
+            graded.append(grade_summary(part.mean(axis=0), design.layout.scale, prob))
     if not np.array_equal(design.row, np.arange(design.n_rows, dtype=np.int32)):
         bounds, label = bounds[:, design.row], label[design.row]
     labels = pd.Index(design.layout.classes).take(label)
     n_ratings = np.zeros(len(data.items), dtype=np.int64)
     np.add.at(n_ratings, data.item_codes, 1)  # bincount would first copy the codes to a wider type
     columns = {"probability": bounds[0], "low": bounds[1], "high": bounds[2], "label": labels, "n_ratings": n_ratings}
+    if graded:
+        columns |= grade_columns(np.concatenate(graded, axis=1)[:, design.row], design.layout.scale, data.gold)
     return pd.DataFrame(columns, index=data.items, copy=False)

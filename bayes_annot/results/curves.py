@@ -8,12 +8,13 @@ from bayes_annot.models.base import Model
 from bayes_annot.models.design import Design, Layout
 from bayes_annot.models.draws import Draws, n_draws
 from bayes_annot.numerics.roc import polyline, rate_above
-from bayes_annot.results.chunks import BUDGET, over_draws, slices, thinned
+from bayes_annot.results.chunks import BUDGET, over_draws, pieces, slices, thinned
 from bayes_annot.results.intervals import interval
 
 GRID = np.linspace(0, 1, 61) ** 2
 """False positive rates, closer together where a good curve is steep."""
 MOST_DRAWS = 400
+FEWEST_DRAWS = 20
 
 
 def level_tables(model: Model, draws: Draws, layout: Layout, design: Design | None, who: IntArray) -> FloatArray:
@@ -23,7 +24,24 @@ def level_tables(model: Model, draws: Draws, layout: Layout, design: Design | No
         table = model.level_probabilities(piece, layout, design)
         return np.where(model.unscored(piece)[..., None, None], np.nan, table)[:, who]
 
-    return over_draws(some, draws, model.cost(draws, design))
+    return over_draws(some, draws, _table_cost(model, draws, layout, design))
+
+
+def table_moments(
+    model: Model, draws: Draws, layout: Layout, design: Design | None, most: int = MOST_DRAWS
+) -> tuple[FloatArray, FloatArray]:
+    """(annotator, class, level): the mean and variance of `level_tables`. Large tables get fewer draws."""
+    cost, everyone = _table_cost(model, draws, layout, design), np.arange(layout.n_annotators)
+    sums = np.zeros((3, layout.n_annotators, len(layout.classes), layout.n_levels))
+    for piece in pieces(thinned(draws, min(most, max(20 * BUDGET // sums[0].size, FEWEST_DRAWS))), cost):
+        tables = level_tables(model, piece, layout, design, everyone)
+        sums += [(~np.isnan(tables)).sum(axis=0), np.nansum(tables, axis=0), np.nansum(tables**2, axis=0)]
+    mean, squares = sums[1:] / np.where(sums[0] > 0, sums[0], np.nan)
+    return mean, np.maximum(squares - mean**2, 0)
+
+
+def _table_cost(model: Model, draws: Draws, layout: Layout, design: Design | None) -> int:
+    return max(model.cost(draws, design), layout.usage.size * len(layout.classes))
 
 
 def of_annotators(model: Model, draws: Draws, layout: Layout, who: IntArray) -> Draws:

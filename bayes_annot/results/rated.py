@@ -10,10 +10,12 @@ from scipy import sparse
 from bayes_annot.arrays import BoolArray, FloatArray, IntArray
 from bayes_annot.data.ids import match_ids
 from bayes_annot.data.ratings import Ratings
+from bayes_annot.data.scale import Scale
 from bayes_annot.errors import DataError
 from bayes_annot.models.base import Model
 from bayes_annot.models.design import Design
 from bayes_annot.models.draws import Draws, n_draws, take_draws
+from bayes_annot.numerics.roc import concordant
 from bayes_annot.results.chunks import BUDGET, slices, thinned
 
 N_TRUTHS = 1000
@@ -51,7 +53,8 @@ def truths(model: Model, draws: Draws, design: Design, seed: int) -> Iterator[In
 
 def class_shares(drawn: Iterable[IntArray], chosen: BoolArray, n_classes: int) -> FloatArray:
     """(draw, class)"""
-    return np.concatenate([[(truth[:, chosen] == c).mean(axis=1) for c in range(n_classes)] for truth in drawn], 1).T
+    counts = [np.bincount(truth[chosen], minlength=n_classes) for some in drawn for truth in some]
+    return np.array(counts) / chosen.sum()
 
 
 def auc(drawn: Iterable[IntArray], data: Ratings, chosen: BoolArray) -> FloatArray:
@@ -70,10 +73,25 @@ def auc(drawn: Iterable[IntArray], data: Ratings, chosen: BoolArray) -> FloatArr
     return np.concatenate(parts)
 
 
-def accuracy(drawn: Iterable[IntArray], data: Ratings, chosen: BoolArray) -> FloatArray:
-    """(draw, annotator): the share of each annotator's labels that are right."""
+def ordinal_auc(drawn: Iterable[IntArray], data: Ratings, chosen: BoolArray, n_grades: int) -> FloatArray:
+    """(draw, annotator): the same over all pairs of items of different grades."""
+    kept = chosen[data.item_codes]
+    item, annotator = data.item_codes[kept], data.annotator_codes[kept].astype(np.int64)
+    rank = pd.Series(data.level_codes[kept]).groupby(annotator).rank(method="dense").to_numpy(int) - 1
+    shape, scores = (len(data.annotators), n_grades, rank.max(initial=0) + 1), []
+    first = annotator * n_grades * shape[2] + rank
+    for truth in (truth for some in drawn for truth in some):
+        counts = np.bincount(first + truth[item].astype(np.int64) * shape[2], minlength=np.prod(shape)).reshape(shape)
+        n = counts.sum(axis=-1)
+        pairs = (n * (n.cumsum(axis=-1) - n)).sum(axis=-1)
+        scores.append(concordant(counts) / np.where(pairs > 0, pairs, np.nan))
+    return np.array(scores)
+
+
+def accuracy(drawn: Iterable[IntArray], data: Ratings, chosen: BoolArray, scale: Scale) -> FloatArray:
+    """(draw, annotator): the share of each annotator's labels that are right, on the model's `scale`."""
     kept, n = chosen[data.item_codes], len(data.annotators)
-    item, annotator, label = data.item_codes[kept], data.annotator_codes[kept], data.level_codes[kept]
+    item, annotator, label = data.item_codes[kept], data.annotator_codes[kept], scale.responses(data)[kept]
     total = np.bincount(annotator, minlength=n)
     right = [np.bincount(annotator, truth[item] == label, minlength=n) for some in drawn for truth in some]
     return np.array(right) / np.where(total > 0, total, np.nan)

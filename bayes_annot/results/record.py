@@ -114,10 +114,12 @@ class Record:
 
     def require_binary(self, question: str) -> None:
         if not self.layout.truth.has_roc:
-            raise DataError(
-                f"{question} needs a truth that is negative or positive, and this fit's classes have no such order. "
-                "With two labels, name the positive one with positive=."
+            why = (
+                'truth is a grade. Fit with truth="binary" (--truth binary).'
+                if self.layout.is_graded
+                else "classes have no such order. With two labels, name the positive one with positive=."
             )
+            raise DataError(f"{question} needs a truth that is negative or positive, and this fit's {why}")
 
 
 @runtime_checkable

@@ -14,26 +14,30 @@ from bayes_annot.data.phrases import listed
 from bayes_annot.data.ratings import Ratings, warn_all
 from bayes_annot.errors import DataError
 from bayes_annot.models.design import Design
-from bayes_annot.numerics.roc import auc_error
 from bayes_annot.results import rated
+from bayes_annot.results.consensus import class_probabilities
 from bayes_annot.results.curves import points_and_curves
 from bayes_annot.results.features import with_fitted_features
 from bayes_annot.results.intervals import interval
 from bayes_annot.results.new_scales import on_own_scales
 from bayes_annot.results.record import Record
-from bayes_annot.results.verdicts import leniency, verdicts
+from bayes_annot.results.sampling import population_shares, score_error, share_error
+from bayes_annot.results.verdicts import below_crowd, leniency, verdicts
 
 
 def drawn_truths(fit: Record) -> Iterator[IntArray]:
     return rated.truths(fit.model, fit.draws, fit.design, fit.run.seed)
 
 
-def score_draws(fit: Record, scope: str, items: Iterable[Any] | None) -> FloatArray:
-    """(draw, annotator): AUC, or accuracy with several classes."""
+def score_draws(fit: Record, scope: str, items: Iterable[Any] | None, name: str | None = None) -> FloatArray:
+    """(draw, annotator): "auc" or "accuracy". Without a name, the one that the table leads with."""
+    name = name or fit.score
     if not _is_rated(scope, items):
-        return fit.values[fit.score]
-    score = rated.auc if fit.layout.truth.has_roc else rated.accuracy
-    return score(drawn_truths(fit), fit.ratings, rated.chosen_items(fit.ratings, items))
+        return fit.values[name]
+    revealed = drawn_truths(fit), fit.ratings, rated.chosen_items(fit.ratings, items)
+    if name == "accuracy":
+        return rated.accuracy(*revealed, fit.layout.scale)
+    return rated.auc(*revealed) if fit.layout.truth.has_roc else rated.ordinal_auc(*revealed, len(fit.layout.classes))
 
 
 def annotator_table(
@@ -47,38 +51,45 @@ def annotator_table(
     if items is not None:
         counted = rated.chosen_items(fit.ratings, items)[fit.ratings.item_codes]
         columns["n_ratings"] = np.bincount(fit.ratings.annotator_codes[counted], minlength=len(fit.annotator_ids))
-    if fit.layout.truth.has_roc:
+    prefixes = {fit.score: ""}
+    if fit.layout.is_graded:
+        columns |= zip(
+            ("auc", "auc_low", "auc_high"), interval(score_draws(fit, scope, items, "auc"), prob), strict=True
+        )
+        prefixes["auc"] = "auc_"
+    if fit.layout.truth.is_ordered:
         columns["leniency"] = leniency(fit)
-    for name in fit.model.columns:
+    sampled = dict(prefixes) if scope == "population" else {}
+    own = [name for name in fit.model.columns if name not in columns]
+    for name in own:
         columns[name], low, high = interval(fit.values[name], prob)
         if name == "auc_latent":
             columns |= {"auc_latent_low": low, "auc_latent_high": high}
+            sampled[name] = "auc_latent_"
     table = pd.DataFrame(columns, index=fit.annotator_ids)
     if "link_posterior" in fit.groups:
-        _add_sampling_error(fit, table, "auc_latent", "auc_latent_", prob)
-        if scope == "population":
-            _add_sampling_error(fit, table, "auc", "", prob)
-    table.insert(4, "verdict", verdicts(fit, table["low"].to_numpy(), table["high"].to_numpy()))
+        for name, prefix in sampled.items():
+            _add_sampling_error(table, name, prefix, score_error(fit, name, table[name].to_numpy()), prob)
+    shown = (table[prefixes[fit.layout.truth.skill] + bound].to_numpy() for bound in ("low", "high"))
+    table.insert(4, "verdict", verdicts(fit, *shown))
     # One level throughout says nothing of what an annotator perceives: their curve would only be the crowd's.
-    of_curve = table.columns.intersection([*fit.model.columns, "auc_latent_low", "auc_latent_high"])
+    of_curve = table.columns.intersection([*own, "auc_latent_low", "auc_latent_high"])
     table.loc[table["verdict"] == "constant", of_curve] = np.nan
-    return table
+    return table.assign(below_crowd=below_crowd(fit))
 
 
-def _add_sampling_error(fit: Record, table: pd.DataFrame, name: str, prefix: str, prob: float) -> None:
-    """A point fit's draws of the link hold annotators fixed, so with much gold their interval alone would vanish."""
-    auc, share, n = table[name].to_numpy(), fit.values["prevalence"].mean(), fit.layout.n_ratings
-    reach = ndtri((1 + prob) / 2) * auc_error(auc, (1 - share) * n, share * n)
+def _add_sampling_error(table: pd.DataFrame, name: str, prefix: str, error: FloatArray, prob: float) -> None:
+    """A point fit's draws of the link hold all else fixed, so with much gold their interval alone would vanish."""
+    estimate, reach = table[name].to_numpy(), ndtri((1 + prob) / 2) * error
     for bound, side in ((f"{prefix}low", -1), (f"{prefix}high", 1)):
-        table[bound] = np.clip(auc + side * np.hypot(table[bound] - auc, reach), 0, 1)
+        table[bound] = np.clip(estimate + side * np.hypot(table[bound] - estimate, reach), 0, 1)
 
 
 def share_draws(fit: Record, scope: str, items: Iterable[Any] | None) -> FloatArray:
     """(draw, class)"""
     if _is_rated(scope, items):
         return rated.class_shares(drawn_truths(fit), rated.chosen_items(fit.ratings, items), len(fit.layout.classes))
-    shares = fit.values["prevalence"]
-    return np.stack([1 - shares, shares], axis=1) if shares.ndim == 1 else shares
+    return population_shares(fit)
 
 
 def prevalence_table(
@@ -86,7 +97,16 @@ def prevalence_table(
 ) -> pd.Series | pd.DataFrame:
     columns = dict(zip(("estimate", "low", "high"), interval(share_draws(fit, scope, items), prob), strict=True))
     table = pd.DataFrame(columns, index=pd.Index(fit.layout.classes, name="label"))
-    return table.iloc[1].rename("prevalence") if fit.layout.truth.has_roc else table
+    if fit.layout.truth.has_roc:
+        return table.iloc[1].rename("prevalence")
+    if "link_posterior" in fit.groups and scope == "population":
+        _add_sampling_error(table, "estimate", "", share_error(columns["estimate"], fit.run.size["items"]), prob)
+    return table
+
+
+def class_table(fit: Record, design: Design, data: Ratings) -> pd.DataFrame:
+    values = class_probabilities(fit.model, fit.draws, design)
+    return pd.DataFrame(values, index=data.items, columns=pd.Index(fit.layout.classes, name="label"))
 
 
 def roc_table(fit: Record, prob: float, annotators: Iterable[Any] | None) -> pd.DataFrame:

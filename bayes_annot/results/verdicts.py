@@ -1,28 +1,34 @@
 """A word on each annotator, given only when the evidence supports it."""
 
 import numpy as np
-from scipy.special import ndtri
+import pandas as pd
+from scipy.special import ndtr, ndtri
 
 from bayes_annot.arrays import BoolArray, FloatArray
-from bayes_annot.results.chunks import thinned
-from bayes_annot.results.curves import level_tables
+from bayes_annot.numerics.roc import balance
+from bayes_annot.results.curves import table_moments
 from bayes_annot.results.intervals import interval
 from bayes_annot.results.record import Record
+from bayes_annot.results.sampling import population_shares, score_error, share_error
 
 TOO_FEW = "too few ratings"
 UNCLEAR = "unclear"
 FEWEST = 10
 """With fewer ratings than this, an estimate mostly repeats what the other annotators are like."""
-GOOD = 0.75
+GOOD = {"auc": 0.75, "accuracy": 0.8}
+"""The least skill of a good annotator. With classes that is a kappa of 0.6: right on 65% of eight even classes."""
 NEAR_CHANCE = 0.15
+MARGIN = 0.05
+"""A smaller distance from the crowd's score is no reason to drop anyone, however certain it is."""
+FALSE_ALARMS = 0.05
 
 
 def verdicts(fit: Record, low: FloatArray, high: FloatArray) -> np.ndarray:
     """(annotator,). `low` and `high` are the interval that is shown beside the verdict, which must not belie it."""
-    skill = skill_draws(fit)
+    skill, chance = skill_draws(fit), _chance(fit)
     (mean, least, most), above = interval(skill, 0.95), (skill > 0.5).mean(axis=0)
     near_chance = (np.abs(skill - 0.5) < NEAR_CHANCE).mean(axis=0) > 0.8
-    excludes_chance = (least > 0.5) | (most < 0.5) | (((low > 0.5) | (high < 0.5)) & fit.layout.truth.has_roc)
+    excludes_chance = (least > 0.5) | (most < 0.5) | (low > chance) | (high < chance)
     # Of many guessers, some will be lucky. Bonferroni's bound keeps the chance that any is praised to one in 40.
     errors = np.maximum(2.3, near_chance * -ndtri(0.025 / max(int(near_chance.sum()), 1)))
     # Pooling can lift anyone with a few ratings above chance, so praise also needs enough ratings of their own.
@@ -31,40 +37,67 @@ def verdicts(fit: Record, low: FloatArray, high: FloatArray) -> np.ndarray:
         "constant": _is_constant(fit.layout.usage),
         TOO_FEW: fit.layout.n_ratings < FEWEST,
         UNCLEAR: np.isnan(mean),
-        "reversed": ((skill < 0.5).mean(axis=0) > 0.99) & (mean < 0.4),
-        "good": shown & (mean >= GOOD),
+        "reversed": ((skill < 0.5).mean(axis=0) > 0.99) & (mean < 0.5 - 0.1 * chance / (1 - chance)),
+        "good": shown & (mean >= GOOD[fit.layout.truth.skill]),
         "random": near_chance & ~excludes_chance,
         "weak": shown,
     }
     return np.select(list(rules.values()), list(rules), UNCLEAR)
 
 
+def below_crowd(fit: Record) -> BoolArray:
+    """(annotator,): whose score is clearly under the median annotator's, by Benjamini and Hochberg's procedure."""
+    name, below = fit.layout.truth.skill, np.zeros(len(fit.annotator_ids), dtype=bool)
+    scores = fit.values[name]
+    mean = interval(scores, 0.5)[0]
+    judged = np.flatnonzero((fit.layout.n_ratings >= FEWEST) & ~np.isnan(mean))
+    if len(judged) < 3:
+        return below
+    # Doubt about the truth moves everyone's score together, so each draw has its own median.
+    gaps = pd.DataFrame(scores[:, judged]).pipe(lambda draws: draws.rsub(draws.median(axis=1), axis=0))
+    gap, error = gaps.mean().to_numpy(), gaps.std(ddof=0).to_numpy()
+    if fit.run.method in ("ml", "map"):
+        error = np.hypot(error, score_error(fit, name, (mean + np.median(mean[judged])) / 2)[judged])
+    p = np.where(gap > MARGIN, ndtr(-gap / np.maximum(error, 1e-9)), 1)
+    passing = np.sort(p)[np.sort(p) <= FALSE_ALARMS * np.arange(1, len(p) + 1) / len(p)]
+    below[judged] = p <= passing.max(initial=-1)
+    return below
+
+
 def leniency(fit: Record) -> FloatArray:
     """(annotator,): how much higher than the crowd each rates an even mix of the classes, as a share of their scale."""
     scale, n_ratings = fit.layout.scale, fit.layout.n_ratings
-    tables = level_tables(fit.model, thinned(fit.draws, 100), fit.layout, None, np.arange(len(n_ratings)))
-    position = scale.response_positions(np.arange(len(n_ratings)))
-    mean = interval((tables.mean(axis=-2) * position).sum(axis=-1), 0.5)[0]
+    tables = table_moments(fit.model, fit.draws, fit.layout, None, 100)[0]
+    mean = (tables.mean(axis=-2) * scale.response_positions(np.arange(len(n_ratings)))).sum(axis=-1)
     return mean - np.nansum(mean * n_ratings) / max(n_ratings[~np.isnan(mean)].sum(), 1)
 
 
 def skill_draws(fit: Record) -> FloatArray:
-    """(draw, annotator): the AUC, or with several classes the balanced accuracy rescaled to make chance ½."""
-    n_classes = len(fit.layout.classes)
-    skill = fit.values[fit.score]
-    if not fit.layout.truth.has_roc:
-        balanced = np.where(np.isnan(skill), np.nan, np.einsum("djcc->dj", fit.values["confusion"]) / n_classes)
-        skill = 0.5 + (balanced - 1 / n_classes) / (1 - 1 / n_classes) / 2
+    """(draw, annotator): the AUC, or with classes the accuracy, rescaled so that chance is ½ and perfection 1."""
+    score, chance, error = fit.values[fit.layout.truth.skill], _chance(fit), _chance_error(fit)
+    skill = 0.5 + (score - chance) / (1 - chance) / 2
     if fit.run.method not in ("ml", "map"):
         return skill
+    if not fit.layout.truth.is_ordered:  # among many classes, a guesser's accuracy varies far less than a worker's
+        error = np.fmax(error, score_error(fit, "accuracy", score.mean(axis=0)) / (1 - chance) / 2)
     # A point fit has no draws of annotators' parameters, so the sampling error stands in for them.
-    return skill[np.arange(256) % len(skill)] + ndtri((np.arange(256)[:, None] + 0.5) / 256) * _chance_error(fit)
+    return skill[np.arange(256) % len(skill)] + ndtri((np.arange(256)[:, None] + 0.5) / 256) * error
+
+
+def _chance(fit: Record) -> FloatArray:
+    """(annotator,): the score of someone who gives each label as often as they do, without looking at the item."""
+    if fit.layout.truth.is_ordered:
+        return np.full(len(fit.annotator_ids), 0.5)
+    shares = population_shares(fit).mean(axis=0)
+    return np.minimum((fit.layout.usage + shares) @ shares / (fit.layout.n_ratings + 1), 0.999)
 
 
 def _chance_error(fit: Record) -> FloatArray:
-    """(annotator,): the standard error of the AUC of someone who guesses on that many items."""
-    share = np.clip(fit.values["prevalence"].mean(axis=0).max(), 0.01, 0.99) if fit.layout.truth.has_roc else 0.5
-    return 1 / np.sqrt(12 * share * (1 - share) * np.maximum(fit.layout.n_ratings, 1))
+    """(annotator,): the standard error of the skill of someone who guesses on that many items."""
+    n, chance = np.maximum(fit.layout.n_ratings, 1), _chance(fit)
+    if fit.layout.truth.is_ordered:
+        return 1 / np.sqrt(12 * max(balance(population_shares(fit).mean(axis=0)), 0.0099) * n)
+    return share_error(chance, n) / (1 - chance) / 2
 
 
 def _is_constant(usage: FloatArray) -> BoolArray:

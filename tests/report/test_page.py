@@ -32,7 +32,7 @@ def test_every_model_has_a_report(model, tmp_path):
     fit = quick_fit(study_for(model, n_gold=20), model, "laplace", draws=50)
     page = report_of(fit, tmp_path)
     assert_complete(page, fit)
-    assert page.n_plots == 4 + ("auc" in fit.annotators()) + (model in GENERATIVE.values()) + (
+    assert page.n_plots == (5 if isinstance(fit.prevalence(), pd.Series) else 6) + (model in GENERATIVE.values()) + (
         fit.data.features is not None
     )
 

@@ -46,7 +46,7 @@ def _correlation(fit: Record, data: Ratings) -> float:
     """
     layout, who = fit.layout, data.annotator_codes
     usage = layout.usage + FEWEST * layout.usage.sum(axis=0) / layout.usage.sum()
-    score = layout.level_ranks[:, None] if layout.truth.has_roc else np.eye(layout.n_levels)
+    score = layout.level_ranks[:, None] if layout.truth.is_ordered else np.eye(layout.n_levels)
     residual = score[layout.scale.responses(data)] - (usage @ score / usage.sum(axis=1)[:, None])[who]
     weight = np.nan_to_num(skill_draws(fit) - 0.5).mean(axis=0)[who]
     weight += np.copysign(LEAST_WEIGHT, weight + LEAST_WEIGHT)

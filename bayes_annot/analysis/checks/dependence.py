@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 import numpy as np
+from scipy.special import ndtr, ndtri
 
-from bayes_annot.analysis.checks.findings import Finding
+from bayes_annot.analysis.checks.findings import Finding, for_hard_items
 from bayes_annot.analysis.checks.replicates import replicates, sample_of
 from bayes_annot.arrays import FloatArray
 from bayes_annot.data.ratings import Ratings
@@ -29,7 +30,8 @@ def dependence(fit: Record) -> Iterator[Finding]:
         simulated.append(_correlation(fit, draw, replicate, residuals))
     excess = np.subtract(observed, simulated)
     mean = excess.mean(axis=0)
-    beyond = (mean > LEAST_Z * excess.std(axis=0, ddof=1)) & (mean > LEAST_EXCESS)
+    least_z = -ndtri(ndtr(-LEAST_Z) * 3 / len(mean))  # as many false alarms, however many classes there are
+    beyond = (mean > least_z * excess.std(axis=0, ddof=1)) & (mean > LEAST_EXCESS)
     if beyond.any():
         worst = np.argmax(np.where(beyond, mean, 0))
         found = np.mean(observed, axis=0)[worst]
@@ -39,12 +41,16 @@ def dependence(fit: Record) -> Iterator[Finding]:
             f"Annotators err together: among items of one class their errors correlate at {found:.2f}, where the "
             f"model expects {found - mean[worst]:z.2f}. "
             "The same evidence is counted more than once, so probabilities and intervals are too sure.",
-            "Declare annotators who share mistakes with groups=, and add gold."
-            if fit.model.allows_hard_items
-            else 'Use the model "latent_trait", and add gold.'
-            if fit.layout.truth.has_roc
-            else "Trust the labels more than their probabilities, and check some items by hand.",
+            _remedy(fit),
         )
+
+
+def _remedy(fit: Record) -> str:
+    if not fit.model.allows_hard_items:
+        return f"Use {for_hard_items(fit.layout)}, and add gold."
+    if fit.layout.truth.has_roc:
+        return "Declare annotators who share mistakes with groups=, and add gold."
+    return "Check some items (see next_gold), and pass them to calibrate. Of annotators who are copies, keep one."
 
 
 def _residuals(fit: Record, draw: Draws, table: FloatArray) -> FloatArray:

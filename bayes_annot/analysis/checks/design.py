@@ -61,7 +61,8 @@ def fit_for_purpose(fit: Record) -> Iterator[Finding]:
         yield Finding(
             "features", False, f'The model "{fit.model.name}" ignores features.', 'To use them, fit "expertise".'
         )
-    if fit.layout.has_gold or fit.model.places_the_cut or "prevalence" in fit.run.given + fit.run.replaced:
+    is_placed = fit.layout.has_gold or fit.model.places_the_cut or "prevalence" in fit.run.given + fit.run.replaced
+    if is_placed or not fit.layout.truth.has_roc:
         return
     votes = fit.ratings.scale.votes(fit.ratings)
     if votes.max() < 1 or votes.min() > 0:

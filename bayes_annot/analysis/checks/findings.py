@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from textwrap import fill
 from typing import Any, Self
 
+from bayes_annot.models.design import Layout
+
 ITEMS_FOLLOW = " The items: "
 MOST_ITEMS = 20
 
@@ -39,6 +41,17 @@ class Findings(list[Finding]):
 
     def __repr__(self) -> str:
         return bulleted(f"{'Serious' if one.serious else 'Note'}: {one}" for one in self) or "The checks found nothing."
+
+
+def for_hard_items(layout: Layout) -> str:
+    """What to ask for, so that an item can be hard for every annotator at once."""
+    if layout.truth.has_roc:
+        return 'the model "latent_trait"'
+    name, may_be_graded = layout.truth.name, layout.scale.ordered and not layout.is_graded
+    return (
+        f'the default model for truth="{name}" (--truth {name})'
+        + ', or for "grade" if levels have an order' * may_be_graded
+    )
 
 
 def bulleted(sentences: Iterable[str]) -> str:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from bayes_annot.analysis.checks.findings import Finding, listed
+from bayes_annot.analysis.checks.findings import Finding, for_hard_items, listed
 from bayes_annot.analysis.checks.slips import slips, upsets
 from bayes_annot.data.ratings import UNKNOWN
 from bayes_annot.numerics.roc import auc_error
@@ -13,6 +13,12 @@ from bayes_annot.results import rated
 from bayes_annot.results.chunks import thinned
 from bayes_annot.results.consensus import class_probabilities
 from bayes_annot.results.record import Record
+
+FROM_THE_PRIOR = {
+    "binary": 'where "positive" begins',
+    "grade": "where each grade begins",
+    "class": "how often annotators agree on a wrong class",
+}
 
 
 def is_scored_on_gold(fit: Record) -> bool:
@@ -36,7 +42,8 @@ def against_gold(fit: Record) -> Iterator[Finding]:
     """How the gold items would have been labelled from their ratings, against how often the fit expects to err."""
     if not fit.layout.has_gold:
         if fit.model.allows_hard_items:
-            message = 'There is no gold, so where "positive" begins comes from the prior, and intervals are wide.'
+            unknown = FROM_THE_PRIOR[fit.layout.truth.name]
+            message = f"There is no gold, so {unknown} comes from the prior, and intervals are wide."
             remedy = "Check about 40 items (see next_gold), and pass them to calibrate, or as gold= (--gold)."
             yield Finding("no gold", False, message, remedy)
         return
@@ -57,6 +64,10 @@ def against_gold(fit: Record) -> Iterator[Finding]:
         )
         yield Finding("gold", True, message, "Check the order of the levels, and which class is positive.")
         return
+    if fit.layout.is_graded and (correlation := _correlation(gold.mean_rank(), gold.gold)) < -3 / np.sqrt(n):
+        message = f"The gold runs against the ratings: on its {n:,} items they correlate at {correlation:.2f}."
+        yield Finding("gold", True, message, "Check the order of the levels, and that the gold is on the same scale.")
+        return
     slipped = slips(fit, gold)
     if len(suspects := slipped if len(slipped) else upsets(gold, chances)):
         yield Finding(
@@ -68,8 +79,8 @@ def against_gold(fit: Record) -> Iterator[Finding]:
         ).about(fit.ratings.items[known[suspects]])
     if wrong > expected + 3 * np.sqrt(risk @ (1 - risk)) + max(1, 0.02 * n):
         worst = np.argsort(chances[np.arange(n), gold.gold], kind="stable")
-        can_change = fit.layout.truth.has_roc and not fit.model.allows_hard_items
-        next_step = 'use "latent_trait" for items without gold' if can_change else "check more items"
+        other = f"for items without gold use {for_hard_items(fit.layout)}"
+        next_step = "check more items" if fit.model.allows_hard_items else other
         yield Finding(
             "gold",
             fit.run.size["gold"] < fit.run.size["items"],
@@ -102,6 +113,41 @@ def scores_against_gold(fit: Record) -> Iterator[Finding]:
             f"{listed(fit.annotator_ids[off])}. They see more, or less, of the truth than the model allows.",
             'Use scope="rated", which weighs the gold directly, or the model "empirical_roc" if most items have gold.',
         )
+
+
+def hits_against_gold(fit: Record) -> Iterator[Finding]:
+    """With grades or classes: how often each annotator hits the gold, against what the ratings alone suggest.
+
+    That is judged item by item, so gold that was picked for being doubtful raises no alarm.
+    """
+    if fit.layout.truth.has_roc or not fit.layout.has_gold or is_scored_on_gold(fit):
+        return
+    gold = fit.design.take(np.flatnonzero(fit.design.gold != UNKNOWN))
+    chances, given = class_probabilities(fit.model, thinned(fit.draws, 100), gold.without_gold()), gold.counts.tocoo()
+    who, label = np.divmod(given.col, fit.layout.n_levels)
+    # All that one annotator says of an item is one observation, however many ratings it holds.
+    pairs, pair = np.unique(given.row.astype(np.int64) * fit.layout.n_annotators + who, return_inverse=True)
+    share, chance = given.data / np.bincount(pair, given.data)[pair], chances[given.row, label]
+    hit, expected, square = (
+        np.bincount(pair, share * values) for values in (label == gold.gold[given.row], chance, share * chance)
+    )
+    row, annotator = np.divmod(pairs, fit.layout.n_annotators)
+    n, gap, variance = (
+        np.bincount(annotator, gold.weight[row] * values, fit.layout.n_annotators)
+        for values in (1, hit - expected, square - expected**2)
+    )
+    if (off := (n >= 20) & (np.abs(gap) > np.maximum(3.5 * np.sqrt(np.abs(variance)) + 1, 0.05 * n))).any():
+        yield Finding(
+            "gold",
+            True,
+            f"For {off.sum():,} of the annotators, the accuracy on the gold items is far from what the ratings "
+            f"suggest: {listed(fit.annotator_ids[off])}. They see more, or less, of the truth than the model allows.",
+            'Use scope="rated", which weighs the gold directly, or the model "dawid_skene" if most items have gold.',
+        )
+
+
+def _correlation(rank: np.ndarray, truth: np.ndarray) -> float:
+    return float(np.corrcoef(rank, truth)[0, 1]) if np.ptp(rank) > 1e-9 and np.ptp(truth) else 0.0
 
 
 def _ranks_backwards(rank: np.ndarray, truth: np.ndarray) -> bool:

@@ -43,7 +43,7 @@ def likeness(fit: Record) -> Iterator[Finding]:
             "each counts as fresh evidence and they look better than they are.",
             "Keep one of each set, unless you know that they worked apart.",
         )
-    if isinstance(fit.model, Generative) and fit.layout.truth.has_roc:
+    if isinstance(fit.model, Generative):
         observed = _correlations(fit, data, who, shared)
         simulated = np.array([_correlations(fit, replicate, who, shared) for _, replicate in replicates(fit, data)])
         yield from _camps(fit, who, enough * observed, enough * simulated)
@@ -52,17 +52,20 @@ def likeness(fit: Record) -> Iterator[Finding]:
 
 def _copies(data: Ratings, who: IntArray, shared: FloatArray, enough: BoolArray) -> list[IntArray]:
     """Sets who disagree on under 2% of their items, and a tenth as often as they do with the others."""
-    _, answer = np.unique(data.item_codes.astype(np.int64) * len(data.levels) + data.level_codes, return_inverse=True)
-    gave = sparse.csc_array((np.ones(len(data)), (answer, data.annotator_codes)), (len(data), len(data.annotators)))[
-        :, who
-    ]
-    differ = np.where(enough, shared - (gave.T @ gave).toarray(), 0)
+    differ = np.where(enough, shared - _agreements(data, who), 0)
     rate = differ / np.maximum(shared, 1)
     apart = enough & (rate >= 0.02)
     usual = (differ * apart).sum(axis=1) / np.maximum((shared * apart).sum(axis=1), 1)
     usual = np.minimum.outer(usual, usual)
     alike = enough & (rate < np.minimum(0.02, usual / 10)) & (usual * shared >= 20)
     return _larger_sets(connected_components(sparse.csr_array(alike), directed=False)[1])
+
+
+def _agreements(data: Ratings, who: IntArray) -> FloatArray:
+    """(annotator, annotator): how often they gave one item the same level."""
+    _, answer = np.unique(data.item_codes.astype(np.int64) * len(data.levels) + data.level_codes, return_inverse=True)
+    gave = sparse.csc_array((np.ones(len(data)), (answer, data.annotator_codes)), (len(data), len(data.annotators)))
+    return (gave[:, who].T @ gave[:, who]).toarray()
 
 
 def _camps(fit: Record, who: IntArray, observed: FloatArray, simulated: FloatArray) -> Iterator[Finding]:
@@ -112,12 +115,24 @@ def _groups(
         "groups",
         bool(fit.layout.n_ratings[who[inside]].sum() > 0.2 * fit.layout.n_ratings.sum()),
         message,
-        "If you know why (one model, one reader, one team), declare it with LatentTrait(groups=...) or --group.",
+        "If you know why (one model, one reader, one team), "
+        + (
+            "declare it with LatentTrait(groups=...) or --group."
+            if fit.layout.truth.has_roc
+            else "keep one of each set, or add gold."
+        ),
     )
 
 
 def _correlations(fit: Record, data: Ratings, who: IntArray, shared: FloatArray) -> FloatArray:
-    """(annotator, annotator): between the ranks of their ratings, on the items that they share."""
+    """(annotator, annotator): between the ranks of their ratings, on the items that they share.
+
+    Classes have no ranks, so Cohen's kappa takes the correlation's place.
+    """
+    if not fit.layout.truth.is_ordered:
+        usage = fit.layout.usage[who] / np.maximum(fit.layout.n_ratings[who], 1)[:, None]
+        chance = np.minimum(usage @ usage.T, 0.99)
+        return (_agreements(data, who) / np.maximum(shared, 1) - chance) / (1 - chance)
     rank = fit.layout.level_ranks[fit.layout.scale.responses(data)]
     rated, values, squares = (_by_item(data, who, rank**power) for power in range(3))
     n = np.maximum(shared, 1)

@@ -8,8 +8,14 @@ import numpy as np
 from bayes_annot.analysis.checks.chance import near_chance
 from bayes_annot.analysis.checks.dependence import dependence
 from bayes_annot.analysis.checks.design import fit_for_purpose, overlap, unordered
-from bayes_annot.analysis.checks.findings import Finding, Findings, listed
-from bayes_annot.analysis.checks.gold import against_gold, is_scored_on_gold, one_class, scores_against_gold
+from bayes_annot.analysis.checks.findings import Finding, Findings, for_hard_items, listed
+from bayes_annot.analysis.checks.gold import (
+    against_gold,
+    hits_against_gold,
+    is_scored_on_gold,
+    one_class,
+    scores_against_gold,
+)
 from bayes_annot.data.ratings import warn_all
 from bayes_annot.models.generative import Generative
 from bayes_annot.results.record import Record
@@ -57,7 +63,7 @@ def _all_checks(fit: Record) -> Findings:
         shared = [*likeness(fit), *_of_models(fit, dependence)]
         found += _despite_gold(fit, shared) if is_scored_on_gold(fit) else shared
         found += near_chance(fit)
-        found += _of_models(fit, against_gold, scores_against_gold)
+        found += _of_models(fit, against_gold, scores_against_gold, hits_against_gold)
     return Findings(sorted(found, key=lambda finding: not finding.serious))
 
 
@@ -82,9 +88,8 @@ def _despite_gold(fit: Record, shared: list[Finding]) -> Iterator[Finding]:
             False,
             "Annotators err together. Every truth is known, so that does not bias their scores, but probabilities "
             "for new items would be too sure.",
-            'Compare annotators with contrast, which allows for it, and predict new items with "latent_trait".'
-            if fit.layout.truth.has_roc
-            else "For new items, trust the labels more than their probabilities.",
+            "Compare annotators with contrast, which allows for it. " * fit.layout.truth.has_roc
+            + f"To predict new items, use {for_hard_items(fit.layout)}.",
         )
 
 

@@ -13,6 +13,10 @@ class Classes:
 
     name = "class"
     has_roc = False
+    is_ordered = False
+    """Whether a higher rating points to a higher truth."""
+    skill = "accuracy"
+    """The score that verdicts go by."""
     score, heading = "accuracy", "Accuracy"
     """The name of an annotator's score, in tables and in prose."""
     probability = "Probability of the label", "Chance it is right"
@@ -52,7 +56,8 @@ class Binary(Classes):
     """Negative or positive, with ratings on an ordered scale."""
 
     name = "binary"
-    has_roc = True
+    has_roc = is_ordered = True
+    skill = "auc"
     score, heading = "auc", "AUC"
     probability = "Probability of positive", "Chance of positive"
     vote = "Score of the item", "Score"
@@ -80,10 +85,16 @@ class Grades(Classes):
     """One of the levels of an ordered scale."""
 
     name = "grade"
+    is_ordered = True
+    skill = "auc"  # a harsh annotator seldom hits the grade, yet may order the items well
     probability = "Probability of the grade", "Chance it is right"
 
     def all_scores(self, table: Array, shares: Array) -> dict[str, Array]:
         return super().all_scores(table, shares) | {"auc": ordinal_auc(table, shares)}
+
+    def level_scores(self, table: FloatArray, level_ranks: FloatArray) -> FloatArray:
+        even = np.full(table.shape[-2], 1 / table.shape[-2])
+        return np.sign(ordinal_auc(table, even) - 0.5)[:, None, None] * level_ranks
 
 
 type Truth = Classes

@@ -1,0 +1,51 @@
+"""What the consensus adds when the truth is a grade."""
+
+from numbers import Real
+
+import numpy as np
+import pandas as pd
+
+from bayes_annot.arrays import FloatArray, IntArray
+from bayes_annot.data.ratings import UNKNOWN, Gold
+from bayes_annot.data.scale import Scale
+
+
+def level_numbers(scale: Scale) -> FloatArray:
+    """The user's own numbers or, for words, their positions from 0."""
+    return (
+        scale.numbers
+        if all(isinstance(level, Real) for level in scale.levels)
+        else np.arange(len(scale.levels), dtype=float)
+    )
+
+
+def grade_summary(chances: FloatArray, scale: Scale, prob: float) -> FloatArray:
+    """(3, row): the expected grade, and the positions of the levels that bound an equal-tailed interval of grades.
+
+    On a binned scale the grades are the bins. Each counts as the mean of its levels, and is covered whole.
+    """
+    numbers = np.bincount(scale.bins, level_numbers(scale)) / np.bincount(scale.bins)
+    below, tail = chances[:, :-1].cumsum(axis=1), (1 - prob) / 2
+    low, high = (below <= tail).sum(axis=1), (below < 1 - tail).sum(axis=1)
+    bounds = np.searchsorted(scale.bins, low), np.searchsorted(scale.bins, high, side="right") - 1
+    return np.stack([chances @ numbers, *bounds])
+
+
+def grade_columns(summary: FloatArray, scale: Scale, gold: Gold | None) -> dict[str, FloatArray | pd.Index]:
+    """From each item's `grade_summary`. Gold is taken as it was given, which may be between two levels."""
+    expected, low, high = summary
+    if gold is not None and gold.level is not None:
+        exact = _exact(gold.level, gold.grade)
+        known = np.flatnonzero(~np.isnan(exact))
+        expected[known] = np.interp(exact[known], np.arange(len(scale.levels)), level_numbers(scale))
+        low[known], high[known] = np.floor(exact[known]), np.ceil(exact[known])
+    levels = pd.Index(scale.levels)
+    return {
+        "expected": expected,
+        "grade_low": levels.take(low.astype(int)),
+        "grade_high": levels.take(high.astype(int)),
+    }
+
+
+def _exact(level: IntArray, grade: FloatArray | None) -> FloatArray:
+    return np.where(level == UNKNOWN, np.nan, level) if grade is None else grade
