@@ -12,9 +12,9 @@ import numpy as np
 import pandas as pd
 
 from bayes_annot.analysis.checks.suite import with_warnings
-from bayes_annot.analysis.selection.automatic import choose_model
+from bayes_annot.analysis.selection.automatic import choose_model, named_model, reading_for, require_truth
 from bayes_annot.analysis.selection.sbc import Study, ranks, verdict
-from bayes_annot.data.ratings import Ratings
+from bayes_annot.data.ratings import Ratings, warn_all
 from bayes_annot.errors import DataError
 from bayes_annot.fitted import Fit
 from bayes_annot.inference.budget import checked_design
@@ -28,7 +28,7 @@ from bayes_annot.models.dawid_skene import DawidSkene
 from bayes_annot.models.empirical_roc import EmpiricalROC
 from bayes_annot.models.expertise.model import Expertise
 from bayes_annot.models.latent_trait.model import LatentTrait
-from bayes_annot.reading.read import read
+from bayes_annot.reading.read import as_ratings, read
 from bayes_annot.results import storage
 from bayes_annot.results.record import Record
 
@@ -53,6 +53,7 @@ def fit(
     data: Any,
     model: str | Model = "auto",
     *,
+    truth: str | None = None,
     method: str = "nuts",
     seed: int | None = None,
     progress: bool = True,
@@ -60,12 +61,16 @@ def fit(
     executor: Executor | None = None,
     scheduler: Any = None,
     consensus: str | PathLike[str] | None = None,
+    class_probabilities: str | PathLike[str] | None = None,
     **options: Any,
 ) -> Fit:
     """Fit a model to ratings.
 
     `data` is `Ratings`, or anything that `read` takes, in which case `read`'s options may be given here.
     `model` is a name or a model object.
+
+    `truth` is what is to be found: "binary", "grade" or "class". Left out, words with no order are classes, ratings
+    with gold of three or more levels are grades unless they show themselves to be codes, and all else is binary.
 
     | method    | gives                                 | options                                      |
     |-----------|---------------------------------------|----------------------------------------------|
@@ -78,13 +83,15 @@ def fit(
 
     `scheduler` fits on a Dask cluster, by any method but "nuts": it is an address, a `Client` or "local". A Dask
     DataFrame or a folder of Parquet files goes to a local cluster unless it is given. The `Fit` is then without its
-    ratings, and the table by item is written to the folder `consensus`, as Parquet files.
+    ratings, and the table by item is written to the folder `consensus`, as Parquet files. Those of grades and
+    classes go to the folder `class_probabilities`.
     """
     if method not in METHODS:
         raise DataError(f'The method "{method}" is unknown. Use one of: {", ".join(METHODS)}.')
     if pymc_model is not None and (method != "nuts" or model == "auto"):
         raise DataError('pymc_model= needs method="nuts", and the model whose to_pymc it came from.')
     own = METHODS[method] and METHODS[method](**_take(options, _field_names(METHODS[method])))
+    options["truth"] = truth
 
     def run(job: Job) -> Record:
         if pymc_model is not None:
@@ -96,17 +103,20 @@ def fit(
         return job.nuts(own) if used == "nuts" else job.laplace(own)
 
     if scheduler is None and not is_partitioned(data):
-        if consensus is not None:
-            raise DataError("consensus= is for a fit on a cluster. Give scheduler=, or use the fit's consensus().")
-        job, reason = _job(data, model, method, seed, progress, executor, options)
+        if consensus is not None or class_probabilities is not None:
+            name = "class_probabilities" if consensus is None else "consensus"
+            raise DataError(f"{name}= is for a fit on a cluster. Give scheduler=, or use the fit's {name}().")
+        job, reason = _job(data, model, method, seed, progress, executor, options, has_graph=pymc_model is not None)
         return Fit(with_warnings(run(job), reason))
     if method == "nuts" or executor is not None:
         raise DataError('A fit on a cluster takes the method "map", "ml" or "laplace" (--method), and no executor.')
     require_dask()
     from bayes_annot.inference.distributed.study import spread
 
-    _settings(model, method, dict(options))  # a slip should not wait for the shuffle
-    with spread(data, scheduler, _take(options, READ_OPTIONS), consensus, progress=progress) as study:
+    _, reading = _settings(model, method, dict(options))  # a slip should not wait for the shuffle
+    _take(options, READ_OPTIONS)
+    with spread(data, scheduler, reading, (consensus, class_probabilities), progress=progress) as study:
+        options["truth"] = reading["truth"]
         job, reason = _job(study.data.sample, model, method, seed, progress, None, options, study.ratings_per_item)
         return Fit(with_warnings(study.fit(job, run), reason))
 
@@ -128,6 +138,7 @@ def bootstrap(
     model: str | Model = "auto",
     n: int = 100,
     *,
+    truth: str | None = None,
     method: str = "ml",
     seed: int | None = None,
     progress: bool = True,
@@ -141,7 +152,7 @@ def bootstrap(
     require_count("n", n, 2)
     if method not in ("ml", "map"):
         raise DataError(f'The bootstrap refits by EM, so its method is "ml" or "map", not "{method}".')
-    job, reason = _job(data, model, method, seed, progress, executor, options)
+    job, reason = _job(data, model, method, seed, progress, executor, options | {"truth": truth})
     return Fit(with_warnings(job.bootstrap(n, with_prior=job.model.method(method) == "map"), reason))
 
 
@@ -173,6 +184,12 @@ def load(path: str | PathLike[str]) -> Fit:
     return Fit(storage.read(Path(path), NAMED | MODELS))
 
 
+def read_for(source: Any, model: str | Model, options: dict[str, Any]) -> tuple[Ratings, str | None]:
+    """The ratings as `fit` would read them for this model, and the truth that the options or the model ask for."""
+    reading = reading_for(None if model == "auto" else _named(model), options)
+    return as_ratings(source, reading), reading["truth"]
+
+
 def _job(
     source: Any,
     model: str | Model,
@@ -182,19 +199,27 @@ def _job(
     executor: Executor | None,
     options: dict[str, Any],
     ratings_per_item: float | None = None,
+    *,
+    has_graph: bool = False,
 ) -> tuple[Job, str]:
-    em, reading = _settings(model, method, options)
+    em, reading = _settings(model, method, options, has_graph=has_graph)
     seed = secrets.randbits(31) if seed is None else seed
     require_count("seed", seed, 0)
-    data = source if isinstance(source, Ratings) and not reading else read(source, **reading)
+    data = as_ratings(source, reading)
     if np.ptp(data.level_codes) == 0:
         raise DataError(
             f'{data.source}: only one level was ever used ("{data.levels[data.level_codes[0]]}"), so the ratings '
             "cannot tell items apart. Check that the right column was read as the rating."
         )
-    chosen, reason = choose_model(data) if model == "auto" else (_named(model), "")
+    doubts = data.warnings
+    data, chosen, reason = (
+        choose_model(data) if model == "auto" else (*named_model(data, _named(model), reading["truth"]), "")
+    )
+    warn_all(doubt for doubt in data.warnings if doubt not in doubts)
     chosen = chosen.resolved(data.annotators, ratings_per_item or len(data) / len(data.items))
-    return Job(chosen, data, checked_design(chosen, data), int(seed), progress, em, executor), reason
+    design = checked_design(chosen, data)
+    require_truth(data, chosen, design.layout.truth.name, reading["truth"])
+    return Job(chosen, data, design, int(seed), progress, em, executor), reason
 
 
 def _named(model: str | Model) -> Model:
@@ -205,16 +230,20 @@ def _named(model: str | Model) -> Model:
     return MODELS[model]()
 
 
-def _settings(model: str | Model, method: str, options: dict[str, Any]) -> tuple[EMOptions, dict[str, Any]]:
-    """The options of EM and of `read`, once nothing else is left and the model is known."""
+def _settings(
+    model: str | Model, method: str, options: dict[str, Any], *, has_graph: bool = False
+) -> tuple[EMOptions, dict[str, Any]]:
+    """The options of EM and of `read`, once nothing else is left and the model is known.
+
+    Ratings that a graph was built from must stay as they were read, whatever the model implies.
+    """
     em = EMOptions(**_take(options, _field_names(EMOptions)))
     reading = _take(options, READ_OPTIONS)
     if options:
         allowed = _field_names(EMOptions) + (_field_names(METHODS[method]) if METHODS[method] else [])
         raise DataError(f'The method "{method}" has no option {", ".join(options)}. It has: {", ".join(allowed)}.')
-    if model != "auto":
-        _named(model)
-    return em, reading
+    named = None if model == "auto" else _named(model)
+    return em, reading_for(None if has_graph else named, reading)
 
 
 def _field_names(options: Any) -> list[str]:

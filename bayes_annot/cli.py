@@ -50,9 +50,12 @@ Bins = Annotated[
     str | None, _option("Group a long scale: auto (the default), common, own, none, a number, or edges like 5,10.", "N")
 ]
 Gold = Annotated[str | None, _option("The known truth of some items: a file, or a column of FILE.", "FILE")]
-Positive = Annotated[str | None, _option("The name of the positive class.", "CLASS")]
+Positive = Annotated[str | None, _option("The positive class, or all positive grades, as in 3,4 or 4,", "CLASS")]
+Truth = Annotated[str | None, _option("What is to be found: binary, grade or class.", "KIND")]
+DecidingLevel = Annotated[str | None, _option("The lowest level that means positive.", "LEVEL")]
+Probabilities = Annotated[Path | None, _option("A model's probabilities, by item and class.", "FILE")]
 Features = Annotated[Path | None, _option("A table of numbers that describe the items.", "FILE")]
-Format = Annotated[str | None, _option("The file's form, if it is not recognised.", "NAME")]
+Format = Annotated[str | None, _option("The file's form, if it is not recognised; counts for votes by level.", "NAME")]
 Quiet = Annotated[bool, typer.Option("--quiet", help="Show no progress.")]
 
 
@@ -87,14 +90,16 @@ def fit(
     model: Annotated[
         str,
         typer.Option(
-            help="auto, latent_trait, empirical_roc, binormal, dawid_skene, expertise, majority_vote or mean_rating.",
+            help="auto, latent_trait, latent_grade, look_alike, empirical_roc, binormal, dawid_skene, expertise, "
+            "majority_vote or mean_rating.",
             metavar="NAME",
         ),
     ] = "auto",
+    truth: Truth = None,
     method: Annotated[str, typer.Option(help="nuts, laplace, map or ml.", metavar="NAME")] = "nuts",
     group: Annotated[list[str] | None, _option("Annotators who share mistakes. Repeat for more.", "A,B,...")] = None,
     prevalence: Annotated[float | None, _option("The share of positives, if it is known.", "P")] = None,
-    deciding_level: Annotated[str | None, _option("The lowest level that means positive.", "LEVEL")] = None,
+    deciding_level: DecidingLevel = None,
     seed: Annotated[int | None, _option("Makes the fit repeatable.", "N")] = None,
     draws: Annotated[int | None, _option("Draws: of each chain for nuts, in all for laplace.", "N")] = None,
     tune: Annotated[int | None, _option("Tuning steps of each chain, for nuts.", "N")] = None,
@@ -116,13 +121,17 @@ def fit(
     gold: Gold = None,
     positive: Positive = None,
     features: Features = None,
+    probabilities: Probabilities = None,
     format: Format = None,
     quiet: Quiet = False,
 ) -> None:
-    """Fit a model, print a summary, and write consensus.csv, annotators.csv, fit.nc and report.html."""
+    """Fit a model, print a summary, and write consensus.csv, annotators.csv, fit.nc and report.html.
+
+    For grades and classes, class_probabilities.csv is written too.
+    """
     _check_folder(out)
-    for name in ("consensus.csv", "annotators.csv", "fit.nc", "report.html"):
-        _check_not_input(out / name, file, Path(gold) if gold else None, features)
+    for name in ("consensus.csv", "class_probabilities.csv", "annotators.csv", "fit.nc", "report.html"):
+        _check_not_input(out / name, file, Path(gold) if gold else None, features, probabilities)
     if target_accept is not None and method != "nuts":
         raise DataError(f"--target-accept is an option of the method nuts, not of {method}.")
     options = _given(context, "draws", "tune", "chains", "max_iter", "tol", "restarts", "accelerate")
@@ -131,9 +140,12 @@ def fit(
     chosen = _model(model, group, prevalence, deciding_level)
     data: Any = file
     if scheduler is not None or is_partitioned(file):
-        options |= _read_options(context) | {"scheduler": scheduler, "consensus": out / "consensus"}
+        options |= _read_options(context) | {"scheduler": scheduler}
+        options |= {name: out / name for name in ("consensus", "class_probabilities")}
     else:
-        data = ba.read(file, **_read_options(context))
+        from bayes_annot.api import read_for
+
+        data, options["truth"] = read_for(file, chosen, _read_options(context))
         if not quiet:
             print(repr(data), file=sys.stderr)
     _deliver(ba.fit(data, chosen, method=method, seed=seed, progress=not quiet, **options), out)
@@ -154,7 +166,10 @@ def inspect(
     gold: Gold = None,
     positive: Positive = None,
     features: Features = None,
+    probabilities: Probabilities = None,
     format: Format = None,
+    truth: Truth = None,
+    deciding_level: DecidingLevel = None,
 ) -> None:
     """Show how a file is understood: columns, scale, counts, overlap, and all that is dropped or merged."""
     from bayes_annot.reading.describe import describe
@@ -175,6 +190,7 @@ def predict(
     count: Count = None,
     duplicates: Duplicates = None,
     features: Features = None,
+    probabilities: Probabilities = None,
     format: Format = None,
 ) -> None:
     """Write the consensus of new items, from a saved fit."""
@@ -182,7 +198,7 @@ def predict(
     from bayes_annot.results.files import write_csv, write_together
 
     fit = _saved(fit)
-    _check_not_input(out, fit, file, features)
+    _check_not_input(out, fit, file, features, probabilities)
     table = ba.load(fit).predict(file, **_read_options(context))
     write_together({out: partial(write_csv, table)})
     print(f"Wrote the consensus of {counted(len(table), 'item')} to {out}.")
@@ -213,10 +229,10 @@ def sbc(
 
 
 def _model(name: str, groups: list[str] | None, prevalence: float | None, deciding_level: str | None) -> Any:
-    if not groups and prevalence is None and deciding_level is None:
+    if not groups and prevalence is None:
         return name
     if name not in ("auto", "latent_trait"):
-        raise DataError(f"--group, --prevalence and --deciding-level belong to the model latent_trait, not {name}.")
+        raise DataError(f"--group and --prevalence belong to the model latent_trait, not {name}.")
     members = [[part.strip() for part in group.split(",")] for group in groups or []]
     return ba.LatentTrait(groups=members, prevalence=prevalence, deciding_level=deciding_level)
 
@@ -228,13 +244,17 @@ def _deliver(result: "Fit", out: Path | None) -> None:
     if out is not None:
         on_cluster = result.data is None  # its consensus is in a folder already
         writers: dict[str, Writer] = {} if on_cluster else {"consensus.csv": partial(write_csv, result.consensus())}
+        has_levels = not result._record.layout.truth.has_roc
+        if not on_cluster and (has_levels or (out / "class_probabilities.csv").exists()):  # or that would be stale
+            writers["class_probabilities.csv"] = partial(write_csv, result.class_probabilities())
         writers |= {
             "annotators.csv": partial(write_csv, result.annotators()),
             "fit.nc": result.save,
             "report.html": result.report,
         }
         write_together({out / name: write for name, write in writers.items()})
-        summary += f"\n\nWrote {'consensus/, ' * on_cluster}{', '.join(writers)} to {out}."
+        folders = ("consensus/, " + "class_probabilities/, " * has_levels) * on_cluster
+        summary += f"\n\nWrote {folders}{', '.join(writers)} to {out}."
     print(summary)
 
 
@@ -248,6 +268,9 @@ def _given(context: typer.Context, *names: str) -> dict[str, Any]:
 
 def _read_options(context: typer.Context) -> dict[str, Any]:
     options = _given(context, "rating", "count", "duplicates", "gold", "positive", "features", "format", "bins")
+    options |= _given(context, "probabilities", "truth", "deciding_level")
+    if "," in (positive := options.get("positive", "")):
+        options["positive"] = positive.removesuffix(",").split(",")
     for name, columns in _given(context, "item", "annotator").items():
         names = _columns(columns)
         options[name] = names[0] if len(names) == 1 else names

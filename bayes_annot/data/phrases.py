@@ -27,10 +27,11 @@ def counted(n: int | np.integer, noun: str) -> str:
 
 def option(name: str, value: Label = ...) -> str:
     """An option of `read`, as Python and the command line write it."""
+    dashed = name.replace("_", "-")
     if value is ...:
-        return f"{name}= (--{name})"
+        return f"{name}= (--{dashed})"
     flag = ",".join(map(str, value)) if isinstance(value, list) else str(value)
     if len(flag) > 80 or not flag.isprintable():
         return option(name)
     plain = all(char.isalnum() or char in ",.:_-/" for char in flag)
-    return f"{name}={value!r} (--{name}={flag if plain else repr(flag)})"
+    return f"{name}={value!r} (--{dashed}={flag if plain else repr(flag)})"

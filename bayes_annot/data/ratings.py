@@ -61,7 +61,7 @@ class Ratings:
     source: str = "the ratings"
     """What messages call this data: a file's name without its folder, say."""
     options: Mapping[str, Any] = field(default_factory=dict)
-    """The options of `read` that chose columns and rows, as JSON values, so that new data is read the same way."""
+    """The options of `read` that chose columns, rows and the truth, as JSON, so that new data is read alike."""
     notes: tuple[str, ...] = ()
     """How the source was understood, and all that was dropped or merged."""
     warnings: tuple[str, ...] = ()
@@ -69,7 +69,7 @@ class Ratings:
     positions: IntArray | None = None
     """(item,): for a fit that gives each item a prior or evidence of its own, where these items stand among its own."""
     probabilities: FloatArray | None = None
-    """(item, class): a model's, with a column for each level, or two for negative and positive. NaN where it gave none."""
+    """(item, class): a model's, with a column for each level or two for negative and positive. NaN where none."""
 
     def __post_init__(self) -> None:
         for codes in (self.item_codes, self.annotator_codes, self.level_codes):
@@ -79,6 +79,11 @@ class Ratings:
     def levels(self) -> list[Label]:
         """The scale, from most negative to most positive."""
         return list(self.scale.levels)
+
+    @property
+    def is_anonymous(self) -> bool:
+        """Whether these are votes counted by level. One annotator then stands for all who gave them."""
+        return self.options.get("format") == "counts"
 
     def __len__(self) -> int:
         return len(self.item_codes)

@@ -98,6 +98,11 @@ class Scale:
         return replace(self, bin_starts=None, edges=None, own=None)
 
     @property
+    def is_binary(self) -> bool:
+        """Two ordered levels, whose truth can only be negative or positive."""
+        return self.ordered and len(self.levels) == 2
+
+    @property
     def n_bins(self) -> int:
         return self.own.n_responses if self.own else len(self.levels if self.bin_starts is None else self.bin_starts)
 

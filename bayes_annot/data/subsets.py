@@ -18,7 +18,7 @@ def take_items(data: Ratings, chosen: IntArray) -> Ratings:
     gold, features = data.gold, data.features
     if gold is not None:
         binary, level = (None if codes is None else codes[chosen] for codes in (gold.binary, gold.level))
-        gold = replace(gold, binary=binary, level=level)
+        gold = replace(gold, binary=binary, level=level, grade=None if gold.grade is None else gold.grade[chosen])
     return replace(
         data,
         items=pd.RangeIndex(len(chosen), name="item"),
@@ -27,5 +27,6 @@ def take_items(data: Ratings, chosen: IntArray) -> Ratings:
         level_codes=data.level_codes[rows],
         gold=gold,
         positions=None if data.positions is None else data.positions[chosen],
+        probabilities=None if data.probabilities is None else data.probabilities[chosen],
         features=features and replace(features, values=features.values[chosen]),
     )

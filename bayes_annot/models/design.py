@@ -131,7 +131,8 @@ def binary_design(data: Ratings, *, collapse: bool = True) -> Design:
     if data.gold is not None and data.gold.binary is None:
         raise DataError(
             f"{data.source}: the gold has more than two classes or none that is plainly positive, and this model's "
-            'truth is negative or positive. Name the positive class with positive= (--positive), or use "dawid_skene".'
+            "truth is negative or positive. Read it with positive= (--positive) or deciding_level= (--deciding-level), "
+            'or ask for truth="grade" or "class".'
         )
     scale, n_items = data.scale, len(data.items)
     classes = scale.levels if len(scale.levels) == 2 else data.gold.classes if data.gold else (0, 1)

@@ -60,7 +60,7 @@ def _own_scales(data: Ratings, own: OwnScales) -> list[str]:
 def _overlap(data: Ratings) -> list[str]:
     shape = (len(data.items), len(data.annotators))
     if shape[1] == 1:
-        return ["There is one annotator."]
+        return ["The votes do not say who gave them." if data.is_anonymous else "There is one annotator."]
     rated = sparse.csr_array((np.ones(len(data), dtype=bool), (data.item_codes, data.annotator_codes)), shape=shape)
     per_item = np.diff(rated.indptr)
     lines = [f"{np.count_nonzero(per_item > 1):,} of {counted(shape[0], 'item')} have more than one annotator."]

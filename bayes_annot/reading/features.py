@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayes_annot.arrays import FloatArray
+from bayes_annot.arrays import FloatArray, IntArray
 from bayes_annot.data.column import EMPTY, Column, is_text
 from bayes_annot.data.ids import as_text, in_order, match_ids
 from bayes_annot.data.phrases import counted, listed, shown
@@ -29,7 +29,21 @@ def read_features(
     With `names`, the columns must be those, and come in that order. `item` is the ratings' own name for the item,
     and `rated` their ids.
     """
-    table = _spread(open_table(_framed(source, names), what="the features"))
+    table = open_table(framed(source, names), what="the features")
+    table, items, columns = rows_by_item(table, "features", item, rated, names)
+    # A decimal comma in the first row shows what the marks in the other columns are.
+    commas = [cell for cell in table.cells.iloc[0, :50] if isinstance(cell, str) and "," in cell]
+    values = np.empty((len(items), len(columns)), order="F")
+    for place, name in enumerate(columns):
+        values[:, place] = _feature(table, name, items, commas)
+    return items, Features(np.ascontiguousarray(values), tuple(columns if names is None else names))
+
+
+def rows_by_item(
+    table: Table, what: str, item: Label, rated: pd.Index | None, names: Sequence[Label] | None = None
+) -> tuple[Table, pd.Index, list[Label]]:
+    """A table of numbers that has one row an item: its filled rows, their items, and its other columns."""
+    table = _spread(table)
     wanted = set() if names is None else set(map(str, names))
     others = replace(table, cells=table.cells.loc[:, [str(name) not in wanted for name in table.names]])
     ids = item_columns(others, item, rated=rated)
@@ -39,14 +53,14 @@ def read_features(
     columns = [name for name in table.names if name not in ids and not _is_padding(table, name)]
     columns = columns if names is None else _matched(table, columns, names)
     if not columns or table.cells.empty:
-        raise table.error("there are no features in it.")
-    items = _items(table, ids)
-    # A decimal comma in the first row shows what the marks in the other columns are.
-    commas = [cell for cell in table.cells.iloc[0, :50] if isinstance(cell, str) and "," in cell]
-    values = np.empty((len(items), len(columns)), order="F")
-    for place, name in enumerate(columns):
-        values[:, place] = _numbers(table, name, items, commas)
-    return items, Features(np.ascontiguousarray(values), tuple(columns if names is None else names))
+        raise table.error(f"there are no {what} in it.")
+    return table, _items(table, ids, what), columns
+
+
+def with_items(data: Ratings, ids: pd.Index) -> tuple[Ratings, IntArray]:
+    """The ratings with these unrated items at the end, and the order in which the ids stand there."""
+    extra, _ = in_order(Column(np.arange(len(ids)), _like(data.items, ids)))
+    return replace(data, items=data.items.append(extra.values).rename("item")), np.argsort(extra.codes)
 
 
 def with_features(data: Ratings, source: Any, names: Sequence[Label] | None = None) -> Ratings:
@@ -59,11 +73,10 @@ def with_features(data: Ratings, source: Any, names: Sequence[Label] | None = No
             f"{listed(data.items[rows < 0], 5)}. The features' ids are {listed(ids, 3)}. Give each rated item a row."
         )
     unrated = np.setdiff1d(np.arange(len(ids)), rows)
-    items, note = data.items, f"{counted(len(features.names), 'feature')}: {listed(features.names, 5)}."
+    note = f"{counted(len(features.names), 'feature')}: {listed(features.names, 5)}."
     if len(unrated):
-        extra, _ = in_order(Column(np.arange(len(unrated)), _like(items, ids[unrated])))
-        rows = np.concatenate([rows, unrated[np.argsort(extra.codes)]])
-        items = items.append(extra.values).rename("item")
+        data, order = with_items(data, ids[unrated])
+        rows = np.concatenate([rows, unrated[order]])
         note += f" They add {counted(len(unrated), 'item')} with no ratings."
     doubts = [
         f"The column {shown(name)} is used as a feature. If it is the truth, remove it from the features."
@@ -71,7 +84,7 @@ def with_features(data: Ratings, source: Any, names: Sequence[Label] | None = No
         if names is None and roles.rank(name, "truth") == 0
     ]
     features = Features(features.values[rows], features.names)
-    return replace(data, items=items, features=features, notes=(*data.notes, note), warnings=(*data.warnings, *doubts))
+    return replace(data, features=features, notes=(*data.notes, note), warnings=(*data.warnings, *doubts))
 
 
 def _spread(table: Table) -> Table:
@@ -87,7 +100,7 @@ def _spread(table: Table) -> Table:
     return table
 
 
-def _framed(source: Any, names: Sequence[Label] | None) -> Any:
+def framed(source: Any, names: Sequence[Label] | None, what: str = "features") -> Any:
     if hasattr(source, "dims"):
         return source.transpose("item", ...).to_pandas() if "item" in source.dims else source.to_pandas()
     if hasattr(source, "toarray"):
@@ -96,7 +109,7 @@ def _framed(source: Any, names: Sequence[Label] | None) -> Any:
         return source
     cells = source if isinstance(source, np.ndarray) else np.array(source, dtype=object)
     if cells.ndim != 2:
-        raise DataError(f"the features must be items by features, but the array has the shape {cells.shape}.")
+        raise DataError(f"the {what} must be items by {what}, but the array has the shape {cells.shape}.")
     if names is not None and cells.shape[1] != len(names):
         raise DataError(f"the features have {counted(cells.shape[1], 'column')}, but must be {listed(names)}.")
     return pd.DataFrame(cells, columns=names, copy=False)
@@ -137,30 +150,35 @@ def _matched(table: Table, columns: list[Label], names: Sequence[Label]) -> list
     return found
 
 
-def _items(table: Table, ids: list[Label]) -> pd.Index:
+def _items(table: Table, ids: list[Label], what: str) -> pd.Index:
     if not ids:
         return pd.RangeIndex(len(table.cells), name="item")
     column, _ = table.ids(ids)
     if (column.codes == EMPTY).any():
-        raise table.error("these features have no item. Fill it in.", int(np.argmax(column.codes == EMPTY)))
+        raise table.error(f"these {what} have no item. Fill it in.", int(np.argmax(column.codes == EMPTY)))
     items = column.values[column.codes]
     if not items.is_unique:
         row = int(items.duplicated().argmax())
-        raise table.error(f"the item {shown(items[row])} has a second row of features. Keep one.", row)
+        raise table.error(f"the item {shown(items[row])} has a second row of {what}. Keep one.", row)
     return (as_text(items) if table.from_file else items).rename("item")
 
 
-def _numbers(table: Table, name: Label, items: pd.Index, commas: list[str]) -> FloatArray:
+def column_numbers(table: Table, name: Label, commas: Sequence[str] = ()) -> FloatArray:
+    """NaN for a cell that is empty, or no number."""
     cells = table.series(name)
     try:
         if cells.dtype.kind in "Mmc" or (commas and table.from_file):
             raise TypeError
-        numbers = cells.astype("float64[pyarrow]" if is_text(cells) else float).to_numpy(float, na_value=np.nan)
+        return cells.astype("float64[pyarrow]" if is_text(cells) else float).to_numpy(float, na_value=np.nan)
     except (ValueError, TypeError, OverflowError):
-        numbers = _spelled_numbers(table, name, commas)
+        return _spelled_numbers(table, name, commas)
+
+
+def _feature(table: Table, name: Label, items: pd.Index, commas: list[str]) -> FloatArray:
+    numbers = column_numbers(table, name, commas)
     if not (finite := np.isfinite(numbers)).all():
         row = int(finite.argmin())
-        value = cells.iloc[row]
+        value = table.series(name).iloc[row]
         found = "is missing" if key(value) in NO_VALUE else f"is {shown(value)}, not a finite number,"
         raise table.error(
             f"the feature {shown(name)} {found} for the item {shown(items[row])} "
@@ -170,11 +188,11 @@ def _numbers(table: Table, name: Label, items: pd.Index, commas: list[str]) -> F
     return numbers
 
 
-def _spelled_numbers(table: Table, name: Label, commas: list[str]) -> FloatArray:
+def _spelled_numbers(table: Table, name: Label, commas: Sequence[str]) -> FloatArray:
     column = table.column(name)
     if (unclear := unclear_number([*column.values, *commas])) and unclear in map(plain, column.values):
         raise table.error(
-            f"{shown(unclear)} in the feature {shown(name)} may have a decimal mark or a thousands mark. "
+            f"{shown(unclear)} in the column {shown(name)} may have a decimal mark or a thousands mark. "
             "Write the numbers with a decimal point and no other mark."
         )
     keys = [{"true": 1, "false": 0}.get(k, k) for k in map(key, column.values)]

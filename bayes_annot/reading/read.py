@@ -21,13 +21,16 @@ from bayes_annot.reading.features import with_features
 from bayes_annot.reading.formats import arrays, format_name, open_ratings
 from bayes_annot.reading.gold import add_gold, carried_over, oriented
 from bayes_annot.reading.layouts.choice import applicable, table_entries
+from bayes_annot.reading.probabilities import as_frame, open_probabilities, with_probabilities
 from bayes_annot.reading.repeats import POLICIES
 from bayes_annot.reading.scales.bins import Bins, kept_bins, with_bins
 from bayes_annot.reading.scales.levels import apply_scale, categorical_levels, infer_scale
 from bayes_annot.reading.scales.use import level_use
 from bayes_annot.reading.table import Table
+from bayes_annot.reading.truth import CUT_OPTIONS, asked_truth, gold_values, with_truth
 
 _COLUMN_OPTIONS = ("item", "annotator", "rating", "count", "format")
+_EXTRAS = ("gold", "positive", "features", "probabilities")
 
 
 def read(
@@ -45,6 +48,9 @@ def read(
     positive: Label = None,
     features: Any = None,
     format: str | None = None,
+    probabilities: Any = None,
+    truth: str | None = None,
+    deciding_level: Label = None,
 ) -> Ratings:
     """Read ratings from a file, a DataFrame, or a 2-D array or DataArray of items by annotators.
 
@@ -70,46 +76,72 @@ def read(
         The known truth of some items: a Series or mapping by item, a path, or the name of a column.
         False leaves out the truth that an iMRMC study or a `Ratings` brings with it.
     positive
-        The positive class of the gold, or of a scale with two levels.
+        The positive class of the gold, or of a scale with two levels. A list names all the grades that are positive.
     features
         Numbers that describe the items: a DataFrame indexed by item, a path or a 2-D array.
     format
         The layout ("long", "wide" or "grouped") or the kind of file, if the content does not settle it.
+        "counts" is a row an item and a column a level, which holds its number of votes. It is never guessed.
+    probabilities
+        A model's, by item and level: a DataFrame indexed by item, a path or an array. For a truth that is negative or
+        positive, one column will do.
+    truth
+        What is to be found: "binary", "grade" or "class". Left out, `fit` goes by the scale and the gold.
+    deciding_level
+        The lowest level that means positive. It makes the truth binary, and cuts gold that is graded.
 
     Raises
     ------
     DataError
         If the source cannot be read, or can be read in two ways. The message names the place and the remedy.
     """
+    truth = asked_truth(truth, deciding_level, positive, bins)
     options = {"item": item, "annotator": annotator, "rating": rating, "count": count, "format": format}
-    entries, gold = _entries(source, options, gold, duplicates)
-    if isinstance(source, Ratings):
+    entries, gold = _entries(source, options, gold, duplicates, levels)
+    is_again = isinstance(source, Ratings)
+    if is_again:
         missing = [*source.scale.missing, *as_list(missing)]
     stated = categorical_levels(entries.rating.values, missing) if levels is None and entries.rating.ordered else levels
-    data = assemble(entries, partial(infer_scale, levels=stated, missing=missing), duplicates)
+    lists_levels = is_again or entries.options.get("format") == "counts"
+    data = assemble(entries, partial(infer_scale, levels=stated, missing=missing, keep_unused=lists_levels), duplicates)
     one_scale = stated is not None
-    if isinstance(source, Ratings) and levels is None:
+    if is_again and levels is None:
         one_scale &= source.scale.own is None
         bins = kept_bins(source) if isinstance(bins, str) and bins == "auto" else bins
     data = with_bins(data, bins, partial(level_use, data), one_scale=one_scale)
     if positive is not None and levels is not None and len(data.levels) == 2 and gold is None and entries.gold is None:
         _check_agreement(data, positive)
-    data = _with_extras(data, source, entries.gold, gold, positive, features)
+    extras = {"gold": gold, "positive": positive, "features": features, "probabilities": probabilities}
+    is_open = levels is None and (is_again or stated is None)
+    data = _with_extras(data, source, entries.gold, extras, truth, deciding_level, may_add_levels=is_open)
     warn_all(data.warnings)
+    return data
+
+
+def as_ratings(source: Any, options: Mapping[str, Any]) -> Ratings:
+    """`read`, except that `Ratings` are not read again if at most their truth is asked for."""
+    if not isinstance(source, Ratings) or options.keys() - {"truth", "deciding_level"}:
+        return read(source, **options)
+    deciding_level = options.get("deciding_level")
+    data = with_truth(source, asked_truth(options.get("truth"), deciding_level), deciding_level)
+    warn_all(doubt for doubt in data.warnings if doubt not in source.warnings)
     return data
 
 
 def read_like(source: Any, scale: Scale, options: Mapping[str, Any], **read_options: Any) -> Ratings:
     """Read new ratings on an earlier reading's scale, and with its `options` where the source has those columns."""
     given = {name: value for name, value in read_options.items() if value is not None}
-    if unknown := given.keys() - {*_COLUMN_OPTIONS, "missing", "duplicates", "gold", "positive", "features"}:
+    if unknown := given.keys() - {*_COLUMN_OPTIONS, *_EXTRAS, "missing", "duplicates"}:
         raise DataError(f"{listed(sorted(unknown))} cannot be set for new data, which takes the scale of the fit.")
     duplicates = given.get("duplicates", options.get("duplicates", "keep"))
     columns = {name: given[name] for name in _COLUMN_OPTIONS if name in given}
-    entries, gold = _entries(source, columns, given.get("gold"), duplicates, earlier=options)
+    entries, gold = _entries(source, columns, given.get("gold"), duplicates, scale.levels, earlier=options)
     scale = replace(scale, missing=(*scale.missing, *map(parsed, as_list(given.get("missing")))))
     data = assemble(entries, partial(apply_scale, scale=scale), duplicates)
-    data = _with_extras(data, source, entries.gold, gold, given.get("positive"), given.get("features"))
+    of_truth = ("truth", *CUT_OPTIONS)
+    kept = {name: value for name, value in data.options.items() if name not in of_truth}
+    data = replace(data, options=kept | {name: options[name] for name in of_truth if name in options})
+    data = _with_extras(data, source, entries.gold, {name: given.get(name) for name in _EXTRAS} | {"gold": gold})
     if len(scale.levels) == 2 and data.scale.levels[0] != scale.levels[0]:
         raise DataError(f"{option('positive')} cannot turn over the scale of the fit, {listed(scale.levels)}.")
     warn_all(data.warnings)
@@ -117,7 +149,12 @@ def read_like(source: Any, scale: Scale, options: Mapping[str, Any], **read_opti
 
 
 def _entries(
-    source: Any, options: dict[str, Any], gold: Any, duplicates: str, earlier: Mapping[str, Any] | None = None
+    source: Any,
+    options: dict[str, Any],
+    gold: Any,
+    duplicates: str,
+    levels: Sequence[Label] | None,
+    earlier: Mapping[str, Any] | None = None,
 ) -> tuple[Entries, Any]:
     """The source's entries, and the gold unless it was one of the source's columns."""
     if duplicates not in POLICIES:
@@ -126,8 +163,11 @@ def _entries(
         options = {**options, "format": format_name(options["format"])}
     if isinstance(source, Ratings):
         return _own_entries(source), gold
-    if arrays.is_array(source):
+    is_counted = (options.get("format") or (earlier or {}).get("format")) == "counts"
+    if arrays.is_array(source) and not is_counted:
         return arrays.entries(source, options), gold
+    if arrays.is_array(source):
+        source, options = arrays.counts_frame(source, levels), options | {"format": "counts"}
     table = open_ratings(source, options.get("format"))
     column, gold = _gold_column(table, gold)
     return table_entries(table, applicable(table, earlier or {}) | options | {"gold": column}), gold
@@ -160,16 +200,31 @@ def _check_agreement(data: Ratings, positive: Label) -> None:
 
 
 def _with_extras(
-    data: Ratings, source: Any, own_gold: pd.Series | None, gold: Any, positive: Label, features: Any
+    data: Ratings,
+    source: Any,
+    own_gold: pd.Series | None,
+    extras: Mapping[str, Any],
+    truth: str | None = None,
+    deciding_level: Label = None,
+    *,
+    may_add_levels: bool = False,
 ) -> Ratings:
-    """Features come first, because gold may cover the items that they add."""
-    if features is None and isinstance(source, Ratings) and source.features is not None:
-        features = pd.DataFrame(source.features.values, source.items, list(source.features.names))
+    """Gold may cover the items that features or probabilities add, and may turn over the scale that those go by."""
+    gold, positive, features, probabilities = (extras[name] for name in _EXTRAS)
+    if isinstance(source, Ratings):
+        if features is None and source.features is not None:
+            features = pd.DataFrame(source.features.values, source.items, list(source.features.names))
+        probabilities = as_frame(source) if probabilities is None else probabilities
     if features is not None:
         data = with_features(data, features)
+    data, sheet = (data, None) if probabilities is None else open_probabilities(data, probabilities)
     if isinstance(source, Ratings) and gold is not False:
         data = carried_over(source, data)
-    golds = [truth for truth in (own_gold, gold) if truth is not None and truth is not False]
-    for truth in golds:
-        data = add_gold(data, truth, positive)
-    return oriented(data, positive) if positive is not None and not golds else data
+    golds = [known for known in (own_gold, gold) if known is not None and known is not False]
+    data = with_truth(data, truth or data.options.get("truth"), deciding_level)
+    if not golds and data.gold is not None and pd.api.types.is_list_like(positive):
+        data, golds = replace(data, gold=None), [gold_values(data)]
+    for known in golds:
+        data = add_gold(data, known, positive, may_add_levels=may_add_levels)
+    data = oriented(data, positive) if positive is not None and not golds else data
+    return data if sheet is None else with_probabilities(data, sheet, may_add_levels=may_add_levels)

@@ -18,6 +18,10 @@ _FEW = 0.05  # a share of repeats that almost any column would tell apart by cha
 
 
 def settle_repeats(entries: Entries, policy: str) -> Entries:
+    if entries.options.get("format") == "counts":
+        if policy != "keep":
+            raise entries.error(f"counted votes have no annotators to repeat. Leave out {option('duplicates')}.")
+        return entries
     in_order = _pairs(entries)
     in_order.sort()
     n_repeats = int(np.count_nonzero(in_order[1:] == in_order[:-1]))

@@ -57,11 +57,13 @@ def write(fit: Record, path: Path, *, ratings: bool) -> None:
     if ratings and (data := fit.data):
         arrays |= {name: (("observation",), getattr(data, name)) for name in CODES}
         arrays["item_ids"] = _pack(data.items, "i")
-        for name in ("binary", "level"):
+        for name in ("binary", "level", "grade"):
             if data.gold and (codes := getattr(data.gold, name)) is not None:
                 arrays[f"gold_{name}"] = (("item",), codes)
         if data.features:
             arrays["features"] = (("item", "feature"), data.features.values)
+        if data.probabilities is not None:
+            arrays["probabilities"] = (("item", "class"), data.probabilities)
         groups["observed_data"] = xr.Dataset({"rating": ("observation", fit.layout.scale.responses(data))})
     groups["constant_data"] = xr.Dataset(arrays)
     tree = xr.DataTree.from_dict({"/": xr.Dataset(attrs=description(fit, ratings=ratings)), **groups})
@@ -127,7 +129,10 @@ def _record(path: Path, tree: xr.DataTree, models: Mapping[str, type[Model]]) ->
             arrays["item_codes"],
             arrays["annotator_codes"],
             arrays["level_codes"],
-            gold=Gold(arrays.get("gold_binary"), arrays.get("gold_level"), classes) if classes else None,
+            gold=Gold(arrays.get("gold_binary"), arrays.get("gold_level"), classes, arrays.get("gold_grade"))
+            if classes
+            else None,
+            probabilities=arrays.get("probabilities"),
             features=Features(arrays["features"], names) if names else None,
             **{name: stored[name] for name in ("source", "options", "notes", "warnings")},
         )

@@ -210,5 +210,5 @@ def test_a_total_below_gold_or_features_is_no_item():
 
 
 def test_a_point_beside_decimal_commas_may_mark_thousands():
-    with pytest.raises(DataError, match=r'"1\.200" in the feature "depth"'):
+    with pytest.raises(DataError, match=r'"1\.200" in the column "depth"'):
         read_features(io.StringIO("item;size;depth\na;1,5;1.200\nb;2,5;900"))

@@ -27,6 +27,7 @@ from bayes_annot.reading.repeats import POLICIES
 from bayes_annot.reading.scales.bins import with_bins
 from bayes_annot.reading.scales.levels import Coding, apply_scale, categorical_levels, infer_scale
 from bayes_annot.reading.scales.use import level_use
+from bayes_annot.reading.truth import with_truth
 
 SAMPLE_ITEMS = 10_000
 """Items without gold that the client holds, for "auto" to choose a model from."""
@@ -40,6 +41,11 @@ class Partitioned:
     """The gold items and a few others, in the same coding. It carries the notes and warnings of the whole."""
     n_items: int
     level_counts: IntArray
+
+    def coded_as(self, client: Client, sample: Ratings) -> "Partitioned":
+        """With the scale and the gold of another coding of the sample."""
+        known = _some_items(sample, np.flatnonzero(_has_gold(sample)))
+        return replace(self, parts=on_each(client, _aligned, self.parts, known), sample=sample)
 
 
 def split(client: Client, data: Ratings) -> Partitioned:
@@ -81,12 +87,12 @@ def read_partitioned(client: Client, source: Any, options: dict[str, Any]) -> Pa
     sample = replace(_sample(client, parts, *common, gold), notes=notes, warnings=coding.warnings)
     use = partial(_level_use, client, parts, *common)
     sample = with_bins(sample, options.get("bins", "auto"), use, one_scale=stated["levels"] is not None)
+    sample = with_truth(sample, options.get("truth"), options.get("deciding_level"), use)
     if gold is not None and gold is not False:
-        sample = add_gold(sample, gold, positive)
+        sample = add_gold(sample, gold, positive, may_add_levels=stated["levels"] is None)
     elif positive is not None:
         sample = oriented(sample, positive)
-    known = _some_items(sample, np.flatnonzero(_has_gold(sample)))
-    return Partitioned(on_each(client, _aligned, parts, known), sample, sum(sizes), level_counts)
+    return Partitioned(parts, sample, sum(sizes), level_counts).coded_as(client, sample)
 
 
 @dataclass(frozen=True, eq=False)
@@ -191,4 +197,5 @@ def _aligned(part: Ratings, known: Ratings) -> Ratings:
     place = known.items.get_indexer(part.items)
     codings = (known.gold.binary, known.gold.level)
     binary, level = (None if codes is None else recode(place, codes) for codes in codings)
-    return replace(part, gold=replace(known.gold, binary=binary, level=level))
+    grade = None if known.gold.grade is None else np.append(known.gold.grade, np.nan)[place]
+    return replace(part, gold=replace(known.gold, binary=binary, level=level, grade=grade))

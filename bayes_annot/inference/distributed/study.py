@@ -3,7 +3,7 @@
 import os
 import secrets
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -25,8 +25,8 @@ from bayes_annot.models.base import Model
 from bayes_annot.models.design import Design, Layout
 from bayes_annot.models.draws import Draws
 from bayes_annot.progress import progress_bar, say
-from bayes_annot.reading.read import read
-from bayes_annot.results.consensus import consensus_table
+from bayes_annot.reading.read import as_ratings
+from bayes_annot.results.consensus import class_probabilities, consensus_table
 from bayes_annot.results.record import Record
 
 PART = "consensus-{:05}.parquet"
@@ -45,6 +45,7 @@ class Study:
     client: Client
     data: Partitioned
     consensus: Path | None
+    class_probabilities: Path | None
 
     @property
     def ratings_per_item(self) -> float:
@@ -54,11 +55,14 @@ class Study:
         """Run a job that was made for the sample on all the items. The record is without its ratings."""
         if job.model.uses_features:
             raise DataError(f'"{job.model.name}" needs all items in one process. On a cluster, use another model.')
+        if job.data is not self.data.sample:  # the choice of a truth has changed the scale or the gold
+            return replace(self, data=self.data.coded_as(self.client, job.data)).fit(job, run)
         designs, layout = self._designs(job.model)
         passes = OnCluster(self.client, designs, layout)
         record = run(replace(job, design=replace(job.design, layout=layout), spread=passes))
-        if self.consensus is not None:
-            _write_parts(self._tables(job.model, record.draws, designs), len(designs), self.consensus, job.progress)
+        for folder, table in ((self.consensus, _consensus), (self.class_probabilities, _soft_labels)):
+            if folder is not None and (table is _consensus or folder.exists() or not layout.truth.has_roc):
+                _write_parts(self._tables(table, job.model, record.draws, designs), len(designs), folder, job.progress)
         size = record.run.size | {"items": self.data.n_items}
         return replace(record, data=None, run=replace(record.run, size=size, warnings=self.data.sample.warnings))
 
@@ -73,31 +77,36 @@ class Study:
         )
         return on_each(self.client, _within, own, layout), layout
 
-    def _tables(self, model: Model, draws: Draws, designs: list[Future]) -> Iterator[pd.DataFrame]:
+    def _tables(
+        self, table: Callable[..., pd.DataFrame], model: Model, draws: Draws, designs: list[Future]
+    ) -> Iterator[pd.DataFrame]:
         pairs = list(zip(designs, self.data.parts, strict=True))
         for start in range(0, len(pairs), AT_ONCE):
-            for table in on_each(self.client, _consensus, pairs[start : start + AT_ONCE], model, draws):
-                yield table.result()
+            for part in on_each(self.client, table, pairs[start : start + AT_ONCE], model, draws):
+                yield part.result()
 
 
 @contextmanager
 def spread(
-    source: Any, scheduler: Any, reading: dict[str, Any], consensus: str | os.PathLike[str] | None, *, progress: bool
+    source: Any,
+    scheduler: Any,
+    reading: dict[str, Any],
+    folders: Sequence[str | os.PathLike[str] | None],
+    *,
+    progress: bool,
 ) -> Iterator[Study]:
-    """`reading` holds the options of `read`, and `consensus` is the folder for the table by item."""
-    folder = None if consensus is None else _checked(Path(consensus))
+    """`reading` holds the options of `read`, and `folders` are for the consensus and the class probabilities."""
+    consensus, soft_labels = (None if folder is None else _checked(Path(folder)) for folder in folders)
+    if consensus is not None and consensus == soft_labels:
+        raise DataError(f"{consensus} cannot hold both the consensus and the class probabilities. Give two folders.")
     if reading.get("features") is not None or getattr(source, "features", None) is not None:
         raise DataError("A fit on a cluster cannot use features. Leave them out, or fit in one process.")
-    whole = (
-        None
-        if is_partitioned(source)
-        else source
-        if isinstance(source, Ratings) and not reading
-        else read(source, **reading)
-    )
+    if is_partitioned(source) and reading.get("probabilities") is not None:
+        raise DataError("Partitioned data cannot take probabilities. Give the ratings as one file or DataFrame.")
+    whole = None if is_partitioned(source) else as_ratings(source, reading)
     with connected(scheduler) as client:
         if whole is not None:
-            yield Study(client, split(client, whole), folder)
+            yield Study(client, split(client, whole), consensus, soft_labels)
             return
         say("Shuffling the ratings by item.", show=progress)
         data = read_partitioned(client, source, reading)
@@ -105,7 +114,7 @@ def spread(
         size += f" by {counted(len(data.sample.annotators), 'annotator')}, in {counted(len(data.parts), 'partition')}."
         say("\n".join([size, data.sample.scale_text, *data.sample.notes]), show=progress)
         warn_all(data.sample.warnings)
-        yield Study(client, data, folder)
+        yield Study(client, data, consensus, soft_labels)
 
 
 def _layout_and_vote(design: Design) -> tuple[Layout, FloatArray]:
@@ -118,6 +127,11 @@ def _within(design: Design, layout: Layout) -> Design:
 
 def _consensus(part: tuple[Design, Ratings], model: Model, draws: Draws) -> pd.DataFrame:
     return consensus_table(model, draws, *part, 0.95)
+
+
+def _soft_labels(part: tuple[Design, Ratings], model: Model, draws: Draws) -> pd.DataFrame:
+    design, data = part
+    return pd.DataFrame(class_probabilities(model, draws, design), data.items, list(map(str, design.layout.classes)))
 
 
 def _checked(folder: Path) -> Path:

@@ -18,7 +18,7 @@ from bayes_annot.reading.formats.frames import frame_table
 from bayes_annot.reading.formats.lists import unlisted
 from bayes_annot.reading.table import Table
 
-LAYOUTS = ("long", "wide", "grouped")
+LAYOUTS = ("long", "wide", "grouped", "counts")
 _SEPARATORS = {"csv": ",", "tsv": "\t"}
 _EXPORTS = {"label_studio": label_studio, "mturk": mturk, "toloka": toloka, "prodigy": prodigy, "imrmc": imrmc}
 FORMATS = (*LAYOUTS, *_SEPARATORS, "excel", "parquet", "json", "jsonl", *_EXPORTS)
@@ -40,6 +40,8 @@ def format_name(format: Any) -> str | None:
 def open_ratings(source: Any, format: str | None) -> Table:
     """The table in a source. If it is a platform's export, unfinished work is left out and the roles are known."""
     table = open_table(source, "the ratings", format)
+    if format == "counts":
+        return table
     for name, export in _EXPORTS.items():
         if (format == name or format not in _EXPORTS) and export.recognises(table):
             return export.prepared(table)
@@ -92,7 +94,7 @@ def _text_table(text: bytes, name: str, format: str | None) -> Table:
         document = records.parse(text, name)
         if tasks := label_studio.tasks_in(document):
             return label_studio.tasks_table(tasks, name)
-        return records.document_table(document, name, wide=format == "wide")
+        return records.document_table(document, name, wide=format in ("wide", "counts"))
     if _MARKUP.match(text):
         raise DataError(f"{name}: this is a web page or XML. Save the table as CSV or as an Excel workbook.")
     if imrmc.is_study(text):

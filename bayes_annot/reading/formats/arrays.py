@@ -1,6 +1,6 @@
 """Arrays and DataArrays of items by annotators."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -50,6 +50,18 @@ def entries(source: Any, options: Mapping[str, Any]) -> Entries:
         pd.Index(rows),
         notes=("One row an item, and one column an annotator.",),
     )
+
+
+def counts_frame(source: Any, levels: Sequence[Label] | None) -> pd.DataFrame:
+    """Votes by item and level. Columns without names are the `levels` in order, or else numbered from 0."""
+    cells: Any = np.array(source, dtype=object) if isinstance(source, list | tuple) else source
+    if cells.ndim != 2:
+        raise DataError(f"an array of counts must be items by levels, but its shape is {cells.shape}.")
+    if hasattr(cells, "dims"):
+        return cells.transpose(*_dims(cells.dims, {})).to_pandas()
+    if levels is not None and len(levels) != cells.shape[1]:
+        raise DataError(f"the array has {cells.shape[1]:,} columns, and must have one for each of {listed(levels)}.")
+    return pd.DataFrame(cells, columns=None if levels is None else list(levels))
 
 
 def _dims(dims: tuple[Label, ...], options: Mapping[str, Any]) -> tuple[Label, ...]:

@@ -10,6 +10,7 @@ from bayes_annot.data.values import as_list
 from bayes_annot.reading import roles
 from bayes_annot.reading.entries import Choices, Entries
 from bayes_annot.reading.formats import LAYOUTS
+from bayes_annot.reading.layouts.counts import count_entries
 from bayes_annot.reading.layouts.long import long_entries
 from bayes_annot.reading.layouts.slots import unslotted
 from bayes_annot.reading.layouts.wide import wide_entries
@@ -21,17 +22,21 @@ def table_entries(table: Table, options: Mapping[str, Any]) -> Entries:
     """The ratings in a table, under the options item, annotator, rating, count, gold (a column) and format."""
     if table.cells.empty:
         raise table.error(" ".join(["there are no ratings in it.", *table.notes]))
-    if not any(as_list(options.get(name)) for name in ("annotator", "rating")) and options.get("format") != "wide":
+    if not any(as_list(options.get(name)) for name in ("annotator", "rating")) and options.get("format") not in (
+        "wide",
+        "counts",
+    ):
         table = table if table.defaults else unslotted(table)
     choices = _choices(table, options)
-    entries = long_entries(table, choices) if _is_long(table, choices) else wide_entries(table, choices)
+    layout = count_entries if choices.layout == "counts" else long_entries if _is_long(table, choices) else wide_entries
+    entries = layout(table, choices)
     kept = {"count": choices.count, **entries.options}
     return replace(entries, options={name: _as_json(value) for name, value in kept.items() if as_list(value)})
 
 
 def applicable(table: Table, options: Mapping[str, Any]) -> dict[str, Any]:
     """Those options of an earlier reading that suit this table too."""
-    wide = options.get("format") == "wide"
+    wide = options.get("format") in ("wide", "counts")
     turned = "annotator" in options and table.lookup(as_list(options["annotator"])[0]) is not None
     if wide and _is_long(table, Choices([], [], [])) and (not turned or roles.best(table.names, "rating")):
         return {}
@@ -42,7 +47,7 @@ def applicable(table: Table, options: Mapping[str, Any]) -> dict[str, Any]:
     }
     if wide:
         raters = [column for column in as_list(options.get("rating")) if table.lookup(column) is not None]
-        kept |= {"rating": raters, "format": "wide"}
+        kept |= {"rating": raters, "format": options["format"]}
     return kept
 
 

@@ -135,13 +135,13 @@ def _melt(table: Table, ids: list[Label], raters: list[Label], count: Label | No
     if unnamed := [name for name in raters if roles.is_unnamed(name)]:
         raise table.error(f"column {table.names.index(unnamed[0]) + 1} has values and no name. Name or remove it.")
     cells = _cells([table.column(name) for name in raters])
-    item, notes = table.ids(ids) if ids else (_numbered(len(table.cells), table), [])
+    item, notes = table.ids(ids) if ids else (numbered(len(table.cells), table), [])
     source_rows = np.arange(len(table.cells))
     layout = f"{_ITEM_ROWS}, {f'from {listed(ids)}' if ids else 'numbered in order'}"
     if count is not None:
         counts = read_counts(table, count, len(raters), needed=(cells.codes != EMPTY).any(axis=1))
         source_rows = np.repeat(source_rows, counts)
-        item = _copies(item, source_rows) if ids else _numbered(len(source_rows), table)
+        item = _copies(item, source_rows) if ids else numbered(len(source_rows), table)
         layout = f"One row a pattern of ratings, given to as many items as {shown(count)} says"
     filled = cells.codes[source_rows] != EMPTY
     rows, columns = np.nonzero(filled)
@@ -173,7 +173,7 @@ def _is_blank(value: Label) -> bool:
     return isinstance(value, str) and not value.strip()
 
 
-def _numbered(n: int, table: Table) -> Column:
+def numbered(n: int, table: Table) -> Column:
     """Ids for rows that have none: from 1 in a file, and from 0 in a frame, as its own index would be."""
     return Column(np.arange(n, dtype=np.int32), pd.RangeIndex(n) + int(table.from_file))
 

@@ -41,11 +41,14 @@ class Coding:
     warnings: tuple[str, ...] = ()
 
 
-def infer_scale(values: Sequence[Label], counts: IntArray, *, levels: Label = None, missing: Label = None) -> Coding:
-    """The scale of ratings that have these distinct values, `counts` times each."""
+def infer_scale(
+    values: Sequence[Label], counts: IntArray, *, levels: Label = None, missing: Label = None, keep_unused: bool = False
+) -> Coding:
+    """The scale of ratings that have these distinct values, `counts` times each, which may be 0."""
     codes = tuple(parsed(code) for code in as_list(missing))
     keys = [key(value) for value in values]
-    scale = _found_scale(values, keys, counts, codes) if levels is None else _stated_scale(levels, codes)
+    listed_counts = np.maximum(counts, keep_unused)
+    scale = _found_scale(values, keys, listed_counts, codes) if levels is None else _stated_scale(levels, codes)
     coding = _code(values, keys, counts, scale)
     rated = coding.codes != EMPTY
     use = np.bincount(coding.codes[rated], counts[rated], len(scale.levels)).astype(np.int64)

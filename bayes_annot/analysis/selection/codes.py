@@ -1,0 +1,60 @@
+"""Whether numbers are steps of a scale, or only the codes of classes."""
+
+import numpy as np
+from scipy.special import ndtri
+
+from bayes_annot.arrays import BoolArray, FloatArray
+from bayes_annot.data.ratings import UNKNOWN, Ratings
+
+ON_A_SCALE, AMONG_CODES = 0.5, 0.1
+"""How far neighbours lie from distant pairs toward equal ones: if errors fall off geometrically, and next to none."""
+FALSE_ALARMS = 0.01
+MOST_CELLS = 2_000_000
+"""Items times levels that are looked at."""
+
+
+def are_codes(data: Ratings) -> bool:
+    """Whether the ratings show that neighbouring levels are not alike. With too little data they show nothing.
+
+    Take how often two ratings of an item are equal, neighbours or further apart, each as a log ratio to chance. On a
+    scale, neighbours lie well between the other two. Among codes they are hardly commoner than distant pairs, and
+    that must be more than sampling the items explains. It is tested over the whole scale and at each boundary, as
+    classes that look alike often have codes side by side.
+    """
+    given = _counts(data)
+    weight = 1 / np.maximum(given.sum(axis=1, keepdims=True) - 1, 1)  # so that an item counts as its ratings do
+    shares = given.sum(axis=0, keepdims=True) / max(given.sum(), 1)
+    pairs = _pairs(given, given * (given - 1)) * weight
+    chance = _pairs(shares, shares**2)[:, 0] * given.sum()
+    testable = (chance > 1e-6).all(axis=0)
+    pairs, total = pairs[..., testable], pairs.sum(axis=1)[:, testable] + 0.5
+    ratio, influence = np.log(total / chance[:, testable]), pairs / total[:, None]
+    bound = ndtri(1 - FALSE_ALARMS / len(data.levels))
+
+    def falls_short(share: float, errors: float) -> BoolArray:
+        contrast = np.array([share, -1, 1 - share])
+        variance = (np.tensordot(contrast, influence, 1) ** 2).sum(axis=0) + contrast**2 @ (0.5 / total**2)
+        return contrast @ ratio > errors * np.sqrt(variance)
+
+    return bool((falls_short(AMONG_CODES, 0) & falls_short(ON_A_SCALE, bound) & falls_short(1, bound)).any())
+
+
+def _counts(data: Ratings) -> FloatArray:
+    """(item, level), of items with two ratings or more. Gold counts as one."""
+    n_levels = len(data.levels)
+    step = -(-len(data.items) * n_levels // MOST_CELLS)
+    given, kept = np.zeros((-(-len(data.items) // step), n_levels)), data.item_codes % step == 0
+    np.add.at(given, (data.item_codes[kept] // step, data.level_codes[kept]), 1)
+    if data.gold is not None and data.gold.level is not None:
+        known = np.flatnonzero(data.gold.level[::step] != UNKNOWN)
+        given[known, data.gold.level[::step][known]] += 1
+    return given[given.sum(axis=1) > 1]
+
+
+def _pairs(given: FloatArray, equal: FloatArray) -> FloatArray:
+    """(kind, item, place): equal, neighbouring and distant pairs, across each boundary and then over the scale."""
+    below, total = given.cumsum(axis=1)[:, :-1], given.sum(axis=1)
+    near = given[:, :-1] * given[:, 1:]
+    across = [equal[:, :-1] + equal[:, 1:], near, below * (total[:, None] - below) - near]
+    overall = [equal.sum(axis=1), near.sum(axis=1), (total**2 - (given**2).sum(axis=1)) / 2 - near.sum(axis=1)]
+    return np.concatenate([across, np.array(overall)[..., None]], axis=2)
