@@ -183,6 +183,7 @@ def predict(
     fit: SavedFit,
     file: File,
     out: Annotated[Path, _option("The CSV file to write.", "FILE")],
+    class_probabilities: Annotated[Path | None, _option("Also write each class's probability here.", "FILE")] = None,
     item: Item = None,
     annotator: Annotator = None,
     rating: Rating = None,
@@ -198,10 +199,17 @@ def predict(
     from bayes_annot.results.files import write_csv, write_together
 
     fit = _saved(fit)
-    _check_not_input(out, fit, file, features, probabilities)
-    table = ba.load(fit).predict(file, **_read_options(context))
-    write_together({out: partial(write_csv, table)})
-    print(f"Wrote the consensus of {counted(len(table), 'item')} to {out}.")
+    for path in filter(None, (out, class_probabilities)):
+        _check_not_input(path, fit, file, features, probabilities)
+    if class_probabilities is not None and class_probabilities.resolve() == out.resolve():
+        raise DataError(f"{out} cannot hold both tables. Give --class-probabilities another name.")
+    fitted, options = ba.load(fit), _read_options(context)
+    tables = {out: fitted.predict(file, **options)}
+    if class_probabilities is not None:
+        with warnings.catch_warnings(action="ignore", category=AnnotationWarning):  # they have just been shown
+            tables[class_probabilities] = fitted.class_probabilities(file, **options)
+    write_together({path: partial(write_csv, table) for path, table in tables.items()})
+    print(f"Wrote the consensus of {counted(len(tables[out]), 'item')} to {' and '.join(map(str, tables))}.")
 
 
 @app.command()

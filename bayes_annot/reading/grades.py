@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from bayes_annot.arrays import FloatArray, IntArray
-from bayes_annot.data.column import recode
-from bayes_annot.data.ids import as_text
+from bayes_annot.data.column import objects, recode
+from bayes_annot.data.ids import as_text, natural_order
 from bayes_annot.data.phrases import listed, option, shown
 from bayes_annot.data.ratings import UNKNOWN, Gold, Ratings
 from bayes_annot.data.scale import Label, Scale
@@ -98,7 +98,9 @@ def with_levels(data: Ratings, more: list[Label]) -> Ratings:
     levels = [*scale.levels, *more]
     if all(map(is_number, levels)):
         levels.sort(reverse=direction(scale.levels) < 0)
-    moves = pd.Index(levels, dtype=object).get_indexer(pd.Index(scale.levels, dtype=object))
+    elif not scale.ordered:
+        levels = [levels[place] for place in natural_order(objects(map(key, levels)))]
+    moves = objects(levels).get_indexer(objects(scale.levels))
     starts = scale.bin_starts and (0, *moves[list(scale.bin_starts[1:])].tolist())
     if gold is not None and gold.level is not None:
         grade = None if gold.grade is None else np.interp(gold.grade, np.arange(len(moves)), moves)

@@ -209,3 +209,30 @@ def test_bootstrap_samples_and_restarts_are_the_same_on_any_executor(client, kin
     with make[kind]() as executor:
         for found, expected in zip(results(executor), results(None), strict=True):
             pd.testing.assert_frame_equal(found, expected, check_exact=True)
+
+
+@pytest.mark.filterwarnings("ignore::bayes_annot.errors.AnnotationWarning")
+@pytest.mark.parametrize(
+    "options", [{"truth": "class"}, {"gold": "mean"}, {"gold": "mean", "deciding_level": 3}], ids=str
+)
+def test_a_cluster_finds_the_same_truth(client, tmp_path, options):
+    table, _ = table_for(ba.Binormal(), n_items=200)
+    table["mean"] = table.groupby("item")["rating"].transform("mean").where(table["item"] < 30)
+    folders = {"consensus": tmp_path / "items", "class_probabilities": tmp_path / "soft"}
+    spread = quick_fit(dd.from_pandas(table, npartitions=3), "auto", scheduler=client, **folders, **options)
+    alone = quick_fit(table, "auto", **options)
+    assert_same(spread, alone, tmp_path / "items")
+    if "deciding_level" not in options:
+        np.testing.assert_allclose(
+            pd.read_parquet(tmp_path / "soft").sort_index(), alone.class_probabilities(), atol=1e-8
+        )
+
+
+def test_probabilities_go_to_the_workers_with_their_items(client, tmp_path):
+    table, _ = table_for(ba.Binormal(), n_items=200)
+    shares = pd.crosstab(table["item"], table["rating"], normalize="index")
+    options = {"truth": "class", "probabilities": 0.1 + 0.7 * shares[20:]}
+    spread = quick_fit(table, "auto", scheduler=client, consensus=tmp_path / "items", **options)
+    assert_same(spread, quick_fit(table, "auto", **options), tmp_path / "items")
+    with pytest.raises(ba.DataError, match="cannot take probabilities"):
+        quick_fit(dd.from_pandas(table, npartitions=2), "auto", scheduler=client, **options)

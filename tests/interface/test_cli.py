@@ -137,3 +137,25 @@ def test_bins_takes_edges_and_own_scales(run, flag, bins):
     in_units()[0].to_csv("units.csv", index=False)
     assert run(f"fit units.csv --model binormal --method map --bins={flag} --out out")[0] == 0
     assert ba.load("out/fit.nc").data.scale == ba.read("units.csv", bins=bins).scale
+
+
+@pytest.mark.parametrize("truth", ["grade", "class"])
+def test_grades_and_classes_get_their_probabilities_written(run, truth):
+    table = ba.example().to_frame()
+    votes = pd.crosstab(table["item"], table["rating"])
+    votes.to_csv("votes.csv")
+    (votes + 1).div((votes + 1).sum(axis=1), axis=0).to_csv("model.csv")
+    line = f"fit votes.csv --format counts --truth {truth} --probabilities model.csv --method map --seed 1 --out out"
+    assert run(line)[0] == 0
+    written = pd.read_csv("out/class_probabilities.csv", index_col="item")
+    assert list(written) == list("12345")
+    np.testing.assert_allclose(written, ba.load("out/fit.nc").class_probabilities())
+    assert run("predict out votes.csv --probabilities model.csv --out new.csv --class-probabilities soft.csv")[0] == 0
+    np.testing.assert_allclose(pd.read_csv("soft.csv", index_col="item"), written, atol=1e-6)
+
+
+@pytest.mark.parametrize("flag", ["--positive 4,5", "--deciding-level 4"])
+def test_graded_gold_is_cut_by_a_flag(run, flag):
+    pd.Series([1, 3, 4, 5], ba.example().items[:4], name="truth").to_csv("gold.csv")
+    assert run(f"fit ratings.csv --gold gold.csv {flag} --method map --out out")[0] == 0
+    assert pd.read_csv("out/consensus.csv")["label"][:4].tolist() == [0, 0, 1, 1]

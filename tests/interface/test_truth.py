@@ -67,8 +67,8 @@ def test_codes_show_themselves(n_levels):
     [(name, True) for name in ("dog", "labelme", "weather_amt", "cifar10s", "stylized", "quiz_medicine")]
     + [(name, False) for name in ("web", "trec_grades", "politifact", "nyt_relevance", "summeval_coherence")],
 )
-def test_real_codes_are_told_from_real_grades(shared_data, name, expected):
-    assert are_codes(ba.read(shared_data / name / "ratings.csv")) is expected
+def test_real_codes_are_told_from_real_grades(shared, name, expected):
+    assert are_codes(ba.read(shared / "data" / name / "ratings.csv")) is expected
 
 
 @pytest.mark.parametrize(
