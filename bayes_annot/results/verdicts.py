@@ -2,7 +2,7 @@
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr, ndtri
+from scipy.special import ndtri
 
 from bayes_annot.arrays import BoolArray, FloatArray
 from bayes_annot.numerics.roc import balance
@@ -20,7 +20,7 @@ GOOD = {"auc": 0.75, "accuracy": 0.8}
 NEAR_CHANCE = 0.15
 MARGIN = 0.05
 """A smaller distance from the crowd's score is no reason to drop anyone, however certain it is."""
-FALSE_ALARMS = 0.05
+FALSE_ALARMS = 0.025
 
 
 def verdicts(fit: Record, low: FloatArray, high: FloatArray) -> np.ndarray:
@@ -46,7 +46,7 @@ def verdicts(fit: Record, low: FloatArray, high: FloatArray) -> np.ndarray:
 
 
 def below_crowd(fit: Record) -> BoolArray:
-    """(annotator,): whose score is clearly under the median annotator's, by Benjamini and Hochberg's procedure."""
+    """(annotator,): whose score is clearly under the median annotator's."""
     name, below = fit.layout.truth.skill, np.zeros(len(fit.annotator_ids), dtype=bool)
     scores = fit.values[name]
     mean = interval(scores, 0.5)[0]
@@ -58,9 +58,10 @@ def below_crowd(fit: Record) -> BoolArray:
     gap, error = gaps.mean().to_numpy(), gaps.std(ddof=0).to_numpy()
     if fit.run.method in ("ml", "map"):
         error = np.hypot(error, score_error(fit, name, (mean + np.median(mean[judged])) / 2)[judged])
-    p = np.where(gap > MARGIN, ndtr(-gap / np.maximum(error, 1e-9)), 1)
-    passing = np.sort(p)[np.sort(p) <= FALSE_ALARMS * np.arange(1, len(p) + 1) / len(p)]
-    below[judged] = p <= passing.max(initial=-1)
+    # Pooling draws the unlucky among many equals back to the crowd. Without it Bonferroni's bound has to, with a
+    # quarter to spare for the doubt about the truth.
+    errors = -1.25 * ndtri(FALSE_ALARMS / len(judged)) if fit.run.is_ml else -ndtri(FALSE_ALARMS)
+    below[judged] = gap > np.maximum(MARGIN, errors * error)
     return below
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from bayes_annot.analysis.planning.information import Forecast, Futures
-from bayes_annot.analysis.planning.shortlist import doubt, shortlist
+from bayes_annot.analysis.planning.shortlist import doubt, shortlist, thrift
 from bayes_annot.arrays import FloatArray
 from bayes_annot.data.phrases import counted
 from bayes_annot.data.ratings import warn_all
@@ -32,7 +32,7 @@ def next_ratings(
         require_count("per_annotator", cap, 1)
     fit.generative("Saying what a rating would add")
     warn_all(_too_sure(fit))
-    draws = thinned(fit.draws, MOST_DRAWS)
+    draws = thinned(fit.draws, max(int(MOST_DRAWS * thrift(fit)), 4))
     pairs = shortlist(fit, draws, budget, annotators, candidates, cap)
     if (room := int(pairs["annotator"].value_counts().clip(upper=cap).sum())) < budget:
         why = f"nobody may give more than {cap:,}." if room < len(pairs) else _CLOSED

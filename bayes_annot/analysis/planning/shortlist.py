@@ -12,9 +12,10 @@ from bayes_annot.arrays import BoolArray, FloatArray, IntArray
 from bayes_annot.data.phrases import listed
 from bayes_annot.data.ratings import UNKNOWN
 from bayes_annot.models.draws import Draws
+from bayes_annot.numerics.mixture import TINY
 from bayes_annot.reading.formats import open_table
-from bayes_annot.results.chunks import pieces
 from bayes_annot.results.consensus import class_probabilities
+from bayes_annot.results.curves import table_moments
 from bayes_annot.results.rated import positions
 from bayes_annot.results.record import Record
 
@@ -24,11 +25,16 @@ SPARE = 4
 """Beyond that, there are this many items for each rating of the budget, and this many annotators for each item."""
 
 
+def thrift(fit: Record) -> float:
+    """The share of the usual pairs and draws to work with. Each pair is tried at every level, for every class."""
+    return min(1, 50 / (fit.layout.n_levels * len(fit.layout.classes)))
+
+
 def shortlist(
     fit: Record, draws: Draws, budget: int, annotators: Iterable[Any] | None, candidates: Any, cap: int | None
 ) -> pd.DataFrame:
     """Columns item and annotator, as positions. They hold at least `budget` pairs within the cap, if they can."""
-    data, size = fit.ratings, max(LEAST_PAIRS, SPARE**2 * budget)
+    data, size = fit.ratings, max(int(LEAST_PAIRS * thrift(fit)), SPARE**2 * budget)
     ranking = np.argsort(-_worth(fit, draws), kind="stable")
     if annotators is not None:
         ranking = ranking[np.isin(ranking, positions(fit.annotator_ids, annotators, "annotator"))]
@@ -61,11 +67,7 @@ def shortlist(
 
 def _worth(fit: Record, draws: Draws) -> FloatArray:
     """(annotator,): the information in a first rating of an item that could be of any class."""
-    model, design = fit.model, fit.design
-    total = sum(
-        model.level_probabilities(part, fit.layout, design).sum(axis=0)
-        for part in pieces(draws, model.cost(draws, design))
-    )
+    total = np.nan_to_num(table_moments(fit.model, draws, fit.layout, fit.design)[0]) + TINY
     return information((total / np.sum(total, axis=(1, 2), keepdims=True)).swapaxes(1, 2))
 
 
