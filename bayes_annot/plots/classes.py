@@ -57,7 +57,7 @@ def confusion(fit: Fitted, ax: Axes | None = None, *, annotators: Iterable[Any] 
         raise DataError('Maximum likelihood leaves these annotators without a matrix. Use the method "map".')
     table = (np.nan_to_num(tables) * weight).sum(axis=0) / weight.sum(axis=0)
     truths, ratings = list(layout.classes), list(layout.scale.bin_labels)
-    title = name(record.annotator_ids[who[0]]) if len(who) == 1 else f"{len(who):,} annotators together"
+    title = f'By "{name(record.annotator_ids[who[0]], 24)}"' if len(who) == 1 else f"By {len(who):,} annotators"
     if layout.truth.has_roc:
         truths = ["negative", "positive"]
     if layout.scale.own and len(who) == 1:

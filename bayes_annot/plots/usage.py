@@ -10,7 +10,17 @@ from matplotlib.ticker import PercentFormatter
 from bayes_annot.arrays import FloatArray
 from bayes_annot.data.own_scales import OwnScale
 from bayes_annot.plots import choosing
-from bayes_annot.plots.canvas import COLOURS, MOST_NAMED, axes, evenly, height_for, label_rows, legend_beside, ramp
+from bayes_annot.plots.canvas import (
+    COLOURS,
+    GREY,
+    MOST_NAMED,
+    axes,
+    evenly,
+    height_for,
+    label_rows,
+    legend_beside,
+    ramp,
+)
 from bayes_annot.plots.text import name
 from bayes_annot.results.record import Fitted
 
@@ -37,7 +47,9 @@ def scale_use(fit: Fitted, ax: Axes | None = None, *, annotators: Iterable[Any] 
     edges = evenly(len(who) + 1, MOST_STRIPES + 1)
     stripes = np.add.reduceat(shares[order], edges[:-1]) / np.diff(edges)[:, None]
     ends = np.pad(stripes.cumsum(axis=1), ((0, 0), (1, 0)))
-    colours = ramp(len(labels)) if ordered else _distinct(len(labels))
+    colours = list(ramp(len(labels))) if ordered else _distinct(len(labels))
+    if len(labels) < layout.n_levels:
+        colours[-1] = (GREY, 0.25)
     ax = axes(ax, height_for(len(who)))
     style: dict[str, Any] = {"orientation": "horizontal", "fill": True, "edgecolor": "white", "linewidth": 0.3}
     entries = [
