@@ -53,7 +53,8 @@ def open_probabilities(data: Ratings, source: Any) -> tuple[Ratings, Sheet]:
             f"its items ({listed(sheet.items, 3)}) are none of the rated ones ({listed(data.items, 3)}). "
             'Give the ids in a column "item", or as the index of a frame.'
         )
-    if found.all():
+    found[~found] = np.isnan([column_numbers(sheet.table, name)[~found] for name in sheet.columns]).all(axis=0)
+    if found.all():  # a row with no number in it adds no item
         return data, sheet
     extra = counted(int((~found).sum()), "item")
     if data.features is not None:

@@ -153,6 +153,13 @@ def test_counts_are_never_guessed_and_need_no_names():
     assert read(pd.DataFrame(counts), format="counts").levels == [0, 1, 2]
 
 
+def test_numbered_items_under_an_unknown_heading_are_not_taken_for_votes():
+    table = pd.DataFrame({"foto": range(1, 9), "cat": 2, "dog": 1})
+    with pytest.raises(DataError, match="--item=foto"):
+        read(table, format="counts")
+    assert read(table.set_axis(["foto", 0, 1], axis=1), format="counts").levels == [0, 1]
+
+
 @pytest.mark.parametrize("cell", ["0.5", "-1", "many"])
 def test_a_count_must_be_a_whole_number(cell):
     with pytest.raises(DataError, match=f"row 3: the count .*{cell}"):

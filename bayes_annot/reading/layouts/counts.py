@@ -62,9 +62,19 @@ def _id_columns(table: Table, choices: Choices) -> list[Label]:
     """A class may be called "video" or "text", so a column whose name does not lead the table is no id."""
     first = table.names[0]
     named = item_columns(replace(table, cells=table.cells.iloc[:, : max(len(table.keys), 1)]))
-    if named or first in choices.columns or not _has_numbers(table, first):
-        return named or [name for name in [first] if name not in choices.columns]
-    return [name for name in table.names if roles.folded(name) in ("item", "id", "itemid")][:1]
+    if named := named or [name for name in table.names if roles.folded(name) in ("item", "id", "itemid")][:1]:
+        return named
+    if first in choices.columns or is_number(key(first)):
+        return []
+    others = [name for name in table.names[1:] if _has_numbers(table, name)]
+    if choices.rating or not _has_numbers(table, first) or all(is_number(key(name)) for name in others):
+        return [first] if table.is_unique(first) or not _has_numbers(table, first) else []
+    if len(table.cells) > 5 and table.is_unique(first) and not any(map(table.is_unique, others)):
+        raise table.error(
+            f"the column {shown(first)} may number the items. If so, pass {option('item', first)}. If it counts votes, "
+            f"list the levels' columns with {option('rating')}."
+        )
+    return []
 
 
 def _has_numbers(table: Table, name: Label) -> bool:
