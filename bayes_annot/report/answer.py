@@ -39,6 +39,11 @@ class Trust:
     reasons: list[str]
 
 
+def who_rated(fit: Record) -> str:
+    is_anonymous = fit.data is not None and fit.data.is_anonymous
+    return "anonymous voters" if is_anonymous else counted(len(fit.annotator_ids), "annotator")
+
+
 def about_shares(fit: Record) -> str:
     shares = prevalence_table(fit, PROB)
     if isinstance(shares, pd.Series):

@@ -34,6 +34,7 @@ def page(fit: Record, title: str | None) -> str:
         "page.html",
         title=title or "What the ratings say",
         fit=fit,
+        who_rated=answer.who_rated(fit),
         n_ratings=int(fit.layout.usage.sum()),
         has_intervals=bool(annotators["low"].notna().any()),
         shares=answer.about_shares(fit),

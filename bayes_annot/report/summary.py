@@ -9,7 +9,7 @@ from bayes_annot.analysis.checks.findings import bulleted
 from bayes_annot.analysis.checks.gold import is_scored_on_gold
 from bayes_annot.analysis.checks.suite import check
 from bayes_annot.data.phrases import counted
-from bayes_annot.report.answer import about_probabilities, about_the_weakest, about_yes_or_no
+from bayes_annot.report.answer import about_probabilities, about_the_weakest, about_yes_or_no, who_rated
 from bayes_annot.results.record import Record
 from bayes_annot.results.run import Run
 from bayes_annot.results.tables import annotator_table, prevalence_table
@@ -52,7 +52,7 @@ def what_was_fitted(fit: Record) -> str:
     return (
         f"{how} "
         f"{counted(int(fit.layout.usage.sum()), 'rating')} of {counted(size['items'], 'item')} "
-        f"by {counted(len(fit.annotator_ids), 'annotator')}, "
+        f"by {who_rated(fit)}, "
         + (f"with gold for {gold:,}." if gold else "without gold.")
         + (" Gold given after the fit changed only the link to the truth." if fit.run.calibrated else "")
         + _changes(fit.run)

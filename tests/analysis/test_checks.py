@@ -79,7 +79,7 @@ def test_auto_follows_the_gold_and_the_features():
 def test_class_codes_read_as_a_scale_raise_a_warning():
     confusion = np.eye(4) * 0.92 + 0.02
     study = ba.DawidSkene().simulate(400, 5, 4, parameters={"confusion": confusion, "prevalence": 0.25}, seed=0)
-    with pytest.warns(ba.AnnotationWarning, match="codes of classes.*dawid_skene"):
+    with pytest.warns(ba.AnnotationWarning, match="codes of classes.*--truth class"):
         quick_fit(study.ratings, "auto")
 
 

@@ -3,15 +3,16 @@
 from collections.abc import Iterator
 
 import numpy as np
-from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from bayes_annot.analysis.checks.findings import Finding, listed
+from bayes_annot.analysis.selection.codes import are_codes
 from bayes_annot.data.links import annotator_links
 from bayes_annot.results.record import Record
 
 QUICK_LOOK = 50_000
 """Ratings that usually suffice to show that all annotators are connected."""
+MOST_CODES = 1000
 
 
 def overlap(fit: Record) -> Iterator[Finding]:
@@ -26,7 +27,9 @@ def overlap(fit: Record) -> Iterator[Finding]:
         n_groups, group = connected_components(links, directed=False)
     alone = ", apart from the gold" if fit.layout.has_gold else ""
     cause = None
-    if n == 1:
+    if data.is_anonymous:
+        cause = "No item has more than two votes" if np.bincount(data.item_codes).max() < 3 else None
+    elif n == 1:
         cause = "There is only one annotator"
     elif not links.nnz:
         cause = "No item was rated by two annotators"
@@ -76,18 +79,13 @@ def fit_for_purpose(fit: Record) -> Iterator[Finding]:
 
 def unordered(fit: Record) -> Iterator[Finding]:
     """Numbers may only be the codes of classes. On a true scale, neighbouring levels are often given to one item."""
-    data, n = fit.ratings, len(fit.ratings.levels)
-    if not (fit.run.reason and fit.layout.truth.has_roc and 2 < n <= 100) or fit.layout.has_gold or data.scale.own:
-        return
-    given = sparse.csr_array((np.ones(len(data)), (data.item_codes, data.level_codes)), (len(data.items), n))
-    pairs = (given.T @ given).toarray() - np.diag(given.sum(axis=0))
-    chance = np.outer(pairs.sum(axis=0), pairs.sum(axis=0)) / max(pairs.sum(), 1)
-    if (apart := (chance.diagonal(1) >= 30) & (pairs.diagonal(1) < 0.3 * chance.diagonal(1))).any():
-        first = int(apart.argmax())
+    data, layout = fit.ratings, fit.layout
+    is_meant = not fit.run.reason or (layout.truth.has_roc and layout.has_gold) or data.scale.own
+    if layout.truth.is_ordered and not is_meant and 2 < len(data.levels) <= MOST_CODES and are_codes(data):
         yield Finding(
             "order",
             True,
-            f"The levels {data.levels[first]} and {data.levels[first + 1]} are neighbours, yet hardly ever given to "
-            "the same item. The ratings may be the codes of classes, and were read as an ordered scale.",
-            'If so, use the model "dawid_skene".',
+            "Neighbouring levels are given to the same item hardly more often than distant ones. The ratings may be "
+            "the codes of classes, and were read as an ordered scale.",
+            'If so, fit with truth="class" (--truth class).',
         )

@@ -21,6 +21,8 @@ from bayes_annot.results.chunks import thinned
 from bayes_annot.results.record import Record
 
 MOST_DRAWS = 64
+MOST_VOTES = 4
+"""Anonymous ones, for one item in one plan."""
 
 
 def next_ratings(
@@ -34,6 +36,8 @@ def next_ratings(
     warn_all(_too_sure(fit))
     draws = thinned(fit.draws, max(int(MOST_DRAWS * thrift(fit)), 4))
     pairs = shortlist(fit, draws, budget, annotators, candidates, cap)
+    if fit.ratings.is_anonymous:
+        pairs = pd.concat([pairs] * MOST_VOTES, ignore_index=True)
     if (room := int(pairs["annotator"].value_counts().clip(upper=cap).sum())) < budget:
         why = f"nobody may give more than {cap:,}." if room < len(pairs) else _CLOSED
         warn_all([f"The budget is {budget:,}, and there is room for {counted(room, 'rating')}: {why}"])

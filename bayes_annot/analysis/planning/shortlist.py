@@ -10,7 +10,7 @@ from scipy.special import entr
 from bayes_annot.analysis.planning.information import information
 from bayes_annot.arrays import BoolArray, FloatArray, IntArray
 from bayes_annot.data.phrases import listed
-from bayes_annot.data.ratings import UNKNOWN
+from bayes_annot.data.ratings import UNKNOWN, Ratings
 from bayes_annot.models.draws import Draws
 from bayes_annot.numerics.mixture import TINY
 from bayes_annot.reading.formats import open_table
@@ -48,7 +48,7 @@ def shortlist(
     def per_item(keys: IntArray) -> IntArray:
         return np.bincount(keys // len(ranking), minlength=len(data.items))
 
-    rated = keys(data.item_codes, data.annotator_codes)
+    rated = keys(*_closed(data))
     if cap is not None:
         allowed = None if candidates is None else _listed_pairs(fit, candidates)
         return _shared_out(fit, _by_promise(fit, draws), ranking, allowed, budget, cap, size)
@@ -63,6 +63,12 @@ def shortlist(
     item, place = np.divmod(offered, len(ranking))
     kept: BoolArray = _counted_off(per_item(offered)) < quota[item]
     return pd.DataFrame({"item": item[kept], "annotator": ranking[place[kept]]})
+
+
+def _closed(data: Ratings) -> tuple[IntArray, IntArray]:
+    """The pairs that are rated already. Anonymous votes can always be had from someone new."""
+    some = slice(0 if data.is_anonymous else None)
+    return data.item_codes[some], data.annotator_codes[some]
 
 
 def _worth(fit: Record, draws: Draws) -> FloatArray:
@@ -111,7 +117,7 @@ def _shared_out(
         keys = np.unique(annotator.astype(np.int64) * n_items + place[item])
         return np.split(keys % n_items, np.searchsorted(keys, n_items * np.arange(1, len(fit.annotator_ids))))
 
-    rated, offered = by_annotator(data.item_codes, data.annotator_codes), allowed and by_annotator(*allowed)
+    rated, offered = by_annotator(*_closed(data)), allowed and by_annotator(*allowed)
     each = max(size * min(cap, budget) // max(2 * budget, 1), size // len(ranking))
     reach, unchecked = max(each, 2 * budget), np.flatnonzero(~has_gold)
     items, annotators, room, n_pairs = [], [], 0, 0
