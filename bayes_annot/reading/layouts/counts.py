@@ -7,7 +7,7 @@ import pandas as pd
 
 from bayes_annot.arrays import IntArray
 from bayes_annot.data.column import EMPTY, Column, objects
-from bayes_annot.data.phrases import counted, listed, option
+from bayes_annot.data.phrases import counted, listed, option, shown
 from bayes_annot.data.scale import Label
 from bayes_annot.data.values import NO_VALUE, is_number, key
 from bayes_annot.reading import limits, roles
