@@ -72,6 +72,8 @@ class Model(ABC):
     """What the model's intervals take for granted, in a sentence."""
     allows_hard_items: ClassVar[bool] = False
     """Whether an item can be hard for every annotator at once."""
+    has_free_tables: ClassVar[bool] = False
+    """Whether each cell of an annotator's table is a parameter, so that the table shows any habit of their own."""
     uses_features: ClassVar[bool] = False
     columns: ClassVar[tuple[str, ...]] = ()
     """What `derived` adds to the table of annotators."""
@@ -91,6 +93,11 @@ class Model(ABC):
     def places_the_cut(self) -> bool:
         """Whether it knows where positive begins, even if all the ratings lie in one half of the scale."""
         return True
+
+    @property
+    def positive_from(self) -> Any:
+        """The level at which the user said that positive begins, or None."""
+        return None
 
     def method(self, asked: str) -> str:
         """The method that it is fitted by, when this one is asked for."""

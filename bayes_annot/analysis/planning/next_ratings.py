@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from bayes_annot.analysis.planning.information import Forecast, Futures
-from bayes_annot.analysis.planning.shortlist import doubt, shortlist
+from bayes_annot.analysis.planning.shortlist import doubt, shortlist, thrift
 from bayes_annot.arrays import FloatArray
 from bayes_annot.data.phrases import counted
 from bayes_annot.data.ratings import warn_all
@@ -21,6 +21,8 @@ from bayes_annot.results.chunks import thinned
 from bayes_annot.results.record import Record
 
 MOST_DRAWS = 64
+MOST_VOTES = 4
+"""Anonymous ones, for one item in one plan."""
 
 
 def next_ratings(
@@ -32,8 +34,10 @@ def next_ratings(
         require_count("per_annotator", cap, 1)
     fit.generative("Saying what a rating would add")
     warn_all(_too_sure(fit))
-    draws = thinned(fit.draws, MOST_DRAWS)
+    draws = thinned(fit.draws, max(int(MOST_DRAWS * thrift(fit)), 4))
     pairs = shortlist(fit, draws, budget, annotators, candidates, cap)
+    if fit.ratings.is_anonymous:
+        pairs = pd.concat([pairs] * MOST_VOTES, ignore_index=True)
     if (room := int(pairs["annotator"].value_counts().clip(upper=cap).sum())) < budget:
         why = f"nobody may give more than {cap:,}." if room < len(pairs) else _CLOSED
         warn_all([f"The budget is {budget:,}, and there is room for {counted(room, 'rating')}: {why}"])

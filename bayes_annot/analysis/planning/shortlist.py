@@ -10,11 +10,12 @@ from scipy.special import entr
 from bayes_annot.analysis.planning.information import information
 from bayes_annot.arrays import BoolArray, FloatArray, IntArray
 from bayes_annot.data.phrases import listed
-from bayes_annot.data.ratings import UNKNOWN
+from bayes_annot.data.ratings import UNKNOWN, Ratings
 from bayes_annot.models.draws import Draws
+from bayes_annot.numerics.mixture import TINY
 from bayes_annot.reading.formats import open_table
-from bayes_annot.results.chunks import pieces
 from bayes_annot.results.consensus import class_probabilities
+from bayes_annot.results.curves import table_moments
 from bayes_annot.results.rated import positions
 from bayes_annot.results.record import Record
 
@@ -24,11 +25,16 @@ SPARE = 4
 """Beyond that, there are this many items for each rating of the budget, and this many annotators for each item."""
 
 
+def thrift(fit: Record) -> float:
+    """The share of the usual pairs and draws to work with. Each pair is tried at every level, for every class."""
+    return min(1, 50 / (fit.layout.n_levels * len(fit.layout.classes)))
+
+
 def shortlist(
     fit: Record, draws: Draws, budget: int, annotators: Iterable[Any] | None, candidates: Any, cap: int | None
 ) -> pd.DataFrame:
     """Columns item and annotator, as positions. They hold at least `budget` pairs within the cap, if they can."""
-    data, size = fit.ratings, max(LEAST_PAIRS, SPARE**2 * budget)
+    data, size = fit.ratings, max(int(LEAST_PAIRS * thrift(fit)), SPARE**2 * budget)
     ranking = np.argsort(-_worth(fit, draws), kind="stable")
     if annotators is not None:
         ranking = ranking[np.isin(ranking, positions(fit.annotator_ids, annotators, "annotator"))]
@@ -42,7 +48,7 @@ def shortlist(
     def per_item(keys: IntArray) -> IntArray:
         return np.bincount(keys // len(ranking), minlength=len(data.items))
 
-    rated = keys(data.item_codes, data.annotator_codes)
+    rated = keys(*_closed(data))
     if cap is not None:
         allowed = None if candidates is None else _listed_pairs(fit, candidates)
         return _shared_out(fit, _by_promise(fit, draws), ranking, allowed, budget, cap, size)
@@ -59,13 +65,15 @@ def shortlist(
     return pd.DataFrame({"item": item[kept], "annotator": ranking[place[kept]]})
 
 
+def _closed(data: Ratings) -> tuple[IntArray, IntArray]:
+    """The pairs that are rated already. Anonymous votes can always be had from someone new."""
+    some = slice(0 if data.is_anonymous else None)
+    return data.item_codes[some], data.annotator_codes[some]
+
+
 def _worth(fit: Record, draws: Draws) -> FloatArray:
     """(annotator,): the information in a first rating of an item that could be of any class."""
-    model, design = fit.model, fit.design
-    total = sum(
-        model.level_probabilities(part, fit.layout, design).sum(axis=0)
-        for part in pieces(draws, model.cost(draws, design))
-    )
+    total = np.nan_to_num(table_moments(fit.model, draws, fit.layout, fit.design)[0]) + TINY
     return information((total / np.sum(total, axis=(1, 2), keepdims=True)).swapaxes(1, 2))
 
 
@@ -109,7 +117,7 @@ def _shared_out(
         keys = np.unique(annotator.astype(np.int64) * n_items + place[item])
         return np.split(keys % n_items, np.searchsorted(keys, n_items * np.arange(1, len(fit.annotator_ids))))
 
-    rated, offered = by_annotator(data.item_codes, data.annotator_codes), allowed and by_annotator(*allowed)
+    rated, offered = by_annotator(*_closed(data)), allowed and by_annotator(*allowed)
     each = max(size * min(cap, budget) // max(2 * budget, 1), size // len(ranking))
     reach, unchecked = max(each, 2 * budget), np.flatnonzero(~has_gold)
     items, annotators, room, n_pairs = [], [], 0, 0

@@ -5,13 +5,18 @@ import numpy as np
 from bayes_annot.arrays import FloatArray, IntArray
 from bayes_annot.data.ratings import Gold
 from bayes_annot.numerics.backend import Array
-from bayes_annot.numerics.roc import trapezoid_auc
+from bayes_annot.numerics.roc import ordinal_auc, trapezoid_auc
 
 
 class Classes:
     """One of the labels, which have no order."""
 
+    name = "class"
     has_roc = False
+    is_ordered = False
+    """Whether a higher rating points to a higher truth."""
+    skill = "accuracy"
+    """The score that verdicts go by."""
     score, heading = "accuracy", "Accuracy"
     """The name of an annotator's score, in tables and in prose."""
     probability = "Probability of the label", "Chance it is right"
@@ -28,6 +33,10 @@ class Classes:
     def scores(self, table: Array, shares: Array) -> Array:
         """(..., annotator), from P(level | class) by annotator and the classes' shares."""
         return (table.diagonal(0, -2, -1) * shares[..., None, :]).sum(axis=-1)
+
+    def all_scores(self, table: Array, shares: Array) -> dict[str, Array]:
+        """By name, `scores` and any further ones that the annotators' table has."""
+        return {self.score: self.scores(table, shares)}
 
     def stated(self, chances: FloatArray) -> tuple[FloatArray, IntArray]:
         """From (draw, item, class), the draws of the probability that the consensus states, and each item's label."""
@@ -46,7 +55,9 @@ class Classes:
 class Binary(Classes):
     """Negative or positive, with ratings on an ordered scale."""
 
-    has_roc = True
+    name = "binary"
+    has_roc = is_ordered = True
+    skill = "auc"
     score, heading = "auc", "AUC"
     probability = "Probability of positive", "Chance of positive"
     vote = "Score of the item", "Score"
@@ -70,5 +81,21 @@ class Binary(Classes):
         return np.sign(self.scores(table, None) - 0.5)[:, None, None] * level_ranks
 
 
+class Grades(Classes):
+    """One of the levels of an ordered scale."""
+
+    name = "grade"
+    is_ordered = True
+    skill = "auc"  # a harsh annotator seldom hits the grade, yet may order the items well
+    probability = "Probability of the grade", "Chance it is right"
+
+    def all_scores(self, table: Array, shares: Array) -> dict[str, Array]:
+        return super().all_scores(table, shares) | {"auc": ordinal_auc(table, shares)}
+
+    def level_scores(self, table: FloatArray, level_ranks: FloatArray) -> FloatArray:
+        even = np.full(table.shape[-2], 1 / table.shape[-2])
+        return np.sign(ordinal_auc(table, even) - 0.5)[:, None, None] * level_ranks
+
+
 type Truth = Classes
-BINARY, CLASSES = Binary(), Classes()
+BINARY, CLASSES, GRADES = Binary(), Classes(), Grades()
