@@ -11,6 +11,7 @@ from bayes_annot.models.generative import Generative
 VARIANTS = {name: model() for name, model in MODELS.items()}
 VARIANTS |= {"median_vote": ba.MajorityVote("median")}
 VARIANTS |= {f"expertise_{noise}": ba.Expertise(noise) for noise in ("bernoulli", "gaussian")}
+VARIANTS |= {"expertise_blurred": ba.Expertise(ambiguity=0.3, lapse=0.1, base_rates=(0.6, 0.4))}
 VARIANTS |= {"expertise_constant": ba.Expertise("bernoulli", input_dependent=False)}
 VARIANTS |= {"grouped_trait": ba.LatentTrait(groups=[[0, 1]], nodes=21).resolved(pd.RangeIndex(5), 4)}
 GENERATIVE = {name: model for name, model in VARIANTS.items() if isinstance(model, Generative)}

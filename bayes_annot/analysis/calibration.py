@@ -7,12 +7,14 @@ import numpy as np
 import pandas as pd
 
 from bayes_annot.analysis.checks.suite import with_warnings
+from bayes_annot.analysis.selection.ambiguity import calibrated_expertise
 from bayes_annot.arrays import FloatArray
 from bayes_annot.data.ratings import UNKNOWN, Ratings
 from bayes_annot.errors import DataError
 from bayes_annot.inference.methods import Job
 from bayes_annot.inference.options import EMOptions, LaplaceOptions, NutsOptions, require_count
 from bayes_annot.models.draws import n_draws
+from bayes_annot.models.expertise.model import Expertise
 from bayes_annot.reading.gold import with_gold
 from bayes_annot.results.chunks import BUDGET, thinned
 from bayes_annot.results.consensus import probability_draws
@@ -51,7 +53,10 @@ def _refitted(fit: Record, data: Ratings) -> Record:
     def kept(options: Any) -> Any:
         return options(**{field.name: run.options[field.name] for field in fields(options)})
 
-    job = Job(fit.model, data, fit.model.design(data), run.seed, em=kept(EMOptions))
+    model = (
+        calibrated_expertise(data) if run.reason and isinstance(fit.model, Expertise) and fit.model.lapse else fit.model
+    )
+    job = Job(model, data, model.design(data), run.seed, em=kept(EMOptions))
     if run.method == "bootstrap":
         return job.bootstrap(run.options["n"], with_prior=run.options["method"] == "map")
     if run.method in ("ml", "map"):

@@ -61,9 +61,13 @@ def overlap(fit: Record) -> Iterator[Finding]:
 def fit_for_purpose(fit: Record) -> Iterator[Finding]:
     """Parts of the input that the model ignores, or takes in a way that the user can hardly mean."""
     if fit.ratings.features is not None and not fit.model.uses_features:
-        yield Finding(
-            "features", False, f'The model "{fit.model.name}" ignores features.', 'To use them, fit "expertise".'
-        )
+        remedy = 'To use them, fit "expertise".'
+        if fit.layout.is_graded or fit.ratings.probabilities is not None:
+            remedy = "They count only through a model trained on them, whose probabilities you pass as probabilities=."
+        yield Finding("features", False, f'The model "{fit.model.name}" ignores features.', remedy)
+    if fit.ratings.probabilities is not None and fit.model.uses_features:
+        message = f'The model "{fit.model.name}" ignores probabilities.'
+        yield Finding("features", False, message, "Give their logs as further features, or leave out the model.")
     is_placed = fit.layout.has_gold or fit.model.places_the_cut or "prevalence" in fit.run.given + fit.run.replaced
     if is_placed or not fit.layout.truth.has_roc:
         return

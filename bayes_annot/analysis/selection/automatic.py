@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from bayes_annot.analysis.selection.ambiguity import calibrated_expertise
 from bayes_annot.analysis.selection.codes import are_codes
 from bayes_annot.data.phrases import listed, option
 from bayes_annot.data.ratings import UNKNOWN, Ratings
@@ -15,7 +16,6 @@ from bayes_annot.models.baselines import MeanRating
 from bayes_annot.models.binormal import Binormal
 from bayes_annot.models.dawid_skene import DawidSkene
 from bayes_annot.models.empirical_roc import EmpiricalROC
-from bayes_annot.models.expertise.model import Expertise
 from bayes_annot.models.latent_trait.model import LatentTrait
 from bayes_annot.reading.grades import exact_positions, lowest_positive
 from bayes_annot.reading.scales.cuts import direction
@@ -56,8 +56,9 @@ def choose_model(data: Ratings) -> tuple[Ratings, Model, str]:
     is_decided = "deciding_level" in data.options or ("positive" in data.options and data.gold is None)
     if truth == "grade":
         model: Model = LatentGrade()
-    elif data.features is not None and not is_decided:
-        model, why = Expertise(), "the items have features"
+    elif data.features is not None and data.probabilities is None and not is_decided:
+        model = calibrated_expertise(data)
+        why = "the items have features. It allows that annotators who agree may all be misled"
     elif truth == "class":
         model = LookAlike()
     elif _is_mostly_known(data) and not is_decided:

@@ -14,6 +14,7 @@ from bayes_annot.distributions.ratings import Independent, constant, summed
 from bayes_annot.models.design import ITEM_WEIGHT
 from bayes_annot.models.expertise.design import FeatureDesign
 from bayes_annot.models.expertise.likelihood import averaged
+from bayes_annot.models.expertise.link import Blur
 from bayes_annot.models.expertise.noise import FAR, HALVES, Gaussian, Noise
 from bayes_annot.models.expertise.prior import INTERCEPT_SD, Prior
 from bayes_annot.models.parts.hierarchy import LOG_SPREAD_SD
@@ -63,7 +64,15 @@ class ByFeatures(Independent):
 
 
 def declare(
-    graph: Builder, prior: Prior, noise: Noise, data: Ratings, design: FeatureDesign, evidence: Array, *, anchored: bool
+    graph: Builder,
+    prior: Prior,
+    noise: Noise,
+    blur: Blur | None,
+    data: Ratings,
+    design: FeatureDesign,
+    evidence: Array,
+    *,
+    anchored: bool,
 ) -> None:
     layout, standard, n_classes = design.layout, prior.standard(design.features), len(design.layout.classes)
     item, annotator, features = (
@@ -89,15 +98,22 @@ def declare(
 
     some, shares = averaged(np.arange(design.n_rows)), pt.exp(log_classes)
     everyones = skill + (standard[some] @ weights.T if prior.input_dependent else np.zeros((len(some), 1)))
-    table = (structure.table(np.arange(layout.n_annotators), everyones, *cuts) * shares[some, None, :, None]).sum(0)
-    graph.named("prevalence", layout.truth.reported(shares.mean(axis=0)))
-    graph.named(layout.truth.score, layout.truth.scores(table / table.sum(-1, keepdims=True), shares.mean(axis=0)))
+    joint = structure.table(np.arange(layout.n_annotators), everyones, *cuts) * shares[some, None, :, None]
+    table = joint.sum(0)
+    if blur:
+        table = blur.kept * table + pt.tensordot(blur.redrawn(shares[some]), joint.sum(2), [[0], [0]]).swapaxes(0, 1)
+    overall = (blur.shares(shares) if blur else shares).mean(axis=0)
+    graph.named("prevalence", layout.truth.reported(overall))
+    graph.named(layout.truth.score, layout.truth.scores(table / table.sum(-1, keepdims=True), overall))
     if anchored:
         graph.anchor(skill @ constant(layout.n_ratings))
-    if evidence is not None:
-        log_classes += graph.named(ITEM_WEIGHT, evidence)
-    if layout.has_gold:
-        log_classes += constant(Link(n_classes).allowed(design.gold))
+    of_truth = [] if evidence is None else [graph.named(ITEM_WEIGHT, evidence)]
+    of_truth += [constant(Link(n_classes).allowed(design.gold))] if layout.has_gold else []
+    if of_truth and blur:
+        total = TENSORS.log_sum_exp(sum(of_truth))[:, None]
+        chance = pt.exp(sum(of_truth) - total)
+        of_truth = [total + pt.log(blur.kept * chance + (chance * blur.redrawn(shares)).sum(axis=1, keepdims=True))]
+    log_classes = sum(of_truth, log_classes)
     graph.observe(structure, log_classes, u, *cuts)
 
 

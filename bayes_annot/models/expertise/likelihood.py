@@ -10,6 +10,7 @@ from bayes_annot.data.ratings import UNKNOWN
 from bayes_annot.models.design import item_log_weight
 from bayes_annot.models.draws import Draws
 from bayes_annot.models.expertise.design import FeatureDesign
+from bayes_annot.models.expertise.link import Blur
 from bayes_annot.models.expertise.noise import Noise, log_logistic
 from bayes_annot.numerics.mixture import TINY, normalise
 
@@ -44,16 +45,24 @@ def rated_u(draws: Draws, design: FeatureDesign) -> FloatArray:
     return u + design.products(draws["expertise_weights"]) if "expertise_weights" in draws else u
 
 
-def log_joint(noise: Noise, draws: Draws, design: FeatureDesign, newcomer: FloatArray | None) -> FloatArray:
+def log_seen(noise: Noise, draws: Draws, design: FeatureDesign, newcomer: FloatArray | None = None) -> FloatArray:
+    """(row, draw, class): log P(the class that annotators see, ratings | features)."""
+    by_rating = _of_ratings(noise, draws, rated_u(draws, design), design.annotator, design.level, newcomer)
+    return design.sum_by_item(by_rating) + log_classifier(draws, design.features)
+
+
+def log_joint(
+    noise: Noise, draws: Draws, design: FeatureDesign, newcomer: FloatArray | None, blur: Blur | None
+) -> FloatArray:
     """(row, draw, class): log P(class, ratings | features), and −∞ for a class that gold rules out.
 
     `newcomer` (level, draw, class) is the log likelihood of a rating by anyone whom the fit has not seen.
     """
     if design.is_pool:
-        scores = _over_pool(noise, draws, design, newcomer)
+        scores = _over_pool(noise, draws, design, newcomer, blur)
     else:
-        by_rating = _of_ratings(noise, draws, rated_u(draws, design), design.annotator, design.level, newcomer)
-        scores = design.sum_by_item(by_rating) + log_classifier(draws, design.features)
+        scores = log_seen(noise, draws, design, newcomer)
+        scores = blur.log_joint(scores, log_classifier(draws, design.features)) if blur else scores
     if (weight := item_log_weight(draws, design.position)) is not None:
         scores += weight
     known = np.flatnonzero(design.gold != UNKNOWN)
@@ -61,12 +70,14 @@ def log_joint(noise: Noise, draws: Draws, design: FeatureDesign, newcomer: Float
     return scores
 
 
-def mean_table(noise: Noise, draws: Draws, features: FloatArray, n_levels: int) -> FloatArray:
+def mean_table(noise: Noise, draws: Draws, features: FloatArray, n_levels: int, blur: Blur | None = None) -> FloatArray:
     """(draw, annotator, class, level): P(level | class) for an item picked at random from these."""
     total = np.zeros(())
-    for some in _runs(averaged(features), draws["expertise_intercept"].size * n_levels):
-        share = np.exp(log_classifier(draws, some)).swapaxes(0, 1) + TINY
-        total = total + noise.table(everyones_u(draws, some), share, draws)
+    cost = draws["expertise_intercept"].size + (draws["classifier_intercept"].size if blur else 0)
+    for some in _runs(averaged(features), cost * n_levels):
+        u, share = everyones_u(draws, some), np.exp(log_classifier(draws, some)).swapaxes(0, 1) + TINY
+        table = noise.table(u, share, draws)
+        total = total + (blur.kept * table + noise.crossed(u, share, blur.redrawn(share), draws) if blur else table)
     return total / total.sum(axis=-1, keepdims=True)
 
 
@@ -86,7 +97,9 @@ def _of_ratings(
     return np.where((annotator == n)[..., None, None], newcomer[level], own)
 
 
-def _over_pool(noise: Noise, draws: Draws, design: FeatureDesign, newcomer: FloatArray | None) -> FloatArray:
+def _over_pool(
+    noise: Noise, draws: Draws, design: FeatureDesign, newcomer: FloatArray | None, blur: Blur | None
+) -> FloatArray:
     """The mean over the training items s of P(class | x_s) Π P(rating | class, x_s), in logs."""
     cells = np.unique(design.counts.indices)
     counts, (annotator, level) = design.counts[:, cells], np.divmod(cells, design.layout.n_levels)
@@ -97,7 +110,7 @@ def _over_pool(noise: Noise, draws: Draws, design: FeatureDesign, newcomer: Floa
         by_cell = _of_ratings(noise, draws, u, annotator[:, None], level[:, None], newcomer)
         prior = log_classifier(draws, some)
         scores = (counts @ by_cell.reshape(len(cells), prior.size)).reshape(-1, *prior.shape) + prior
-        total = np.logaddexp(total, logsumexp(scores, axis=1))
+        total = np.logaddexp(total, logsumexp(blur.log_joint(scores, prior) if blur else scores, axis=1))
     return total - np.log(len(design.features))
 
 

@@ -1,7 +1,7 @@
 """The expertise model: its options, its E-step, its summaries and its simulation."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, ClassVar, cast
 
@@ -11,11 +11,13 @@ from numpy.typing import ArrayLike
 from bayes_annot.arrays import FloatArray, IntArray
 from bayes_annot.data.ratings import Features, Ratings
 from bayes_annot.errors import DataError
+from bayes_annot.models.arguments import check_numbers
 from bayes_annot.models.base import Notation
 from bayes_annot.models.design import ITEM_WEIGHT, Design, Layout, binary_design, labelled_design
 from bayes_annot.models.draws import Dims, Draws, Parameters, as_draws, changed_where
 from bayes_annot.models.expertise.design import FeatureDesign, Pool, standard_of
-from bayes_annot.models.expertise.likelihood import log_classifier, log_joint, mean_table, rated_u
+from bayes_annot.models.expertise.likelihood import log_classifier, log_joint, log_seen, mean_table, rated_u
+from bayes_annot.models.expertise.link import Blur
 from bayes_annot.models.expertise.noise import Bernoulli, Gaussian, Noise, Ordinal, TwoPoint
 from bayes_annot.models.expertise.objective import Responsibilities
 from bayes_annot.models.expertise.prior import Coefficients, Prior
@@ -25,7 +27,7 @@ from bayes_annot.models.parts.hierarchy import HIERARCHY_DIMS, Hierarchy, Pooled
 from bayes_annot.models.parts.states import starting_classes
 from bayes_annot.models.parts.thresholds import LENIENCY, PATTERN, SPACING, Thresholds
 from bayes_annot.models.simulation import Simulation, blank_study
-from bayes_annot.numerics.mixture import PREDICTION_FLOOR, draw_categories, normalise
+from bayes_annot.numerics.mixture import PREDICTION_FLOOR, TINY, draw_categories, normalise
 from bayes_annot.numerics.roc import trapezoid_auc
 from bayes_annot.reading.features import with_features
 
@@ -78,6 +80,10 @@ class Expertise(Generative):
 
     `skill` is the prior of u at the mean features. `specialisation` and `predictability` are prior medians of how far
     u and the classifier's log odds vary over the items; both are learned. The rest are as in `Binormal`.
+
+    In the paper, what annotators see in an item is its truth, so a few who agree leave no doubt. Here the truth may
+    differ: with the chance `ambiguity` it is a fresh draw of the classifier, and with the chance `lapse` a draw from
+    `base_rates`, which are even by default. Both chances are zero unless the model is picked by "auto".
     """
 
     noise: str | None = None
@@ -89,6 +95,9 @@ class Expertise(Generative):
     leniency: Pooled = LENIENCY
     spacing: Pooled = SPACING
     pattern: Pooled = PATTERN
+    ambiguity: float = field(default=0.0, kw_only=True)
+    lapse: float = field(default=0.0, kw_only=True)
+    base_rates: tuple[float, ...] | None = field(default=None, kw_only=True, repr=False)
 
     name: ClassVar = "expertise"
     uses_features: ClassVar[bool] = True
@@ -105,6 +114,8 @@ class Expertise(Generative):
         for name in ("floor", "specialisation", "predictability"):
             if not isinstance(value := getattr(self, name), Real) or not 0 < float(value) < np.inf:
                 raise DataError(f"{name}={value!r} cannot be used: give a number above zero.")
+        for name in ("ambiguity", "lapse"):
+            check_numbers(name, getattr(self, name), 1, lambda x: 0 <= x < 1, "a chance from 0 to under 1")
 
     @property
     def is_density(self) -> bool:
@@ -130,6 +141,15 @@ class Expertise(Generative):
         if self._is_ordinal(layout):
             return Ordinal()
         return Gaussian(2, self.floor) if self.is_density else Bernoulli(len(layout.classes))
+
+    def blur(self, layout: Layout) -> Blur | None:
+        """None if the truth is what annotators see."""
+        if not (self.ambiguity or self.lapse):
+            return None
+        n = len(layout.classes)
+        rates = (1,) * n if self.base_rates is None else self.base_rates
+        check_numbers("base_rates", rates, n, lambda x: x > 0, f"a share above zero for each of the {n} classes")
+        return Blur(self.ambiguity, self.lapse, np.divide(rates, np.sum(rates)))
 
     def prior(self, layout: Layout) -> Prior:
         medians = {"classifier_spread": float(self.predictability)}
@@ -157,8 +177,12 @@ class Expertise(Generative):
         return Responsibilities(-np.inf, {}, cast(FeatureDesign, design), truth / truth.sum(axis=1, keepdims=True))
 
     def expect(self, parameters: Parameters, design: Design) -> Responsibilities:
-        by_item, truth = self._classify(as_draws(parameters), design)
-        return Responsibilities(float(design.weight @ by_item[:, 0]), {}, cast(FeatureDesign, design), truth[:, 0])
+        draws, design, redrawn = as_draws(parameters), cast(FeatureDesign, design), None
+        by_item, seen = (part[:, 0] for part in self._classify(draws, design))
+        if blur := self.blur(design.layout):
+            seen = normalise(log_seen(self.noise_model(design.layout), draws, design))[1][:, 0]
+            seen, redrawn = blur.given_gold(seen, np.exp(log_classifier(draws, design.features)[:, 0]), design.gold)
+        return Responsibilities(float(design.weight @ by_item), {}, design, seen, redrawn)
 
     def item_log_likelihood(self, draws: Draws, design: Design) -> FloatArray:
         return self._classify(draws, design)[0].T
@@ -174,10 +198,13 @@ class Expertise(Generative):
         if design is None:
             return draws["confusion"]
         features = cast(FeatureDesign, design).features
-        return mean_table(self.noise_model(design.layout), draws, features, design.layout.n_levels)
+        return mean_table(
+            self.noise_model(design.layout), draws, features, design.layout.n_levels, self.blur(design.layout)
+        )
 
     def derived(self, draws: Draws, design: Design) -> Draws:
         shares = np.exp(log_classifier(draws, cast(FeatureDesign, design).features)).mean(axis=0)
+        shares = blur.shares(shares) if (blur := self.blur(design.layout)) else shares
         table, truth = self.level_probabilities(draws, design.layout, design), design.layout.truth
         return {"prevalence": truth.reported(shares), "confusion": table, truth.score: truth.scores(table, shares)}
 
@@ -232,13 +259,19 @@ class Expertise(Generative):
     ) -> tuple[IntArray, IntArray]:
         """A density that is normalised over two levels is its own two-point form."""
         draws, design = as_draws(parameters), FeatureDesign.of(self._counted(data), features_of(data))
-        truth = drawn_truth(log_classifier(draws, design.features)[:, 0], parameters, data, layout, rng)
+        log_shares = log_classifier(draws, design.features)[:, 0]
+        if blur := self.blur(layout):
+            shares = np.exp(log_shares)
+            truth = drawn_truth(np.log(blur.shares(shares) + TINY), parameters, data, layout, rng)
+            seen = draw_categories(blur.given_gold(shares, shares, truth)[0], rng)
+        else:
+            truth = seen = drawn_truth(log_shares, parameters, data, layout, rng)
         # The design merges repeats and sorts by item and annotator, so each rating looks up its pair's u.
         n = np.int64(len(data.annotators))
         pair = np.searchsorted(design.item * n + design.annotator, data.item_codes * n + data.annotator_codes)
         u, levels = rated_u(draws, design)[pair, :, None], np.arange(layout.n_levels)[None]
         table = self.noise_model(layout).log_likelihood(u, data.annotator_codes[:, None], levels, draws)
-        return truth, draw_categories(np.exp(table[np.arange(len(data)), :, 0, truth[data.item_codes]]), rng)
+        return truth, draw_categories(np.exp(table[np.arange(len(data)), :, 0, seen[data.item_codes]]), rng)
 
     def declare(self, graph: "Builder", data: Ratings, design: Design, shares: Any, evidence: Any) -> None:
         from bayes_annot.models.expertise.graph import declare  # imports PyMC
@@ -246,7 +279,7 @@ class Expertise(Generative):
         if shares is not None:
             raise DataError("The expertise model's classifier is its prevalence. Give your covariates as features=.")
         layout, design = design.layout, cast(FeatureDesign, design)
-        parts = self.prior(layout), self.noise_model(layout), data, design, evidence
+        parts = self.prior(layout), self.noise_model(layout), self.blur(layout), data, design, evidence
         declare(graph, *parts, anchored=self.is_symmetric(layout))
 
     def simulate(
@@ -307,7 +340,7 @@ class Expertise(Generative):
     def _classify(self, draws: Draws, design: Design, noise: Noise | None = None) -> tuple[FloatArray, FloatArray]:
         newcomer = self._newcomer(draws, design.layout) if design.is_new else None
         noise = noise or self.noise_model(design.layout)
-        return normalise(log_joint(noise, draws, cast(FeatureDesign, design), newcomer))
+        return normalise(log_joint(noise, draws, cast(FeatureDesign, design), newcomer, self.blur(design.layout)))
 
     def _newcomer(self, draws: Draws, layout: Layout) -> FloatArray:
         """(level, draw, class): the log likelihood of a rating by one of the population, of unknown specialism.

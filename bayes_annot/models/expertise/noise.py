@@ -38,6 +38,9 @@ class Noise(Protocol):
         u is (draw, annotator, item), and `share` is (draw, item, class).
         """
 
+    def crossed(self, u: FloatArray, share: FloatArray, weight: FloatArray, draws: Draws) -> FloatArray:
+        """(draw, annotator, class, level): Σ weight × P(level) over items whose classes have these shares."""
+
     def skill(self, u: FloatArray) -> FloatArray:
         """How good the annotator is on the item, from 0 to 1."""
 
@@ -61,6 +64,12 @@ class Bernoulli:
         right, same = self.skill(u) @ share, np.eye(self.n_classes)
         wrong = np.maximum(share.sum(axis=1)[:, None] - right, 0) / (self.n_classes - 1)
         return right[..., None] * same + wrong[..., None] * (1 - same)
+
+    def crossed(self, u: FloatArray, share: FloatArray, weight: FloatArray, draws: Draws) -> FloatArray:
+        if_wrong = (1 - share) / (self.n_classes - 1)
+        gain = (weight[..., None] * (share - if_wrong)[:, :, None]).reshape(*share.shape[:2], -1)
+        total = (self.skill(u) @ gain).reshape(*u.shape[:2], self.n_classes, self.n_classes)
+        return np.maximum(total + (weight.swapaxes(1, 2) @ if_wrong)[:, None], 0)
 
     def skill(self, u: FloatArray) -> FloatArray:
         return expit(u)
@@ -119,6 +128,9 @@ class Ordinal:
         below = (ndtr(edges) @ share.transpose(0, 2, 1)[:, None, :, :, None])[..., 0]
         total = np.broadcast_to(share.sum(axis=1)[:, None, :, None], (*below.shape[:-1], 1))
         return np.maximum(np.diff(below, prepend=0, append=total), 0)
+
+    def crossed(self, u: FloatArray, share: FloatArray, weight: FloatArray, draws: Draws) -> FloatArray:
+        return np.stack([self.table(u, share * weight[..., [z]], draws).sum(axis=2) for z in range(2)], axis=2)
 
     def skill(self, u: FloatArray) -> FloatArray:
         """The local AUC of the perceived variable."""

@@ -20,11 +20,19 @@ class Responsibilities(Expectations):
 
     design: FeatureDesign
     truth: FloatArray  # (row, class)
+    """Of the class that annotators see."""
+    redrawn: FloatArray | None = None
+    """(row, class): the expected count of further draws of the classifier, which gold may be."""
+
+    @cached_property
+    def class_counts(self) -> FloatArray:
+        """(row, class). Items that teach nothing are left out, as they would only hold the classifier where it is."""
+        counts = self.truth if self.redrawn is None else self.truth + self.redrawn
+        return counts * (self.design.weight * self.design.is_observed)[:, None]
 
     @cached_property
     def item_weight(self) -> FloatArray:
-        """Items that teach nothing are left out, as they would only hold the classifier where it is."""
-        return self.design.weight * self.design.is_observed
+        return self.class_counts @ np.ones(self.truth.shape[1])
 
     @cached_property
     def rating_weight(self) -> FloatArray:
@@ -47,7 +55,7 @@ class Objective:
     @cached_property
     def value(self) -> float:
         expected = self.expected
-        of_classes = (expected.item_weight @ (expected.truth * self._log_classes)).sum()
+        of_classes = np.vdot(expected.class_counts, self._log_classes)
         return float(expected.rating_weight @ self._terms.value + of_classes)
 
     @cached_property
@@ -57,7 +65,7 @@ class Objective:
         skill, expertise = design.sum_by_annotator(slope), self.free.expertise
         if self.prior.input_dependent:
             expertise = standard.gradient(skill, design.feature_sums(slope))
-        residual = (expected.truth[:, -self.prior.n_outcomes :] - self._outcomes).T * expected.item_weight
+        residual = expected.class_counts[:, -self.prior.n_outcomes :].T - self._outcomes.T * expected.item_weight
         intercept = residual.sum(axis=1)
         classifier = standard.gradient(intercept, residual @ design.features)
         effects = np.column_stack([skill, self._of_thresholds(power=1)])
