@@ -20,7 +20,9 @@ from .models.binormal import Binormal as Binormal
 from .models.dawid_skene import DawidSkene as DawidSkene
 from .models.empirical_roc import EmpiricalROC as EmpiricalROC
 from .models.expertise.model import Expertise as Expertise
+from .models.latent_grade.model import LatentGrade as LatentGrade
 from .models.latent_trait.model import LatentTrait as LatentTrait
+from .models.look_alike.model import LookAlike as LookAlike
 from .models.parts.hierarchy import Pooled as Pooled
 from .models.parts.known import Known as Known
 from .models.simulation import Simulation as Simulation

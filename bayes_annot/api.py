@@ -27,7 +27,9 @@ from bayes_annot.models.binormal import Binormal
 from bayes_annot.models.dawid_skene import DawidSkene
 from bayes_annot.models.empirical_roc import EmpiricalROC
 from bayes_annot.models.expertise.model import Expertise
+from bayes_annot.models.latent_grade.model import LatentGrade
 from bayes_annot.models.latent_trait.model import LatentTrait
+from bayes_annot.models.look_alike.model import LookAlike
 from bayes_annot.reading.read import as_ratings, read
 from bayes_annot.results import storage
 from bayes_annot.results.record import Record
@@ -39,6 +41,8 @@ MODELS: dict[str, type[Model]] = {
         Binormal,
         Expertise,
         LatentTrait,
+        LatentGrade,
+        LookAlike,
         DawidSkene,
         MajorityVote,
         MeanRating,

@@ -35,7 +35,7 @@ def table_for(model, n_items=120, seed=0, n_gold=0):
     table = study.ratings.to_frame()
     table = pd.concat([table, table.sample(n_items // 10 + 1, random_state=seed)], ignore_index=True)
     truth = study.truth
-    if isinstance(model, ba.DawidSkene):
+    if isinstance(model, ba.DawidSkene | ba.LatentGrade | ba.LookAlike):
         truth = table.groupby("item")["rating"].median().round().astype(int)
     options = {"gold": truth.iloc[:n_gold]} if n_gold else {}
     if model.uses_features:

@@ -169,7 +169,7 @@ class Model(ABC):
 
     def for_new_items(self, data: Ratings, layout: Layout) -> Design:
         """The design of new ratings, whose annotators are the fit's and then one who stands for all the others."""
-        if len(layout.classes) > 2:  # gold may have shown that a scale's numbers are classes
+        if len(layout.classes) > 2 and not layout.is_graded:  # gold may have shown that a scale's numbers are classes
             data = replace(data, scale=replace(data.scale, ordered=False))
         return replace(self.design(data), layout=replace(layout, has_gold=data.gold is not None), is_new=True)
 

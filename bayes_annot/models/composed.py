@@ -6,16 +6,18 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import pandas as pd
 
-from bayes_annot.arrays import IntArray
-from bayes_annot.data.ratings import Ratings
+from bayes_annot.arrays import FloatArray, IntArray
+from bayes_annot.data.ratings import UNKNOWN, Ratings
 from bayes_annot.errors import DataError
 from bayes_annot.models.base import Solver
 from bayes_annot.models.design import ITEM_WEIGHT, Design, Layout
-from bayes_annot.models.draws import Dims, Draws, Parameters, changed_where
+from bayes_annot.models.draws import Dims, Draws, Parameters, as_draws, changed_where, n_draws
 from bayes_annot.models.generative import Generative, drawn_truth
 from bayes_annot.models.mixture import Mixture
+from bayes_annot.models.parts import trust
 from bayes_annot.models.parts.hierarchy import Hierarchy, is_pooled
 from bayes_annot.models.parts.known import Imagined, placed
+from bayes_annot.models.parts.link_draws import LINK_DRAWS, MOST_GOLD, given_gold, stratified_noise
 from bayes_annot.models.solver import NewtonSolver
 from bayes_annot.numerics.backend import NUMPY, Array
 from bayes_annot.numerics.mixture import TINY, safe_log
@@ -47,11 +49,12 @@ class Composed(Mixture, Generative):
         return Imagined.of(self.known, layout) if self.known else None
 
     def solver(self, layout: Layout, *, with_prior: bool) -> Solver:
-        if with_prior:
-            return NewtonSolver.of(self.parts(layout), layout, self.imagined(layout))
-        if self.known:
+        if self.known and not with_prior:
             raise DataError('known= is a prior, and maximum likelihood uses none. Use the method "map".')
-        return self.ml_solver(layout)
+        solver: Solver = (
+            NewtonSolver.of(self.parts(layout), layout, self.imagined(layout)) if with_prior else self.ml_solver(layout)
+        )
+        return trust.Trusting.of(solver, len(layout.classes)) if layout.has_probabilities else solver
 
     def ml_solver(self, layout: Layout) -> Solver:
         return NewtonSolver.of(self.parts(layout), layout, None).flat()
@@ -61,7 +64,9 @@ class Composed(Mixture, Generative):
         states, response = self.parts(layout).states, self.parts(layout).response
         means = response.hierarchy.mean[response.hierarchy.signs(*response.mirrored) < 0]
         lopsided = means.any() or not states.is_symmetric or self.known
-        return bool(response.mirrored) and not layout.has_gold and not (with_prior and lopsided)
+        return bool(response.mirrored) and not (
+            layout.has_gold or layout.has_probabilities or (with_prior and lopsided)
+        )
 
     def oriented(self, draws: Draws, layout: Layout) -> Draws:
         if not self.is_symmetric(layout, with_prior=is_pooled(draws)):
@@ -74,6 +79,27 @@ class Composed(Mixture, Generative):
         text = "met no item of some class, so maximum likelihood cannot score them (NaN); other methods can"
         return {text: np.atleast_2d(self.unscored(draws)).all(axis=0)}
 
+    def link_draws(self, draws: Draws, design: Design, rng: np.random.Generator) -> Draws:
+        """The link given the gold. What the gold says is judged at the mean of the rating model's draws."""
+        parts, imagined = self.parts(design.layout), self.imagined(design.layout)
+        if not (link := parts.link).coordinates:
+            return {}
+        draws = {name: value for name, value in draws.items() if name not in link.dims}
+        n, mean = LINK_DRAWS if n_draws(draws) == 1 else n_draws(draws), {k: v.mean(axis=0) for k, v in draws.items()}
+        if not (design.layout.has_gold or imagined):
+            return link.parameters(draws, stratified_noise(n, len(link.sd), rng))
+        rows = np.flatnonzero(design.gold != UNKNOWN)
+        rows = rows.repeat(design.weight[rows].astype(int))
+        gold = design.take(np.sort(rng.permutation(rows)[:MOST_GOLD]))
+        chances = self.under_any_link(as_draws(mean), gold)
+
+        def log_chances(offsets: FloatArray) -> FloatArray:
+            at = as_draws(mean) | link.parameters(mean, offsets)
+            found = safe_log(chances(at)[:, np.arange(gold.n_rows), gold.gold])
+            return np.c_[found, imagined.log_likelihood(parts.by_class(at))] if imagined else found
+
+        return link.parameters(draws, given_gold(log_chances, n, len(link.sd), rng))
+
     def implied(self, draws: Draws, layout: Layout) -> Draws:
         return self.parts(layout).response.at(draws["effects"])
 
@@ -81,14 +107,15 @@ class Composed(Mixture, Generative):
         parts = self.parts(layout)
         drawn = parts.states.sample(rng) | parts.response.hierarchy.sample(layout.n_annotators, rng)
         drawn |= parts.response.at(drawn["effects"])
-        return drawn | parts.link.sample(drawn, rng)
+        drawn |= parts.link.sample(drawn, rng)
+        return drawn | trust.sample(len(layout.classes), rng) if layout.has_probabilities else drawn
 
     def log_prior(self, draws: Draws, layout: Layout) -> Draws:
         parts = self.parts(layout)
         found = super().log_prior(draws, layout) | parts.states.log_prior(draws)
         if imagined := self.imagined(layout):
             found["known"] = imagined.log_likelihood(parts.by_class(draws))
-        return found | parts.link.log_prior(draws)
+        return found | parts.link.log_prior(draws) | (trust.log_prior(draws) if layout.has_probabilities else {})
 
     def replicate(
         self, parameters: Parameters, data: Ratings, layout: Layout, rng: np.random.Generator
@@ -100,7 +127,33 @@ class Composed(Mixture, Generative):
 
     def declare(self, graph: "Builder", data: Ratings, design: Design, shares: Array, evidence: Array) -> None:
         layout, parts = design.layout, self.parts(design.layout)
+        parameters, population, weight = self.declare_parameters(graph, design, shares, evidence)
+        log_prior, group = parts.states.log_weights(parameters, graph)[None], design.item_gold + 1
+        if weight is not None:
+            weight += graph.constant(parts.link.allowed(design.item_gold))
+            log_prior, group = log_prior + parts.link.by_state(parameters, weight, graph), np.arange(len(group))
+        elif layout.has_gold:
+            log_prior = parts.log_prior(parameters, graph)
+        if trust.BY_STATE in parameters:
+            log_prior = log_prior[graph.constant(group)] if group.any() else log_prior
+            log_prior, group = log_prior + parameters[trust.BY_STATE], np.arange(len(group))
+        structure, table = parts.response.observed(graph, parameters, data, group)
+        tables = table, parts.response.table(parameters, graph)
+        reported = parameters | parts.link.for_reports(parameters, design, structure, graph.origin.levels, *tables)
+        graph.all_named(layout.truth.all_scores(parts.by_class(reported, graph), population))
+        graph.observe(*parts.link.observed(parameters, design, weight, structure, log_prior, table))
+
+    def declare_parameters(
+        self, graph: "Builder", design: Design, shares: Array, evidence: Array
+    ) -> tuple[Parameters, Array, Array]:
+        """The parameters, the classes' shares, and any log weights (item, class) that the user's own model adds."""
+        layout, parts = design.layout, self.parts(design.layout)
         response, by_item = parts.response, shares is not None and shares.ndim == 2
+        if shares is not None and not parts.link.takes_shares:
+            raise DataError(
+                f"The prevalence of {self.name} follows from its other variables. Give what you know of each item as "
+                "evidence=, or use the prevalence= of ba.DawidSkene()."
+            )
         overall = shares.mean(axis=0) if by_item else shares
         parameters = parts.states.declare(graph, overall)
         effects = response.hierarchy.declare(graph, layout.n_ratings, response.mirrored[:1])
@@ -114,18 +167,9 @@ class Composed(Mixture, Generative):
             graph.anchor(response.lean(parameters, graph) @ graph.constant(layout.n_ratings))
         if imagined := self.imagined(layout):
             graph.potential("known", imagined.log_likelihood(parts.by_class(parameters, graph), graph))
-
-        log_prior, group = parts.states.log_weights(parameters, graph)[None], design.item_gold + 1
-        weight = None
-        if by_item or evidence is not None:
-            weight = graph.log((shares + TINY) / (population + TINY)) if by_item else 0
-            weight = graph.named(ITEM_WEIGHT, weight if evidence is None else weight + evidence)
-            weight += graph.constant(parts.link.allowed(design.item_gold))
-            log_prior, group = log_prior + parts.link.by_state(parameters, weight, graph), np.arange(len(group))
-        elif layout.has_gold:
-            log_prior = parts.log_prior(parameters, graph)
-        structure, table = response.observed(graph, parameters, data, group)
-        tables = table, response.table(parameters, graph)
-        reported = parameters | parts.link.for_reports(parameters, design, structure, graph.origin.levels, *tables)
-        graph.named(layout.truth.score, layout.truth.scores(parts.by_class(reported, graph), population))
-        graph.observe(*parts.link.observed(parameters, design, weight, structure, log_prior, table))
+        if layout.has_probabilities:
+            parameters[trust.BY_STATE] = graph.log(trust.declare(graph, design) @ graph.constant(parts.link.apparent))
+        if not by_item and evidence is None:
+            return parameters, population, None
+        weight = graph.log((shares + TINY) / (population + TINY)) if by_item else 0
+        return parameters, population, graph.named(ITEM_WEIGHT, weight if evidence is None else weight + evidence)

@@ -62,7 +62,7 @@ class DawidSkene(Composed):
 
     def oriented(self, draws: Draws, layout: Layout) -> Draws:
         """Name the classes of an ML fit so that they agree most with the labels."""
-        if layout.has_gold or is_pooled(draws):
+        if layout.has_gold or layout.has_probabilities or is_pooled(draws):
             return draws
         agreement = np.einsum("j,dc,djck->dck", layout.n_ratings, draws["prevalence"], draws["confusion"])
         order = np.array([_best_names(table) for table in agreement])

@@ -31,6 +31,7 @@ class Layout:
     vote_varies: bool
     is_graded: bool = False
     """Whether the classes are the scale's levels, in their order."""
+    has_probabilities: bool = False
 
     @property
     def truth(self) -> Truth:
@@ -71,6 +72,8 @@ class Design:
     """These items were not fitted. The last annotator then stands for everyone whom the fit has not seen."""
     position: IntArray | None = None
     """(row,): as `Ratings.positions`. Each item then has a row to itself."""
+    probabilities: FloatArray | None = None
+    """(row, class): a classifier's, or NaN. Each item then has a row to itself."""
 
     @property
     def n_rows(self) -> int:
@@ -95,6 +98,7 @@ class Design:
             gold=self.gold[rows],
             vote=self.vote[rows],
             position=None if self.position is None else self.position[rows],
+            probabilities=None if self.probabilities is None else self.probabilities[rows],
             row=np.arange(len(weight), dtype=np.int32),
         )
 
@@ -151,11 +155,38 @@ def labelled_design(data: Ratings, *, collapse: bool = True) -> Design:
             'them. Give the gold as labels, or use an ordinal model such as "empirical_roc".'
         )
     counts = _counts(data, scale)
-    shape = (len(data.items), n_levels)
+    gold = data.gold.level if data.gold else None
+    return _design(data, counts, scale, scale.levels, gold, _shares_of_votes(counts, n_levels), collapse)
+
+
+def graded_design(data: Ratings) -> Design:
+    """The design for a truth that is one of the levels of an ordered scale or, on a long one, one of its bins."""
+    scale = data.scale
+    if not scale.ordered:
+        raise DataError(
+            f"{data.source}: the ratings {listed(data.levels)} have no known order, and grades need one. List them "
+            'from lowest to highest with levels= (--levels), or ask for truth="class".'
+        )
+    if scale.own:
+        raise DataError(f"{data.source}: grades need one scale for all annotators. Read the ratings with bins=10.")
+    if data.gold is not None and data.gold.level is None:
+        raise DataError(
+            f"{data.source}: the grades are the levels {listed(data.levels)}, and the gold does not use them. Give "
+            'the gold as grades, or ask for truth="binary".'
+        )
+    counts, gold = _counts(data, scale), data.gold and data.gold.level
+    gold = None if gold is None else np.where(gold == UNKNOWN, gold, scale.bins[gold])
+    design = _design(data, counts, scale, scale.bin_labels, gold, _shares_of_votes(counts, scale.n_bins), True)
+    return replace(design, layout=replace(design.layout, is_graded=True))
+
+
+def _shares_of_votes(counts: sparse.csr_array, n_levels: int) -> FloatArray:
+    """(item, level), and even for an item without ratings."""
+    shape = (counts.shape[0], n_levels)
     vote = sparse.csr_array((counts.data, counts.indices % n_levels, counts.indptr), shape).toarray()
     vote[np.diff(counts.indptr) == 0] = 1
     vote /= (vote @ np.ones(n_levels))[:, None]
-    return _design(data, counts, scale, scale.levels, data.gold.level if data.gold else None, vote, collapse)
+    return vote
 
 
 def item_means(data: Ratings, score: FloatArray) -> FloatArray:
@@ -189,7 +220,23 @@ def _design(
     gold = np.full(len(weight), UNKNOWN, dtype=np.int32) if gold is None else gold
     layout = Layout(scale, classes, usage, bool((gold != UNKNOWN).any()), bool((vote != vote[0]).any()))
     design = Design(layout, counts, weight, gold, vote, np.arange(len(weight), dtype=np.int32), position=data.positions)
+    if data.probabilities is not None:
+        layout = replace(layout, has_probabilities=bool(np.isfinite(data.probabilities).any()))
+        return replace(design, layout=layout, probabilities=_by_class(data, data.probabilities, scale, len(classes)))
     return _collapsed(design) if collapse and data.positions is None else design
+
+
+def _by_class(data: Ratings, probabilities: FloatArray, scale: Scale, n_classes: int) -> FloatArray:
+    """Probabilities by level serve a truth that is a bin of levels, or their upper half."""
+    if probabilities.shape[1] == n_classes:
+        return probabilities
+    if probabilities.shape[1] != len(scale.levels) or scale.own:
+        raise DataError(
+            f"{data.source}: the probabilities have {probabilities.shape[1]} columns, and the truth has {n_classes} "
+            "classes. Give a column for each class."
+        )
+    votes = scale.response_votes()
+    return probabilities @ (np.c_[1 - votes, votes] if n_classes == 2 else np.eye(n_classes))[scale.bins]
 
 
 def _collapsed(design: Design) -> Design:

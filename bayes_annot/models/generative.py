@@ -71,7 +71,11 @@ class Generative(Model):
         layout = design.layout
         shares = given.shares(prevalence, data.items, layout.classes)
         evidence = given.by_item_and_class("evidence", evidence, data.items, layout.classes)
-        dims = {layout.truth.score: ("annotator",)} | self.hierarchy(layout).views | self.dims(layout)
+        dims = (
+            dict.fromkeys((layout.truth.score, *self.columns), ("annotator",))
+            | self.hierarchy(layout).views
+            | self.dims(layout)
+        )
         coords = {"item": data.items, "annotator": data.annotators, **self.coords(layout)}
         used = tuple(name for name, value in {"prevalence": shares, "evidence": evidence}.items() if value is not None)
         origin = builder.Origin(self, data, layout.scale.responses(data), used)

@@ -4,8 +4,9 @@ P(ratings, truth of an item) = Σ_state P(state) P(truth | state) Π_ratings P(l
 """
 
 from abc import abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -16,6 +17,7 @@ from bayes_annot.data.ratings import UNKNOWN
 from bayes_annot.models.base import Expectations, Model, Notation, Terms
 from bayes_annot.models.design import Design, Layout, item_log_weight
 from bayes_annot.models.draws import Dims, Draws, Parameters, marked, n_draws
+from bayes_annot.models.parts import trust
 from bayes_annot.models.parts.hierarchy import HIERARCHY_DIMS
 from bayes_annot.models.parts.links import Identity, Link
 from bayes_annot.models.parts.responses import Response
@@ -70,7 +72,7 @@ class Mixture(Model):
         return last[1]
 
     def dims(self, layout: Layout) -> Dims:
-        return self.parts(layout).dims
+        return self.parts(layout).dims | trust.TRUST_DIMS
 
     def n_states(self, layout: Layout) -> int:
         return self.parts(layout).states.size
@@ -80,7 +82,7 @@ class Mixture(Model):
 
     def kernel_terms(self, parameters: Parameters, layout: Layout) -> Terms | None:
         parts = self.parts(layout)
-        if not parts.response.is_independent:
+        if not parts.response.is_independent or layout.has_probabilities:
             return None
         return parts.log_prior(parameters), parts.response.log_table(parameters)
 
@@ -92,7 +94,9 @@ class Mixture(Model):
         rows, by_class = self._of_class(parameters, design, 0)
         scores[rows] += link.by_state(parameters, by_class)
         by_row, responsibility = normalise(scores)
-        return self._counted(parameters, design, float(design.weight @ by_row), responsibility)
+        of_trust = self._trust_counts(parameters, design, responsibility)
+        found = self._counted(parameters, design, float(design.weight @ by_row), responsibility)
+        return Expectations(found.log_likelihood, found.counts | of_trust)
 
     def item_log_likelihood(self, draws: Draws, design: Design) -> FloatArray:
         scores, link = self._scores(draws, design), self.parts(design.layout).link
@@ -106,8 +110,12 @@ class Mixture(Model):
         """(draw, row, state): each item's state given its ratings alone. A point fit has one draw of it."""
         return normalise(self._scores(draws, design))[1].swapaxes(0, 1)
 
+    def under_any_link(self, draws: Draws, design: Design) -> Callable[[Draws], FloatArray]:
+        """From these draws with some of a link, (draw, row, class): P(class | the item's ratings)."""
+        return partial(self.parts(design.layout).link.chances, states=self.item_states(draws, design), design=design)
+
     def item_probabilities(self, draws: Draws, design: Design) -> FloatArray:
-        chances = self.parts(design.layout).link.chances(draws, self.item_states(draws, design), design)
+        chances = self.under_any_link(draws, design)(draws)
         if (weight := item_log_weight(draws, design.position)) is not None:
             chances = normalise(safe_log(chances) + weight.swapaxes(0, 1))[1]
         known = np.flatnonzero(design.gold != UNKNOWN)
@@ -119,9 +127,9 @@ class Mixture(Model):
 
     def derived(self, draws: Draws, design: Design) -> Draws:
         layout, shares = design.layout, self.parts(design.layout).shares(draws)
-        scores = layout.truth.scores(self.level_probabilities(draws, layout), shares)
+        scores = layout.truth.all_scores(self.level_probabilities(draws, layout), shares)
         own = {} if "prevalence" in self.dims(layout) else {"prevalence": layout.truth.reported(shares)}
-        return own | {layout.truth.score: np.where(self.unscored(draws), np.nan, scores)}
+        return own | {name: np.where(self.unscored(draws), np.nan, score) for name, score in scores.items()}
 
     def notation(self, draws: Draws, layout: Layout) -> Notation:
         table, shares = self.level_probabilities(draws, layout), self.parts(layout).shares(draws)
@@ -139,7 +147,15 @@ class Mixture(Model):
         parts = self.parts(design.layout)
         scores = parts.response.scores(parameters, design)
         scores += parts.states.log_weights(parameters)
+        if (looks := trust.of_looks(parameters, design)) is not None:
+            scores += np.moveaxis(np.log(looks @ parts.link.apparent), -2, 0)
         return scores
+
+    def _trust_counts(self, parameters: Parameters, design: Design, states: FloatArray) -> dict[str, FloatArray]:
+        if (looks := trust.of_looks(parameters, design)) is None:
+            return {}
+        apparent = self.parts(design.layout).link.apparent
+        return trust.counts(parameters, design, looks * (states / (looks @ apparent) @ apparent.T))
 
     def _of_class(self, parameters: Parameters, design: Design, n_axes: int) -> tuple[IntArray, FloatArray]:
         """The rows of whose class more is known than their ratings, and that as log weights (row, ..., class)."""

@@ -34,7 +34,7 @@ class NewtonSolver:
 
     @classmethod
     def of(cls, parts: Parts, layout: Layout, known: Imagined | None) -> Self:
-        fits_link = bool(parts.link.coordinates and (layout.has_gold or known))
+        fits_link = bool(parts.link.coordinates and parts.link.is_fitted_by_em and (layout.has_gold or known))
         return cls(parts, layout.n_annotators, parts.response.hierarchy.median_spread, fits_link, known)
 
     def flat(self) -> Self:

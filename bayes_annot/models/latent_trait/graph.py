@@ -13,6 +13,7 @@ from bayes_annot.distributions.ratings import Independent, constant
 from bayes_annot.models.design import Design
 from bayes_annot.models.draws import Parameters
 from bayes_annot.models.latent_trait.insight import Informed, surprise
+from bayes_annot.models.parts.trust import BY_STATE
 from bayes_annot.numerics.backend import Array
 from bayes_annot.numerics.tables import SIDE
 
@@ -35,12 +36,24 @@ class WithTruth(Independent):
     def split(self, value: Array, log_prior: Array, *rest: Array) -> tuple[Independent, tuple[Array, ...], Array]:
         table, by_class, *values = rest
         given, (some, kept) = dict(zip(self.names, values, strict=True)), self.plain.take(self.chosen)
+        log_weights, blind = given["log_weights"], replace(self.plain, group=np.zeros_like(self.group))
+        if log_weights.ndim == 2:
+            given["log_weights"], blind = (
+                log_weights[constant(self.chosen)],
+                replace(blind, group=np.arange(len(self.group))),
+            )
         margin = _margins(self.link, some, value[constant(kept)], table, given)[1]
         of_truth = TENSORS.log_sum_exp(TENSORS.log_normal_cdf(margin[:, None] * SIDE.T) + by_class)
-        return replace(self.plain, group=np.zeros_like(self.group)), (given["log_weights"][None], table), of_truth
+        return blind, (pt.atleast_2d(log_weights), table), of_truth
 
     def chances(self, state: Array, rng: Array, *table: Array) -> tuple[Array, Array]:
         return self.plain.chances(state, rng, table[0])
+
+
+def _log_weights(link: Informed, parameters: Parameters) -> Array:
+    """(node,), or (item, node) given a classifier's probabilities."""
+    plain = link.trait.log_weights(parameters, TENSORS)
+    return plain + parameters[BY_STATE] if BY_STATE in parameters else plain
 
 
 def _margins(link: Informed, some: Independent, level: Array, table: Array, given: Parameters) -> tuple[Array, Array]:
@@ -68,7 +81,7 @@ def in_hand(
     link: Informed, parameters: Parameters, design: Design, plain: Independent, levels: IntArray, *tables: Array
 ) -> Parameters:
     """As `Informed.in_hand`."""
-    given, usage = parameters | {"log_weights": link.trait.log_weights(parameters, TENSORS)}, design.layout.usage
+    given, usage = parameters | {"log_weights": _log_weights(link, parameters)}, design.layout.usage
     chance, margin = _margins(link, plain, constant(levels), tables[0], given)
     moved = (TENSORS.normal_cdf(margin) - chance)[constant(plain.item)]
     by_cell = constant(np.zeros(usage.size))[constant(plain.annotator * plain.n_levels + levels)].inc(moved)
@@ -83,6 +96,6 @@ def with_truth(
     by_class = constant(link.allowed(design.item_gold[chosen])) if weight is None else weight
     used = {"discrimination", "loading", "thresholds", "cut", "slope", "insight", "insight_sd", "face_value"}
     given = {name: value for name, value in parameters.items() if name in used}
-    given["log_weights"] = link.trait.log_weights(parameters, TENSORS)
+    given["log_weights"] = _log_weights(link, parameters)
     structure = WithTruth(plain.item, plain.annotator, plain.group, plain.n_levels, plain, chosen, link, tuple(given))
     return structure, log_prior, table, by_class, *given.values()

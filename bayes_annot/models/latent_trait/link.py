@@ -11,7 +11,6 @@ from bayes_annot.arrays import FloatArray
 from bayes_annot.models.design import Design
 from bayes_annot.models.draws import Draws, Parameters
 from bayes_annot.models.latent_trait.response import standard
-from bayes_annot.models.parts.hierarchy import log_normal
 from bayes_annot.models.parts.links import Link
 from bayes_annot.models.parts.states import Trait
 from bayes_annot.numerics import bivariate
@@ -57,14 +56,24 @@ class Probit(Link):
     votes: FloatArray  # (level,): how far each counts as a positive rating
     stated: float | None
     sharpness: float
+    voted: float = 0.5
+    """The share of all ratings that are positive."""
 
     dims: ClassVar = {"link": ("link_coordinate",), "cut": (), "slope": (), "insight": ("annotator",)}
-    coordinates: ClassVar = ("prevalence", "sharpness")
+
+    @property
+    def coordinates(self) -> tuple[str, ...]:
+        return "prevalence", "sharpness"
 
     @property
     def n_offsets(self) -> int:
         """How many standard normal numbers make a draw, apart from those of single annotators."""
         return 2
+
+    @property
+    def apparent(self) -> FloatArray:
+        """Items come to look positive about where the votes do, and between the lumps if those lie far apart."""
+        return ndtr(2 * SIDE * (self.trait.nodes + np.clip(ndtri(self.voted), -0.7, 0.7)))
 
     def distance(self, parameters: Parameters, xp: Backend = NUMPY) -> Array:
         """(..., node): Φ⁻¹ of the probability of being positive."""
@@ -104,11 +113,8 @@ class Probit(Link):
         passed = (probit[..., :-1] - point[..., :1]) / (probit[..., :-1] - probit[..., 1:] + 1e-12)
         return {"cut": reach * (CUTS[0] + xp.clip(passed, 0, 1) @ np.diff(CUTS)), "slope": variance**-0.5}
 
-    def log_prior(self, draws: Draws) -> Draws:
-        return {"link": log_normal(draws["link"], 0, 1)}
-
     def declare(self, graph: "Builder", others: Parameters, shares: Array | None) -> Parameters:
-        point = self.centre(others, graph) + graph.constant(self.sd) * graph.free("link", "Normal", 0, 1)
+        point = self.declared_point(graph, others)
         if shares is not None:
             point = graph.stack([graph.normal_quantile(graph.named("prevalence", shares[1])), point[1]])
         return self.at(point, others, graph, exact=shares is not None)

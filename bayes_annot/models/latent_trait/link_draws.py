@@ -12,6 +12,7 @@ from scipy import sparse
 from scipy.special import log_ndtr, ndtri, ndtri_exp, softmax
 
 from bayes_annot.arrays import FloatArray, IntArray
+from bayes_annot.models.parts.link_draws import in_pairs
 
 PARTICLES = 1024
 MOST_ROUNDS = 24
@@ -27,11 +28,6 @@ def even_noise(n: int, size: int, rng: np.random.Generator) -> FloatArray:
     steps = rng.permutation(n)[:, None]
     others = (steps * np.sqrt([1.25, 2, 3, 7][: size - 1]) + rng.random(size - 1)) % 1
     return ndtri(np.hstack([(steps + rng.uniform(0.01, 0.99)) / n, others]))
-
-
-def in_pairs(half: FloatArray, signs: FloatArray | float, n: int) -> FloatArray:
-    """Each row and then its mirror image, so that their noise cancels in a mean."""
-    return np.stack([half, half * signs], axis=1).reshape(-1, half.shape[1])[:n]
 
 
 def from_the_prior(n: int, size: int, order: IntArray, rng: np.random.Generator) -> tuple[FloatArray, FloatArray]:

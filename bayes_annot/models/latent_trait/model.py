@@ -29,18 +29,15 @@ from bayes_annot.models.latent_trait.shape import PRIOR_SD, Lumps
 from bayes_annot.models.latent_trait.shifts import shifted
 from bayes_annot.models.mixture import Parts
 from bayes_annot.models.parts.hierarchy import Kinds, Pooled
+from bayes_annot.models.parts.link_draws import LINK_DRAWS, MOST_GOLD
 from bayes_annot.models.parts.states import Trait
 from bayes_annot.models.parts.thresholds import LENIENCY, PATTERN, SPACING, Thresholds
 from bayes_annot.models.simulation import Simulation
 from bayes_annot.numerics.backend import NUMPY
 from bayes_annot.numerics.roc import polyline
 
-LINK_DRAWS = 256
-"""Draws of the link in a point fit."""
 MOST_MEASURED = 100_000
 """What insight does to annotators' scores is measured on about this many ratings at most."""
-MOST_GOLD = 5000
-"""The link is drawn given at most this many gold items, which fix a prevalence to about ±0.01."""
 
 
 @dataclass(frozen=True)
@@ -136,7 +133,8 @@ class LatentTrait(Composed):
             np.array([self._prevalence_sd, self.sharpness[1]]),
             trait=trait,
             share=layout.n_ratings / layout.n_ratings.sum(),
-            votes=positive_votes(layout.scale, self.deciding_level),
+            votes=(votes := positive_votes(layout.scale, self.deciding_level)),
+            voted=float(layout.usage.sum(axis=0) @ votes / layout.usage.sum()),
             stated=self.prevalence,
             sharpness=self.sharpness[0],
         )
@@ -162,7 +160,9 @@ class LatentTrait(Composed):
 
     def is_symmetric(self, layout: Layout, *, with_prior: bool = True) -> bool:
         """Which way the trait runs is only a convention, so its prior is taken as folded onto the usual way."""
-        return not (layout.has_gold or self.known or (with_prior and self.discrimination.mean < 0))
+        return not (
+            layout.has_gold or layout.has_probabilities or self.known or (with_prior and self.discrimination.mean < 0)
+        )
 
     def oriented(self, draws: Draws, layout: Layout) -> Draws:
         draws = super().oriented(draws, layout)

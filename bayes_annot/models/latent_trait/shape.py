@@ -1,7 +1,7 @@
 """The shape of the trait: two normal lumps, which may lie on top of each other or far apart."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -27,7 +27,7 @@ class Lumps(Trait):
     """
 
     n_free = 2
-    sd: ClassVar = np.array(list(PRIOR_SD.values()))
+    sd = np.array(list(PRIOR_SD.values()))
 
     @property
     def dims(self) -> Dims:

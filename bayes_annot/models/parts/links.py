@@ -9,6 +9,7 @@ from bayes_annot.arrays import FloatArray, IntArray
 from bayes_annot.data.ratings import UNKNOWN
 from bayes_annot.models.design import Design
 from bayes_annot.models.draws import Dims, Draws, Parameters
+from bayes_annot.models.parts.hierarchy import log_normal
 from bayes_annot.numerics.backend import NUMPY, Array, Backend
 from bayes_annot.numerics.mixture import TINY, draw_categories, normalise, safe_log
 
@@ -30,11 +31,23 @@ class Link:
     sd: FloatArray = field(default_factory=lambda: np.empty(0))  # (coordinate,)
 
     dims: ClassVar[Dims] = {}
-    coordinates: ClassVar[tuple[str, ...]] = ()
+    takes_shares: ClassVar[bool] = True
+    """Whether a prevalence of the user's can take the place of its prior."""
+    is_fitted_by_em: ClassVar[bool] = True
+    """If not, EM holds it at its centre, and gold teaches it afterwards."""
+
+    @property
+    def coordinates(self) -> tuple[str, ...]:
+        return ()
 
     def log_table(self, parameters: Parameters, xp: Backend = NUMPY) -> Array:
         """(..., class, state)"""
         raise NotImplementedError
+
+    @property
+    def apparent(self) -> FloatArray:
+        """(class, state): how far an item in each state looks like each class, whatever its truth."""
+        return np.eye(self.n_classes)
 
     def terms(self, parameters: Parameters, xp: Backend = NUMPY) -> Array:
         """(..., annotator, sum): each annotator's part of the sums."""
@@ -58,7 +71,7 @@ class Link:
         return self.parameters(others, rng.standard_normal(len(self.sd)))
 
     def log_prior(self, draws: Draws) -> Draws:
-        return {}
+        return {"link": log_normal(draws["link"], 0, 1)} if self.coordinates else {}
 
     def observed(self, parameters: Parameters, design: Design, weight: Array, *plain: Any) -> tuple[Any, ...]:
         """The structure and inputs of the graph's `MarginalRatings`, from those of a truth that follows the state."""
@@ -66,7 +79,10 @@ class Link:
 
     def declare(self, graph: "Builder", others: Parameters, shares: Array | None) -> Parameters:
         """The parameters in PyMC. `shares` (class,) stands in for any prior of the prevalence."""
-        return {}
+        return self.at(self.declared_point(graph, others), others, graph) if self.coordinates else {}
+
+    def declared_point(self, graph: "Builder", others: Parameters) -> Array:
+        return self.centre(others, graph) + graph.constant(self.sd) * graph.free("link", "Normal", 0, 1)
 
     def for_reports(self, parameters: Parameters, design: Design, structure: Any, *given: Any) -> Parameters:
         """What else `by_class` needs in a graph, given the levels, the structure's table and the plain one."""

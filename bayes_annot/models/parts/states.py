@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, ClassVar, Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 from scipy.special import expit, gammaln, log_softmax, logit, ndtri, softmax
@@ -24,7 +24,7 @@ class States(ABC):
     """By default the states' weights are fixed. EM gives a kind that learns them `n_free` numbers, `x`."""
 
     n_free = 0
-    sd: ClassVar[FloatArray] = np.empty(0)
+    sd: FloatArray = np.empty(0)
     """Of a normal prior on `x`, for a kind with no M-step in closed form. Fisher scoring then fits it."""
     is_symmetric = True
     """Whether the prior stays the same when the states are reversed."""

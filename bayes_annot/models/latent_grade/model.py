@@ -1,0 +1,81 @@
+"""The model of ordered grades: its options, and what it reports."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from bayes_annot.data.ratings import Ratings
+from bayes_annot.models.arguments import check_numbers
+from bayes_annot.models.base import Notation
+from bayes_annot.models.composed import Composed
+from bayes_annot.models.design import Design, Layout, graded_design
+from bayes_annot.models.draws import Draws
+from bayes_annot.models.latent_grade.link import Cuts
+from bayes_annot.models.latent_grade.response import HitOrJudge
+from bayes_annot.models.latent_grade.trait import GradedTrait
+from bayes_annot.models.mixture import Parts
+from bayes_annot.models.parts.hierarchy import Kinds, Pooled
+from bayes_annot.models.parts.thresholds import Thresholds
+
+EXACTNESS_SD = 1.5
+"""Of the log odds that the truth is the grade nearest to the trait."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class LatentGrade(Composed):
+    """The truth is a grade on the annotators' own scale. Each item lies somewhere along it, perhaps between two grades.
+
+        θ ~ a learned distribution along the scale, which may have a lump at each grade
+        with probability hit_rate, the rating is the grade nearest to θ
+        otherwise, P(rating > k | θ) = Φ(discrimination θ − thresholds[k])
+
+    `exactness` is the prior of the log odds of a hit, and `acuity` that of asinh(discrimination). The typical
+    annotator is taken to use the scale about as it is written, which is what fixes the units of θ.
+
+    The truth is one more annotator, of whom the ratings say nothing. Gold teaches how they grade. The prior has them
+    give each grade about as often as the crowd does, with a doubt of `shift_sd` on the probit scale about whether
+    they are harsher, and `share_sd` about the log of each share. Their slope is a multiple of the crowd's, and
+    `sharpness` is the median and the log sd of that multiple.
+    """
+
+    sharpness: tuple[float, float] = (1.1, 0.8)
+    shift_sd: float = 0.35
+    share_sd: float = 0.5
+    exactness: Pooled = Pooled(-1.5, 1.5, 1.0)
+    acuity: Pooled = Pooled(1.0, 0.75, 0.35)
+    leniency: Pooled = Pooled(0.0, 0.4, 0.4)
+    spacing: Pooled = Pooled(0.0, 0.3, 0.25)
+    pattern: Pooled = Pooled(0.0, 0.4, 0.35)
+
+    name: ClassVar = "latent_grade"
+    columns: ClassVar = ("auc",)
+    allows_hard_items: ClassVar = True
+    assumption: ClassVar = "Every interval carries the doubt about where each grade begins, which gold reduces."
+
+    def __post_init__(self) -> None:
+        check_numbers("sharpness", self.sharpness, 2, lambda x: x > 0, "a median and a log sd, both above zero")
+        for name in ("shift_sd", "share_sd"):
+            check_numbers(name, getattr(self, name), 1, lambda x: x > 0, "a number above zero")
+
+    def design(self, data: Ratings) -> Design:
+        return graded_design(data)
+
+    def compose(self, layout: Layout) -> Parts:
+        n = layout.n_levels
+        kinds: Kinds = {"exactness": self.exactness, "acuity": self.acuity}
+        kinds |= Thresholds(n).kinds(self.leniency, self.spacing, self.pattern)
+        trait, sd = GradedTrait(n), np.r_[EXACTNESS_SD, self.sharpness[1], self.shift_sd, np.full(n, self.share_sd)]
+        link = Cuts(n, sd, trait=trait, share=layout.n_ratings / layout.n_ratings.sum(), sharpness=self.sharpness[0])
+        return Parts(trait, HitOrJudge(kinds, n, trait), link)
+
+    def coords(self, layout: Layout) -> dict[str, list[Any]]:
+        return super().coords(layout) | {"shape_term": ["below", *map(str, layout.classes), "above", "lumps"]}
+
+    def notation(self, draws: Draws, layout: Layout) -> Notation:
+        return {
+            "p": (("truth",), draws["prevalence"]),
+            "h": (("annotator",), draws["hit_rate"]),
+            "a": (("annotator",), draws["discrimination"]),
+            "c": (("annotator", "boundary"), draws["thresholds"]),
+        }

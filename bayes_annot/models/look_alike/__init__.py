@@ -1,0 +1,1 @@
+"""The model of classes whose items can look alike."""

@@ -1,0 +1,155 @@
+"""The sum over an item's look, class and second class, at a cost that is linear in the classes for each rating.
+
+A second class that none of an item's ratings names explains none of them, so all such share one likelihood. The sum is
+that likelihood, plus an excess for each label that was named.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from scipy import sparse
+
+from bayes_annot.arrays import FloatArray, IntArray
+from bayes_annot.models.design import Design
+from bayes_annot.models.look_alike.link import Steps
+from bayes_annot.models.look_alike.response import end_to_end
+from bayes_annot.models.look_alike.states import BLENDED, FAINT, IS_BLENDED
+from bayes_annot.numerics.mixture import TINY, normalise, safe_log
+
+NEGLIGIBLE = 1e-13
+
+
+class Named(NamedTuple):
+    """A design's ratings by the cells (annotator, label) that occur, and by the labels that each row names."""
+
+    annotator: IntArray  # (cell,)
+    label: IntArray  # (cell,)
+    by_row: sparse.csr_array  # (row, cell)
+    by_name: sparse.csr_array  # (name, cell)
+    row: IntArray  # (name,), rising
+    name: IntArray  # (name,): its label
+    of_row: sparse.csr_array  # (row, name)
+
+
+_NAMED: WeakKeyDictionary[Design, Named] = WeakKeyDictionary()
+
+
+def named(design: Design) -> Named:
+    if design not in _NAMED:
+        counts, n = design.counts.tocoo(), design.layout.n_levels
+        cells, cell = np.unique(counts.col, return_inverse=True)
+        names, name = np.unique(counts.row.astype(np.int64) * n + counts.col % n, return_inverse=True)
+        by_name = sparse.csr_array((counts.data, (name, cell)), (len(names), len(cells)))
+        of_row = _summing(names // n, design.n_rows)
+        _NAMED[design] = Named(*np.divmod(cells, n), of_row @ by_name, by_name, *np.divmod(names, n), of_row)
+    return _NAMED[design]
+
+
+@dataclass(frozen=True, eq=False)
+class Posterior:
+    """Of each row's look, class and second class, at one set of parameters."""
+
+    design: Design
+    log_likelihood: FloatArray  # (row,)
+    states: FloatArray  # (row, look, class)
+    common: FloatArray
+    """(row, look, class): times the prior of a second class, the part of its posterior that all have in common."""
+    excess: FloatArray  # (name, blended look, class): the rest, for the labels that were named
+    swayed: FloatArray  # (cell, look but the first, class): P(the rating was swayed), if it could have been
+
+    def chances(self, steps: Steps) -> FloatArray:
+        """(draw, row, truth), under some draws of the link. The posterior must be of the ratings alone."""
+        n_draws, (n_rows, _, n) = len(steps.slip), self.states.shape
+        stays, moves = self._flows
+        settled = self.common.reshape(n_rows, -1) @ steps.settle.reshape(n_draws, -1, n)
+        settled += stays + (moves @ steps.swap.reshape(n_draws, -1).T).T.reshape(settled.shape)
+        return settled.clip(0) @ steps.slip
+
+    @cached_property
+    def _flows(self) -> tuple[FloatArray, sparse.csr_array]:
+        """The excess by (row, class), and the matrix that takes the chances of a swap to the changes in that."""
+        data, (n_rows, _, n) = named(self.design), self.states.shape
+        k, look, first = np.nonzero(self.excess > NEGLIGIBLE)
+        mass, row, second = self.excess[k, look, first], data.row[k] * n, data.name[k]
+        places = np.r_[row + second, row + first], np.tile((look * n + first) * n + second, 2)
+        moves = sparse.csr_array((np.r_[mass, -mass], places), (n_rows * n, 2 * n * n))
+        return data.of_row @ self.excess.sum(axis=1), moves
+
+
+def posterior(
+    design: Design, tables: list[FloatArray], prior: FloatArray, steps: Steps, weight: FloatArray | None = None
+) -> Posterior:
+    """`prior` is (look, class), or that by row. `weight` (row, settled class) is the likelihood of any gold or evidence."""
+    data, (confusion, guesses, sway) = named(design), tables
+    sway, shape = sway[data.annotator, :, None], prior.shape[-2:]
+    clear = confusion[data.annotator, None, :, data.label]
+    kept, other = (1 - sway) * clear + TINY, sway * np.ones(shape[1])
+    other[np.arange(len(other)), :2, data.label] = 0  # no class is its own second
+    other[:, 2:] *= guesses[data.annotator, data.label, None, None]
+    either = kept + other
+    logs = np.log(np.concatenate([clear + TINY, kept[:, :2], either[:, 2:]], axis=1))
+    gain = _times(data.by_name, np.log(either[:, :2]) - logs[:, BLENDED])
+
+    top, first = np.zeros((design.n_rows, *gain.shape[1:])), np.flatnonzero(np.diff(data.row, prepend=-1))
+    top[data.row[first]] = np.maximum.reduceat(gain, first) if len(first) else 0
+    base = np.exp(-top)
+    excess = (np.exp(gain - top[data.row]) - base[data.row]) * _second(data, steps, weight)
+    overall = np.ones((design.n_rows, *shape))
+    if weight is not None:
+        overall = (weight @ steps.settle.reshape(-1, shape[1]).T).reshape(overall.shape)
+    overall[:, BLENDED] = overall[:, BLENDED] * base + _times(data.of_row, excess)
+
+    scores = _times(data.by_row, logs) + safe_log(overall) + safe_log(prior)
+    scores[:, BLENDED] += top
+    log_likelihood, states = normalise(scores.reshape(len(scores), np.prod(shape)))
+    states = states.reshape(overall.shape)
+    common = states / (overall + TINY)
+    excess *= common[data.row, BLENDED]
+    common[:, BLENDED] *= base
+    return Posterior(design, log_likelihood, states, common, excess, other / either)
+
+
+def expected_counts(found: Posterior, steps: Steps, weight: FloatArray | None) -> dict[str, FloatArray]:
+    """As `Swayed.table` lays them out, and as `Looks` does."""
+    design, data, n = found.design, named(found.design), found.states.shape[-1]
+    states, common = (part * design.weight[:, None, None] for part in (found.states, found.common[:, BLENDED]))
+    excess = found.excess * design.weight[data.row, None, None]
+    in_state = _times(data.by_row.T, states)
+    is_second = _times(data.by_name.T, excess + common[data.row] * _second(data, steps, weight))
+    swayed = np.concatenate([is_second, in_state[:, FAINT]], axis=1) * found.swayed
+
+    own, guessed = np.zeros((design.layout.n_annotators, n, n)), np.zeros((design.layout.n_annotators, n))
+    own[data.annotator, :, data.label] = (in_state.sum(axis=1) - swayed.sum(axis=1)).clip(0)
+    guessed[data.annotator, data.label] = swayed[:, 2:].sum(axis=(1, 2))
+    who = _summing(data.annotator, len(own))
+    hard, swayed = who @ in_state[:, 1:].sum(axis=2), who @ swayed.sum(axis=2)
+
+    if weight is None:
+        blends = common.sum(axis=(0, 1))[:, None]
+    else:
+        staying = np.einsum("ilc,ic->lc", common, weight)[..., None]
+        blends = (staying + steps.swap * (common.transpose(1, 2, 0) @ weight - staying)).sum(axis=0)
+    blends = blends * steps.second + (_summing(data.name, n) @ excess.sum(axis=1)).T
+    total = states.sum(axis=0)
+    groups = np.r_[total[~IS_BLENDED].sum(axis=0), total.sum(axis=1), blends.ravel()]
+    return {"cells": end_to_end(own, guessed, (hard - swayed).clip(0), swayed), "groups": groups[None]}
+
+
+def _second(data: Named, steps: Steps, weight: FloatArray | None) -> FloatArray:
+    """(name, blended look, class): the prior that the label is the second class, times the row's weight if it is."""
+    prior = steps.second.T[data.name, None]
+    if weight is None:
+        return prior
+    own, swap = weight[data.row, None], steps.swap.transpose(2, 0, 1)[data.name]
+    return prior * (own + swap * (weight[data.row, data.name, None, None] - own))
+
+
+def _summing(group: IntArray, n_groups: int) -> sparse.csr_array:
+    return sparse.csr_array((np.ones(len(group)), (group, np.arange(len(group)))), (n_groups, len(group)))
+
+
+def _times(matrix: sparse.sparray, array: FloatArray) -> FloatArray:
+    return (matrix @ array.reshape(len(array), np.prod(array.shape[1:]))).reshape(matrix.shape[0], *array.shape[1:])

@@ -1,0 +1,211 @@
+"""The model of classes whose items can look alike: its options, and what it reports."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar, cast
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from bayes_annot.arrays import FloatArray, IntArray
+from bayes_annot.data.ratings import Ratings
+from bayes_annot.errors import DataError
+from bayes_annot.models.arguments import check_concentration, check_numbers
+from bayes_annot.models.base import Expectations, Terms
+from bayes_annot.models.composed import Composed
+from bayes_annot.models.design import Design, Layout, labelled_design
+from bayes_annot.models.draws import Draws, Parameters, n_draws, one_draw, take_draws
+from bayes_annot.models.generative import drawn_truth
+from bayes_annot.models.look_alike.likelihood import Posterior, expected_counts, posterior
+from bayes_annot.models.look_alike.link import FOUND_SD, SHARPNESS_SD, Slips, Steps
+from bayes_annot.models.look_alike.response import NAMES, Swayed, end_to_end
+from bayes_annot.models.look_alike.states import IS_BLENDED, LOOKS, SWAY, Looks
+from bayes_annot.models.mixture import Parts
+from bayes_annot.models.parts import trust
+from bayes_annot.models.parts.hierarchy import Kinds, Pooled
+from bayes_annot.models.parts.states import Classes
+from bayes_annot.numerics.backend import NUMPY, Array, Backend
+from bayes_annot.numerics.mixture import TINY, cell_counts, draw_categories, normalise, safe_log
+
+if TYPE_CHECKING:
+    from bayes_annot.distributions.builder import Builder
+
+_LAST: WeakKeyDictionary[Design, tuple[FloatArray, Posterior]] = WeakKeyDictionary()
+"""A point fit's draws of the link are worked through in pieces, which all need the same posterior."""
+
+
+class LookAlikeParts(Parts):
+    states: Looks
+    response: Swayed
+    link: Slips
+
+    def log_joint(self, parameters: Parameters, xp: Backend = NUMPY) -> Array:
+        joint = self.link.joint(parameters, xp)[0]
+        return xp.log(joint.reshape((*tuple(joint.shape)[:-3], -1, joint.shape[-1])) + TINY).swapaxes(-1, -2)
+
+    def by_class(self, parameters: Parameters, xp: Backend = NUMPY) -> Array:
+        joint = self.link.with_labels(parameters, xp) + TINY
+        return joint / joint.sum(axis=-1, keepdims=True)
+
+
+@dataclass(frozen=True, kw_only=True)
+class LookAlike(Composed):
+    """The truth is one of the labels. An item may be clear, a blend of two classes, or so faint that people guess.
+
+        look ~ Categorical(look_shares), and the item's class ~ Categorical(class_shares)
+        for a blend, P(class, second class) ∝ both their shares × exp(likeness of the pair)
+        with probability sway[annotator, look], the rating is the second class, or a guess by the annotator's habit
+        otherwise, P(rating = k) = clear_confusion[annotator, class, k]
+
+    So agreement on a wrong class is blamed on the item, and is not counted as many independent votes. `skill` and
+    `mix_up` are as in `DawidSkene`, and `focus` lowers the log odds of being swayed. `prevalence` and `looks` are the
+    concentrations of the two Dirichlet priors, and `likeness_sd` is the sd of a pair's likeness.
+
+    The truth is one more annotator, of whom the ratings say nothing. Gold teaches how they choose. `slip_rate` is the
+    median, and the sd of the log odds, of how often it is a class that the item does not look like. `tilt_sd` is the
+    doubt in how far it favours each class, on the log scale.
+    """
+
+    prevalence: float = 2.0
+    looks: tuple[float, ...] = (40.0, 20.0, 20.0, 10.0, 10.0)
+    likeness_sd: float = 1.5
+    slip_rate: tuple[float, float] = (0.06, 1.0)
+    tilt_sd: float = 0.7
+    skill: Pooled = Pooled(3.0, 1.0, 0.7)
+    mix_up: Pooled = Pooled(0.0, 0.5, 0.5)
+    habit: Pooled = Pooled(0.0, 0.7, 0.5)
+    focus: Pooled = Pooled(0.0, 0.2, 0.6)
+
+    name: ClassVar = "look_alike"
+    allows_hard_items: ClassVar = True
+    assumption: ClassVar = (
+        "Every interval carries the doubt about how often an item is not what it looks like, which gold reduces."
+    )
+
+    def __post_init__(self) -> None:
+        check_concentration("prevalence", self.prevalence, 1)
+        check_numbers("looks", self.looks, len(LOOKS), lambda x: x >= 1, f"five numbers from 1 up: {', '.join(LOOKS)}")
+        check_numbers("slip_rate", self.slip_rate, 2, lambda x: x > 0, "a median share and an sd, both above zero")
+        check_numbers("slip_rate", self.slip_rate[0], 1, lambda x: x < 1, "a median share below 1")
+        for name in ("likeness_sd", "tilt_sd"):
+            check_numbers(name, getattr(self, name), 1, lambda x: x > 0, "a number above zero")
+        if self.known:
+            raise DataError('look_alike takes no known=. Give that annotator\'s labels as gold, or use "dawid_skene".')
+
+    def design(self, data: Ratings) -> Design:
+        return labelled_design(data)
+
+    def compose(self, layout: Layout) -> LookAlikeParts:
+        n = layout.n_levels
+        shares = Classes(np.full(n, float(self.prevalence))), Classes(np.array(self.looks, dtype=float))
+        looks, sd = (
+            Looks(*shares, self.likeness_sd),
+            np.r_[SHARPNESS_SD, FOUND_SD, self.slip_rate[1], [self.tilt_sd] * n],
+        )
+        kinds: Kinds = {"skill": self.skill, "mix_up": (self.mix_up, n * n), "habit": (self.habit, n)}
+        link = Slips(n, sd, looks=looks, slip_rate=self.slip_rate[0])
+        return LookAlikeParts(looks, Swayed(kinds | {"focus": self.focus}, n), link)
+
+    def parts(self, layout: Layout) -> LookAlikeParts:
+        return cast(LookAlikeParts, super().parts(layout))
+
+    def coords(self, layout: Layout) -> dict[str, list[Any]]:
+        pairs = [
+            f"{layout.classes[a]} | {layout.classes[b]}" for a, b in zip(*self.parts(layout).states.pairs, strict=True)
+        ]
+        return super().coords(layout) | {"look": list(LOOKS), "hard_look": list(LOOKS[1:]), "pair": pairs}
+
+    def cost(self, draws: Draws, design: Design | None) -> int:
+        n_annotators, n, _ = draws["clear_confusion"].shape[1:]
+        return n * ((design.n_rows if design else n_annotators * n) + 2 * n_annotators + 10 * n)
+
+    def kernel_terms(self, parameters: Parameters, layout: Layout) -> Terms | None:
+        return None
+
+    def start(self, design: Design, attempt: int, seed: int) -> Expectations:
+        """All items begin as clear, and the looks' shares as their prior has them."""
+        states, layout = self.parts(design.layout).states, design.layout
+        classes, n = states.start(design, attempt, seed) * design.weight[:, None], layout.n_levels
+        cells = end_to_end(cell_counts(design, classes, n), np.zeros((layout.n_annotators, n + 2 * len(SWAY))))
+        groups = np.r_[classes.sum(axis=0), np.array(self.looks) / sum(self.looks) * classes.sum(), np.zeros(n * n)]
+        return Expectations(-np.inf, {"cells": cells, "groups": groups[None]})
+
+    def expect(self, parameters: Parameters, design: Design) -> Expectations:
+        parts, (rows, log_weight) = self.parts(design.layout), self._of_class(parameters, design, 0)
+        steps, weight, top = parts.link.steps(parameters), None, log_weight.max(axis=1, keepdims=True)
+        if len(rows):
+            weight = np.ones((design.n_rows, design.layout.n_levels))
+            weight[rows] = np.exp(log_weight - top) @ steps.slip.T
+        found = self._posterior(parameters, design, steps, weight)
+        total = design.weight @ found.log_likelihood + design.weight[rows] @ top[:, 0]
+        of_trust = trust.counts(parameters, design, found.states.sum(axis=1)) if design.layout.has_probabilities else {}
+        return Expectations(float(total), expected_counts(found, steps, weight) | of_trust)
+
+    def item_log_likelihood(self, draws: Draws, design: Design) -> FloatArray:
+        (rows, by_class), parts = self._of_class(draws, design, 1), []
+        for some, found in self._posteriors(draws, design):
+            parts.append(np.tile(found.log_likelihood, (n_draws(some), 1)))
+        found_all = np.concatenate(parts)
+        if len(rows):
+            chances = self.under_any_link(draws, design.take(rows))(draws)
+            found_all[:, rows] += normalise(safe_log(chances) + by_class.swapaxes(0, 1))[0]
+        return found_all
+
+    def under_any_link(self, draws: Draws, design: Design) -> Callable[[Draws], FloatArray]:
+        link = self.parts(design.layout).link
+        return lambda draws: np.concatenate(
+            [one.chances(link.steps(some)) for some, one in self._posteriors(draws, design)]
+        )
+
+    def derived(self, draws: Draws, design: Design) -> Draws:
+        parts = self.parts(design.layout)
+        return {"prevalence": parts.shares(draws), "accuracy": parts.link.with_labels(draws, right_only=True)}
+
+    def replicate(
+        self, parameters: Parameters, data: Ratings, layout: Layout, rng: np.random.Generator
+    ) -> tuple[IntArray, IntArray]:
+        parts, who, item = self.parts(layout), data.annotator_codes, data.item_codes
+        truth = drawn_truth(safe_log(parts.shares(parameters)), parameters, data, layout, rng)
+        look, first = np.divmod(parts.link.draw(parts.log_joint(parameters), truth, rng), layout.n_levels)
+        steps = parts.link.steps(parameters)
+        swap, as_first = steps.swap[(look - 1).clip(0, 1), first], steps.slip[first, truth, None]
+        second = draw_categories(steps.second[first] * (as_first + swap * (steps.slip.T[truth] - as_first)), rng)
+        confusion, guesses, sway = (parameters[name] for name in NAMES)
+        swayed = rng.random(len(who)) < np.pad(sway, ((0, 0), (1, 0)))[who, look[item]]
+        other = np.where(IS_BLENDED[look[item]], second[item], draw_categories(guesses[who], rng))
+        return truth, np.where(swayed, other, draw_categories(confusion[who, first[item]], rng))
+
+    def declare(self, graph: "Builder", data: Ratings, design: Design, shares: Array, evidence: Array) -> None:
+        from bayes_annot.models.look_alike.graph import WithSecond, given  # imports PyMC
+
+        layout, parts = design.layout, self.parts(design.layout)
+        parameters, _, weight = self.declare_parameters(graph, design, shares, evidence)
+        graph.named("accuracy", parts.link.with_labels(parameters, graph, right_only=True))
+        gold, group = np.unique(design.item_gold, return_inverse=True)
+        if weight is not None or layout.has_probabilities:
+            gold, group = design.item_gold, np.arange(len(group))
+        weight = graph.exp(graph.constant(parts.link.allowed(gold)) + (0 if weight is None else weight))
+        log_prior, second = given(parts.states.weights(parameters, graph), parts.link.steps(parameters, graph), weight)
+        structure = WithSecond(data.item_codes, data.annotator_codes, group, layout.n_levels)
+        graph.observe(
+            structure, log_prior + parameters.get(trust.BY_STATE, 0), second, *(parameters[name] for name in NAMES)
+        )
+
+    def _posterior(
+        self, parameters: Parameters, design: Design, steps: Steps, weight: FloatArray | None = None
+    ) -> Posterior:
+        parts = self.parts(design.layout)
+        prior, looks = parts.states.weights(parameters), trust.of_looks(parameters, design)
+        prior = prior if looks is None else prior * looks[:, None]
+        return posterior(design, parts.response.tables_for(parameters, design), prior, steps, weight)
+
+    def _posteriors(self, draws: Draws, design: Design) -> Any:
+        """Given the ratings alone, each with the draws that it serves: all of a point fit's, or else one."""
+        parts, table = self.parts(design.layout), draws["clear_confusion"]
+        for k in range(len(table)):
+            if len(table) > 1 or (last := _LAST.get(design)) is None or not np.array_equal(last[0], table):
+                one = one_draw(draws, k)
+                last = table, self._posterior(one, design, parts.link.steps(one))
+            if len(table) == 1:
+                _LAST[design] = last
+            yield draws if len(table) == 1 else take_draws(draws, slice(k, k + 1)), last[1]
