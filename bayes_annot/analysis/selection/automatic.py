@@ -16,12 +16,12 @@ from bayes_annot.models.baselines import MeanRating
 from bayes_annot.models.binormal import Binormal
 from bayes_annot.models.dawid_skene import DawidSkene
 from bayes_annot.models.empirical_roc import EmpiricalROC
+from bayes_annot.models.latent_grade.model import LatentGrade
 from bayes_annot.models.latent_trait.model import LatentTrait
+from bayes_annot.models.look_alike.model import LookAlike
 from bayes_annot.reading.grades import exact_positions, lowest_positive
 from bayes_annot.reading.scales.cuts import direction
 from bayes_annot.reading.truth import asked_truth, with_truth
-
-LatentGrade = LookAlike = DawidSkene
 
 MOSTLY = 0.75
 TRUTH_OF: dict[type[Model], str] = {
@@ -42,8 +42,8 @@ def reading_for(model: Model | None, options: dict[str, Any]) -> dict[str, Any]:
             raise DataError(f"deciding_level={level!r} contradicts the model's, {model.deciding_level!r}. Give one.")
         if truth is None or (truth == "binary" and not isinstance(options.get("positive"), list | tuple)):
             return options | {"truth": "binary", "deciding_level": model.deciding_level}
-    if truth is None and model is not None and model.name in ("latent_grade", "look_alike"):
-        truth = TRUTH_OF.get(type(model))
+    if truth is None and isinstance(model, LatentGrade | LookAlike):
+        truth = "grade" if isinstance(model, LatentGrade) else "class"
     return options | {"truth": truth}
 
 
