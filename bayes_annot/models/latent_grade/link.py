@@ -75,5 +75,5 @@ class Cuts(Link):
     def at(self, point: Array, others: Parameters, xp: Backend = NUMPY) -> Parameters:
         slope = (xp.exp(-2 * point[..., 1]) + STEEPEST**-2) ** -0.5
         below = xp.softmax(point[..., 3:], axis=-1).cumsum(axis=-1)[..., :-1]
-        cuts = xp.sqrt(1 + slope**2)[..., None] * (xp.normal_quantile(1e-9 + (1 - 2e-9) * below) - point[..., 2:3])
+        cuts = xp.sqrt(1 + slope**2)[..., None] * (xp.normal_quantile(1e-9 + (1 - 2e-9) * below) - point[..., 2, None])
         return {"truth_hit_rate": xp.sigmoid(point[..., 0]), "slope": slope, "cuts": cuts}

@@ -53,7 +53,7 @@ class WithSecond(Independent):
         by_second = second.transpose(0, 2, 3, 1)[self.group, pt.clip(look - 1, 0, 1), first]
         rng, second = pt.random.categorical(by_second, rng=rng, return_next_rng=True)
         look, first, second = (part[..., self.item] for part in (look, first, second))
-        swayed = pt.concatenate([0 * sway[:, :1], sway], axis=1)[self.annotator, look][..., None]
+        swayed = pt.concatenate([0 * sway[:, 0, None], sway], axis=1)[self.annotator, look][..., None]
         other = pt.where(
             pt.as_tensor(IS_BLENDED)[look][..., None], pt.eye(self.n_levels)[second], guesses[self.annotator]
         )

@@ -82,7 +82,7 @@ class Posterior:
 def posterior(
     design: Design, tables: list[FloatArray], prior: FloatArray, steps: Steps, weight: FloatArray | None = None
 ) -> Posterior:
-    """`prior` is (look, class), or that by row. `weight` (row, settled class) is the likelihood of any gold or evidence."""
+    """`prior` is (look, class), or that by row. `weight` (row, settled class) is the likelihood of any gold."""
     data, (confusion, guesses, sway) = named(design), tables
     sway, shape = sway[data.annotator, :, None], prior.shape[-2:]
     clear = confusion[data.annotator, None, :, data.label]

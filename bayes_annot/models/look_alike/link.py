@@ -53,7 +53,7 @@ class Slips(Link):
         return xp.constant(np.r_[np.log(SHARPNESS), FOUND, np.log(odds), np.zeros(self.n_classes)])
 
     def at(self, point: Array, others: Parameters, xp: Backend = NUMPY) -> Parameters:
-        log_odds = [xp.exp(point[..., :1]) * SWAY[:2], SWAY[2:] - point[..., 1:2]]
+        log_odds = [xp.exp(point[..., 0, None]) * SWAY[:2], SWAY[2:] - point[..., 1, None]]
         sway = xp.sigmoid(xp.concatenate(log_odds, axis=-1))
         return {"truth_sway": sway, "slip": xp.sigmoid(point[..., 2]), "tilt": point[..., 3:]}
 
@@ -68,23 +68,23 @@ class Slips(Link):
         blended = moved + same * (1 - moved.sum(axis=-1, keepdims=True))
         guess = shares * favour / (shares * favour).sum(axis=-1, keepdims=True)
         faint = same + sway[..., 2:, :, :] * (guess[..., None, :, :] - same)
-        settle = xp.concatenate([same + 0 * faint[..., :1, :, :], blended, faint], axis=-3)
+        settle = xp.concatenate([same + 0 * faint[..., 0, None, :, :], blended, faint], axis=-3)
 
         rate = parameters["slip"][..., None, None]
         slip = favour * ((1 - rate) * same + rate * (ALIKE * second + (1 - ALIKE) * shares))
         return Steps(second, swap, settle, slip / slip.sum(axis=-1, keepdims=True))
 
     def joint(self, parameters: Parameters, xp: Backend = NUMPY) -> tuple[Array, Array]:
-        """P(look, class, truth) as (..., look, class, truth), and P(look, second class, truth) for the blended looks."""
+        """P(look, class, truth), and P(look, second class, truth) for the blended looks, with axes in that order."""
         steps, weights = self.steps(parameters, xp), self.looks.weights(parameters, xp)[..., None]
         blends, slip = weights[..., BLENDED, :, :] * steps.second[..., None, :, :], steps.slip[..., None, :, :]
         swapped = (blends * steps.swap).sum(axis=-2)[..., None] * xp.constant(np.eye(self.n_classes))
         return weights * steps.settle @ slip, ((blends * (1 - steps.swap)).swapaxes(-1, -2) + swapped) @ slip
 
     def with_labels(self, parameters: Parameters, xp: Backend = NUMPY, *, right_only: bool = False) -> Array:
-        """(..., annotator, truth, label): their joint probability. The diagonal alone costs a factor of classes less."""
+        """(..., annotator, truth, label): their joint probability. The diagonal alone is far cheaper."""
         (first, second), sway = self.joint(parameters, xp), parameters["sway"]
-        kept = 1 - xp.concatenate([0 * sway[..., :1], sway], axis=-1)
+        kept = 1 - xp.concatenate([0 * sway[..., 0, None], sway], axis=-1)
         confusion, guesses = parameters["clear_confusion"], parameters["guesses"]
         guessed = sway[..., 2:] @ first[..., FAINT, :, :].sum(axis=-2)
         if right_only:

@@ -23,8 +23,8 @@ NAMES = ("clear_confusion", "guesses", "sway")
 class Swayed(Response):
     """Effects are those of a `Confusion`, then a habit for each label, and the focus.
 
-    The E-step finds whether each rating was swayed, so that the M-step has three plain tables of counts. `table` is
-    those three laid end to end: by class and label, the guesses by label, and by look how many were not swayed and were.
+    The E-step finds whether each rating was swayed, so that the M-step has three plain tables of counts. `table` lays
+    them end to end: by class and label, the guesses by label, and by look how many were not swayed and were.
     """
 
     dims: ClassVar = {

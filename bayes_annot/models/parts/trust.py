@@ -40,7 +40,7 @@ def recalibrated(parameters: Parameters, probabilities: FloatArray, xp: Backend 
 def likelihood(parameters: Parameters, probabilities: FloatArray, xp: Backend = NUMPY) -> Array:
     """(..., row, class), and 1 for a row without probabilities."""
     ratio = recalibrated(parameters, probabilities, xp) / parameters["trust_mean"][..., None, :]
-    given = xp.constant(np.isfinite(probabilities[:, :1]).astype(float))
+    given = xp.constant(np.isfinite(probabilities[:, 0]).astype(float))[:, None]
     return given * ratio + (1 - given) + 1e-100
 
 
