@@ -134,8 +134,18 @@ def expected_counts(found: Posterior, steps: Steps, weight: FloatArray | None) -
         blends = (staying + steps.swap * (common.transpose(1, 2, 0) @ weight - staying)).sum(axis=0)
     blends = blends * steps.second + (_summing(data.name, n) @ excess.sum(axis=1)).T
     total = states.sum(axis=0)
-    groups = np.r_[total[~IS_BLENDED].sum(axis=0), total.sum(axis=1), blends.ravel()]
+    groups = np.r_[total[~IS_BLENDED].sum(axis=0), total.sum(axis=1), blends.ravel(), np.zeros(n)]
     return {"cells": end_to_end(own, guessed, (hard - swayed).clip(0), swayed), "groups": groups[None]}
+
+
+def settled_odds(found: Posterior, steps: Steps, weight: FloatArray) -> FloatArray:
+    """(row, settled class): its probability given the ratings alone, over that of the row's gold."""
+    data, n = named(found.design), weight.shape[1]
+    excess = found.excess * steps.second.T[data.name, None] / (_second(data, steps, weight) + TINY)
+    moved = (excess * steps.swap.transpose(2, 0, 1)[data.name]).sum(axis=1)
+    by_name = excess.sum(axis=1) - moved
+    by_name[np.arange(len(moved)), data.name] += moved.sum(axis=1)
+    return found.common.reshape(len(weight), -1) @ steps.settle.reshape(-1, n) + data.of_row @ by_name
 
 
 def _second(data: Named, steps: Steps, weight: FloatArray | None) -> FloatArray:

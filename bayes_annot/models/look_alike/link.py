@@ -74,6 +74,16 @@ class Slips(Link):
         slip = favour * ((1 - rate) * same + rate * (ALIKE * second + (1 - ALIKE) * shares))
         return Steps(second, swap, settle, slip / slip.sum(axis=-1, keepdims=True))
 
+    def counts(self, parameters: Parameters, steps: Steps, guessed: FloatArray, slipped: FloatArray) -> FloatArray:
+        """What the truth's own guesses and slips add to the counts of `Looks`, when no class is favoured.
+
+        The arguments are the slopes of the log likelihood in `settle`'s guesses (faint look, class) and in `slip`.
+        """
+        slipped = slipped * parameters["slip"]
+        by_class = parameters["class_shares"] * (parameters["truth_sway"][2:] @ guessed + (1 - ALIKE) * slipped.sum(0))
+        by_pair = ALIKE * slipped * steps.second
+        return np.r_[by_class, np.zeros(self.looks.looks.size), by_pair.ravel(), by_pair.sum(axis=1)]
+
     def joint(self, parameters: Parameters, xp: Backend = NUMPY) -> tuple[Array, Array]:
         """P(look, class, truth), and P(look, second class, truth) for the blended looks, with axes in that order."""
         steps, weights = self.steps(parameters, xp), self.looks.weights(parameters, xp)[..., None]

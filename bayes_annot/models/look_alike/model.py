@@ -16,10 +16,10 @@ from bayes_annot.models.composed import Composed
 from bayes_annot.models.design import Design, Layout, labelled_design
 from bayes_annot.models.draws import Draws, Parameters, n_draws, one_draw, take_draws
 from bayes_annot.models.generative import drawn_truth
-from bayes_annot.models.look_alike.likelihood import Posterior, expected_counts, posterior
+from bayes_annot.models.look_alike.likelihood import Posterior, expected_counts, posterior, settled_odds
 from bayes_annot.models.look_alike.link import FOUND_SD, SHARPNESS_SD, Slips, Steps
 from bayes_annot.models.look_alike.response import NAMES, Swayed, end_to_end
-from bayes_annot.models.look_alike.states import IS_BLENDED, LOOKS, SWAY, Looks
+from bayes_annot.models.look_alike.states import FAINT, IS_BLENDED, LOOKS, SWAY, Looks
 from bayes_annot.models.mixture import Parts
 from bayes_annot.models.parts import trust
 from bayes_annot.models.parts.hierarchy import Kinds, Pooled
@@ -69,7 +69,7 @@ class LookAlike(Composed):
     prevalence: float = 2.0
     looks: tuple[float, ...] = (40.0, 20.0, 20.0, 10.0, 10.0)
     likeness_sd: float = 1.5
-    slip_rate: tuple[float, float] = (0.06, 1.0)
+    slip_rate: tuple[float, float] = (0.03, 1.0)
     tilt_sd: float = 0.7
     skill: Pooled = Pooled(3.0, 1.0, 0.7)
     mix_up: Pooled = Pooled(0.0, 0.5, 0.5)
@@ -127,7 +127,7 @@ class LookAlike(Composed):
         states, layout = self.parts(design.layout).states, design.layout
         classes, n = states.start(design, attempt, seed) * design.weight[:, None], layout.n_levels
         cells = end_to_end(cell_counts(design, classes, n), np.zeros((layout.n_annotators, n + 2 * len(SWAY))))
-        groups = np.r_[classes.sum(axis=0), np.array(self.looks) / sum(self.looks) * classes.sum(), np.zeros(n * n)]
+        groups = np.r_[classes.sum(axis=0), np.array(self.looks) / sum(self.looks) * classes.sum(), np.zeros(n * n + n)]
         return Expectations(-np.inf, {"cells": cells, "groups": groups[None]})
 
     def expect(self, parameters: Parameters, design: Design) -> Expectations:
@@ -139,7 +139,13 @@ class LookAlike(Composed):
         found = self._posterior(parameters, design, steps, weight)
         total = design.weight @ found.log_likelihood + design.weight[rows] @ top[:, 0]
         of_trust = trust.counts(parameters, design, found.states.sum(axis=1)) if design.layout.has_probabilities else {}
-        return Expectations(float(total), expected_counts(found, steps, weight) | of_trust)
+        counts = expected_counts(found, steps, weight)
+        if weight is not None:
+            times = design.weight[rows, None]
+            guessed = (times * found.common[rows, FAINT].sum(axis=2)).T @ weight[rows]
+            slipped = (times * settled_odds(found, steps, weight)[rows]).T @ np.exp(log_weight - top)
+            counts["groups"] += parts.link.counts(parameters, steps, guessed, slipped)
+        return Expectations(float(total), counts | of_trust)
 
     def item_log_likelihood(self, draws: Draws, design: Design) -> FloatArray:
         (rows, by_class), parts = self._of_class(draws, design, 1), []

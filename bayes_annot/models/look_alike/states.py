@@ -34,6 +34,7 @@ class Looks(States):
 
     `x` holds the log odds of `class_shares` and of `look_shares`, and then each pair's `likeness`. The counts that it
     is fitted to are those of unblended items by class, of all items by look, and of blends by their two classes.
+    Last come, by first class, the pairs among those that are slips of the truth, whose first class is given.
     """
 
     classes: Classes
@@ -101,7 +102,7 @@ class Looks(States):
 
     def improved(self, x: FloatArray, counts: FloatArray) -> FloatArray:
         """The shares as if blends said nothing of them, if that is no worse, and then a few scaled gradient steps."""
-        (by_class, by_look, _), x = self._counts(counts), x.copy()
+        (by_class, by_look, _, _), x = self._counts(counts), x.copy()
         classes, looks, likeness = self._split(x)
         looks[:] = self.looks.improved(looks, by_look)
         trials = [np.r_[self.classes.improved(classes, by_class), looks, likeness]]
@@ -139,19 +140,23 @@ class Looks(States):
     def _split(self, x: FloatArray) -> list[FloatArray]:
         return np.split(x, np.cumsum([self.classes.n_free, self.looks.n_free]), axis=-1)
 
-    def _counts(self, counts: FloatArray | float) -> tuple[FloatArray, FloatArray, FloatArray]:
-        n, ends = self.classes.size, np.cumsum([self.classes.size, self.looks.size])
-        by_class, by_look, by_pair = np.split(counts + np.zeros(ends[-1] + n * n), ends)
-        return by_class, by_look, by_pair.reshape(n, n)
+    def _counts(self, counts: FloatArray | float) -> tuple[FloatArray, ...]:
+        n = self.classes.size
+        ends = np.cumsum([n, self.looks.size, n * n])
+        by_class, by_look, by_pair, given = np.split(counts + np.zeros(ends[-1] + n), ends)
+        return by_class, by_look, by_pair.reshape(n, n), given
 
     def _scored(self, x: FloatArray, counts: FloatArray | float) -> tuple[float, FloatArray, FloatArray]:
         """The objective, its gradient, and about the diagonal of its curvature."""
-        (classes, looks, likeness), (by_class, by_look, by_pair) = self._split(x), self._counts(counts)
+        (classes, looks, likeness), (by_class, by_look, by_pair, given) = self._split(x), self._counts(counts)
         parameters, precision = self.parameters(x), self.likeness_sd**-2
         blends, own = self.blends(parameters), self.classes.objective(classes, by_class)
-        of_looks, expected = self.looks.objective(looks, by_look), 2 * by_pair.sum() * blends
+        of_looks, first = self.looks.objective(looks, by_look), blends.sum(axis=1) + TINY
+        expected = blends * (by_pair.sum() - given.sum() + given / first)[:, None]
+        expected = expected + expected.T
         excess = by_pair + by_pair.T - expected
         height = own[0] + of_looks[0] + np.vdot(by_pair, np.log(blends + TINY)) - precision * likeness @ likeness / 2
+        height -= given @ np.log(first)
         gradient = np.r_[own[1] + excess.sum(axis=1)[1:], of_looks[1], excess[self.pairs] - precision * likeness]
         in_class = (by_class + self.classes.concentration).sum() * parameters["class_shares"] + 2 * expected.sum(axis=1)
         return (
