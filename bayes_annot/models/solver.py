@@ -134,6 +134,7 @@ class NewtonSolver:
         cells = expected.counts["cells"] + (self._imagined(x) if self.known else 0)
         variance = response.linearise(effects, cells)[1].variances(self.precision)
         spread = response.hierarchy.fitted_spread(effects - typical, variance, self.spread)
+        spread = np.where([name in response.held for name in response.hierarchy.kinds], self.spread, spread)
         return replace(self, spread=spread), float(np.abs(np.log(spread / self.spread)).max())
 
     def estimate(self, x: FloatArray, expected: Expectations) -> Parameters:

@@ -30,6 +30,8 @@ from bayes_annot.numerics.mixture import TINY, cell_counts, draw_categories, nor
 if TYPE_CHECKING:
     from bayes_annot.distributions.builder import Builder
 
+OWN = 0.3
+"""The share of the mistakes that EM begins by blaming on annotators, not items."""
 _LAST: WeakKeyDictionary[Design, tuple[FloatArray, Posterior]] = WeakKeyDictionary()
 """A point fit's draws of the link are worked through in pieces, which all need the same posterior."""
 
@@ -72,7 +74,7 @@ class LookAlike(Composed):
     slip_rate: tuple[float, float] = (0.03, 1.0)
     tilt_sd: float = 0.7
     skill: Pooled = Pooled(3.0, 1.0, 0.7)
-    mix_up: Pooled = Pooled(0.0, 0.5, 0.5)
+    mix_up: Pooled = Pooled(0.0, 0.1, 0.5)
     habit: Pooled = Pooled(0.0, 0.7, 0.5)
     focus: Pooled = Pooled(0.0, 0.2, 0.6)
 
@@ -123,10 +125,12 @@ class LookAlike(Composed):
         return None
 
     def start(self, design: Design, attempt: int, seed: int) -> Expectations:
-        """All items begin as clear, and the looks' shares as their prior has them."""
+        """Annotators begin with no mix-ups of their own, which would otherwise take the blame for hard items."""
         states, layout = self.parts(design.layout).states, design.layout
         classes, n = states.start(design, attempt, seed) * design.weight[:, None], layout.n_levels
-        cells = end_to_end(cell_counts(design, classes, n), np.zeros((layout.n_annotators, n + 2 * len(SWAY))))
+        own, same = cell_counts(design, classes, n), np.eye(n)
+        own = own * same + (own * (1 - same)).sum(axis=2, keepdims=True) * (1 - same) / (n - 1) * OWN
+        cells = end_to_end(own, np.zeros((layout.n_annotators, n + 2 * len(SWAY))))
         groups = np.r_[classes.sum(axis=0), np.array(self.looks) / sum(self.looks) * classes.sum(), np.zeros(n * n + n)]
         return Expectations(-np.inf, {"cells": cells, "groups": groups[None]})
 

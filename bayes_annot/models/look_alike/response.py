@@ -1,6 +1,6 @@
 """An annotator answers through their own confusion matrix, unless the item sways them to another class or a guess."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar
 
@@ -14,7 +14,7 @@ from bayes_annot.models.look_alike.states import SWAY
 from bayes_annot.models.parts.hierarchy import is_pooled
 from bayes_annot.models.parts.responses import Response
 from bayes_annot.numerics.backend import Array, Backend
-from bayes_annot.numerics.mixture import PREDICTION_FLOOR
+from bayes_annot.numerics.mixture import PREDICTION_FLOOR, TINY
 
 NAMES = ("clear_confusion", "guesses", "sway")
 
@@ -32,6 +32,8 @@ class Swayed(Response):
         "guesses": ("annotator", "response"),
         "sway": ("annotator", "hard_look"),
     }
+
+    held: ClassVar = ("habit", "focus")
 
     @cached_property
     def clear(self) -> Confusion:
@@ -55,7 +57,9 @@ class Swayed(Response):
         guesses *= (guessed.sum(axis=1) / guesses.sum(axis=1))[:, None]
         sway = 1 / (1 + np.exp(effects[:, -1:] - SWAY))
         gradient = np.c_[by_own, guessed - guesses, ((kept + swayed) * sway - swayed).sum(axis=1)]
-        return gradient, Beside(information, np.c_[guesses, ((kept + swayed) * sway * (1 - sway)).sum(axis=1)])
+        diagonal = np.c_[guesses, ((kept + swayed) * sway * (1 - sway)).sum(axis=1)]
+        mistakes = own.sum() - np.einsum("jcc->", own) + TINY
+        return gradient, Beside(information, diagonal, np.sqrt(mistakes / (mistakes + swayed.sum())))
 
     def guess(self, counts: FloatArray) -> FloatArray:
         return np.c_[self.clear.guess(self._apart(counts)[0]), np.zeros((len(counts), self.n_levels + 1))]
@@ -92,10 +96,15 @@ class Beside:
 
     first: RowInformation
     diagonal: FloatArray  # (annotator, effect)
+    own: float
+    """About the share of the counts' information on the matrix that the ratings hold, as nobody sees which mistakes
+    were swayed. It would be the share that were not if an item's other ratings said nothing of its look, and 1 if they
+    showed it. This is their geometric mean. Without it, spreads come out half as large as by NUTS."""
 
     def solve(self, precision: FloatArray, gradient: FloatArray) -> FloatArray:
         n = self.diagonal.shape[1]
         return np.c_[self.first.solve(precision, gradient[:, :-n]), gradient[:, -n:] / (self.diagonal + precision[-n:])]
 
     def variances(self, precision: FloatArray) -> FloatArray:
-        return np.c_[self.first.variances(precision), 1 / (self.diagonal + precision[-self.diagonal.shape[1] :])]
+        first = replace(self.first, total=self.own * self.first.total).variances(precision)
+        return np.c_[first, 1 / (self.diagonal + precision[-self.diagonal.shape[1] :])]

@@ -37,6 +37,8 @@ class Response(ABC):
     """The effects and parameters that change sign when the states are reversed. The first is the annotator's skill."""
     dims: ClassVar[Dims] = {"thresholds": ("annotator", "boundary"), "confusion": ("annotator", "truth", "response")}
     """Of the parameters that are more than one number an annotator."""
+    held: ClassVar[tuple[str, ...]] = ()
+    """The kinds whose spread the counts say too little of, so that EM holds it at the prior's median."""
     is_independent: ClassVar[bool] = True
     """Whether ratings are independent given the item's state."""
 
