@@ -72,7 +72,7 @@ class LookAlike(Composed):
     looks: tuple[float, ...] = (40.0, 20.0, 20.0, 10.0, 10.0)
     likeness_sd: float = 1.5
     slip_rate: tuple[float, float] = (0.03, 1.0)
-    tilt_sd: float = 0.7
+    tilt_sd: float = 1.0
     skill: Pooled = Pooled(3.0, 1.0, 0.7)
     mix_up: Pooled = Pooled(0.0, 0.1, 0.5)
     habit: Pooled = Pooled(0.0, 0.7, 0.5)
@@ -125,7 +125,20 @@ class LookAlike(Composed):
         return None
 
     def start(self, design: Design, attempt: int, seed: int) -> Expectations:
-        """Annotators begin with no mix-ups of their own, which would otherwise take the blame for hard items."""
+        """The looks' shares are fitted first, for annotators with no mix-ups of their own. Those would otherwise take
+        the blame for hard items, and keep it."""
+        solver, prior = self.solver(design.layout, with_prior=True), np.array(self.looks, dtype=float)
+        parameters = solver.parameters(solver.begin(self._even_handed(design, attempt, seed)))
+        found = self._posterior(parameters, design, self.parts(design.layout).link.steps(parameters))
+        by_look = found.states.sum(axis=2) / parameters["look_shares"]
+        shares = parameters["look_shares"]
+        for _ in range(30):
+            shares = prior + shares * (design.weight / (by_look @ shares) @ by_look)
+            shares /= shares.sum()
+        return self.expect(parameters | {"look_shares": shares}, design)
+
+    def _even_handed(self, design: Design, attempt: int, seed: int) -> Expectations:
+        """The counts of clear items, with each annotator's mistakes spread evenly over the classes."""
         states, layout = self.parts(design.layout).states, design.layout
         classes, n = states.start(design, attempt, seed) * design.weight[:, None], layout.n_levels
         own, same = cell_counts(design, classes, n), np.eye(n)
