@@ -27,8 +27,11 @@ class Baseline(Mixture):
     has_free_tables: ClassVar = True
 
     @abstractmethod
-    def design(self, data: Ratings) -> Design:
+    def voted(self, data: Ratings) -> Design:
         """A design whose vote is the rule's consensus."""
+
+    def design(self, data: Ratings) -> Design:
+        return self.voted(replace(data, probabilities=None))
 
     def solver(self, layout: Layout, *, with_prior: bool) -> Solver:
         return CountingSolver((layout.n_annotators, len(layout.classes), layout.n_levels), scalar_prevalence=False)
@@ -69,7 +72,7 @@ class MajorityVote(Baseline):
         if self.rule not in ("share", "median", "mode"):
             raise DataError(f'rule="{self.rule}" is unknown. Use "share", "median" or "mode".')
 
-    def design(self, data: Ratings) -> Design:
+    def voted(self, data: Ratings) -> Design:
         if not _is_binary(data) and self.rule != "median":
             design = labelled_design(data, collapse=False)
             top = design.vote == design.vote.max(axis=1, keepdims=True)
@@ -87,7 +90,7 @@ class MeanRating(Baseline):
 
     name: ClassVar = "mean_rating"
 
-    def design(self, data: Ratings) -> Design:
+    def voted(self, data: Ratings) -> Design:
         return _with_share(binary_design(data, collapse=False), item_means(data, data.scale.positions(data)))
 
 

@@ -128,6 +128,10 @@ def design_of_new(fit: Record, new: Ratings) -> Design:
                 f"ones: {listed(strangers, 3)}. Check their spelling against the fit's: {listed(fit.annotator_ids, 3)}."
             ]
         )
+    if new.probabilities is not None and "trust" not in fit.values:
+        warn_all(["The fit has not learned how far to trust any probabilities, so those of the new items are ignored."])
+    if new.probabilities is None and "trust" in fit.values:
+        warn_all(["The fit had probabilities= and the new items have none, so only their ratings count."])
     if own := fit.layout.scale.own:
         new = on_own_scales(own, new, known)
     new = replace(new, annotators=pd.RangeIndex(n + 1), annotator_codes=codes)

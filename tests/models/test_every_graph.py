@@ -3,10 +3,11 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pymc as pm
 import pytensor
 import pytest
-from cases import every_generative_model, study_for
+from cases import every_generative_model, study_for, table_for
 from pymc.blocking import DictToArrayBijection, RaveledVars
 from pymc.initial_point import make_initial_point_fn
 from scipy.optimize import minimize
@@ -55,6 +56,22 @@ def test_the_graph_has_the_numpy_likelihood(model, n_gold):
 
 @every_generative_model
 @pytest.mark.parametrize("n_gold", [0, 10], ids=["no gold", "gold"])
+def test_the_graph_weighs_probabilities_as_numpy_does(model, n_gold):
+    if model.uses_features:
+        pytest.skip("it takes no probabilities")
+    table, options = table_for(model, n_gold=n_gold)
+    classes, rng = model.design(study_for(model)).layout.classes, np.random.default_rng(1)
+    given = pd.DataFrame(rng.dirichlet(np.ones(len(classes)), 100), columns=classes)
+    data = ba.read(table, probabilities=given, **options)
+    design, public = model.design(data), model.to_pymc(data)
+    parameters = model.prior_draw(design.layout, rng)
+    outputs = [*public.logp([public["rating"]], sum=False), public["trust_mean"]]
+    by_item, parameters["trust_mean"] = function_of(public, outputs)(point_at(public, parameters))
+    np.testing.assert_allclose(by_item, model.item_log_likelihood(as_draws(parameters), design)[0], rtol=0, atol=1e-8)
+
+
+@every_generative_model
+@pytest.mark.parametrize("n_gold", [0, 10], ids=["no gold", "gold"])
 def test_the_em_map_is_the_mode_of_the_graph(model, n_gold):
     model = replace(model, insight=0) if isinstance(model, ba.LatentTrait) else model  # EM leaves it out
     data = study_for(model, n_items=60, n_gold=n_gold)
@@ -62,6 +79,7 @@ def test_the_em_map_is_the_mode_of_the_graph(model, n_gold):
     estimate = one_draw(optimum.draws, 0)
     named = estimate | one_draw(model.hierarchy(model.design(data).layout).by_kind(optimum.draws), 0)
     scales = {name: value for name, value in named.items() if "spread" in name and name != "spread"}
+    scales |= {"link": estimate["link"]} if isinstance(model, ba.LookAlike) else {}  # EM holds it at its centre
     graph = pm.do(model.to_pymc(data), scales)
     density = graph.logp(jacobian=False)
     evaluate = function_of(graph, [density, *pytensor.grad(density, graph.value_vars)])

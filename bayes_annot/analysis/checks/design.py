@@ -65,9 +65,6 @@ def fit_for_purpose(fit: Record) -> Iterator[Finding]:
         if fit.layout.is_graded or fit.ratings.probabilities is not None:
             remedy = "They count only through a model trained on them, whose probabilities you pass as probabilities=."
         yield Finding("features", False, f'The model "{fit.model.name}" ignores features.', remedy)
-    if fit.ratings.probabilities is not None and fit.model.uses_features:
-        message = f'The model "{fit.model.name}" ignores probabilities.'
-        yield Finding("features", False, message, "Give their logs as further features, or leave out the model.")
     is_placed = fit.layout.has_gold or fit.model.places_the_cut or "prevalence" in fit.run.given + fit.run.replaced
     if is_placed or not fit.layout.truth.has_roc:
         return
@@ -79,6 +76,13 @@ def fit_for_purpose(fit: Record) -> Iterator[Finding]:
             "All the ratings lie in one half of the scale, so nearly every item is put in one class.",
             "Say where positive begins with deciding_level= or prevalence=, or add gold.",
         )
+
+
+def unused_probabilities(fit: Record) -> Iterator[Finding]:
+    if fit.ratings.probabilities is not None and "trust" not in fit.values:
+        remedy = "Give their logs as further features, or leave" if fit.model.uses_features else "To use them, leave"
+        message = f'The model "{fit.model.name}" ignores probabilities.'
+        yield Finding("features", False, message, f"{remedy} out the model.")
 
 
 def unordered(fit: Record) -> Iterator[Finding]:

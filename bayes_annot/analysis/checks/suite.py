@@ -7,7 +7,7 @@ import numpy as np
 
 from bayes_annot.analysis.checks.chance import near_chance
 from bayes_annot.analysis.checks.dependence import dependence
-from bayes_annot.analysis.checks.design import fit_for_purpose, overlap, unordered
+from bayes_annot.analysis.checks.design import fit_for_purpose, overlap, unordered, unused_probabilities
 from bayes_annot.analysis.checks.findings import Finding, Findings, for_hard_items, listed
 from bayes_annot.analysis.checks.gold import (
     against_gold,
@@ -34,6 +34,7 @@ def quick_checks(fit: Record) -> list[Finding]:
         found += [
             *_of_models(fit, overlap, against_vote, one_class),
             *unordered(fit),
+            *unused_probabilities(fit),
             *_of_models(fit, fit_for_purpose),
         ]
     return found

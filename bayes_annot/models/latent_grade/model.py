@@ -40,7 +40,7 @@ class LatentGrade(Composed):
     """
 
     sharpness: tuple[float, float] = (1.1, 0.8)
-    shift_sd: float = 0.35
+    shift_sd: float = 0.3
     share_sd: float = 0.5
     exactness: Pooled = Pooled(-1.5, 1.5, 1.0)
     acuity: Pooled = Pooled(1.0, 0.75, 0.35)
