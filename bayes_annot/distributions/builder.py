@@ -59,12 +59,14 @@ class Builder(Tensors):
         return self.free(name, "Normal", mean, sd[self.constant(kind)], default_transform=transform)
 
     def dirichlet(self, name: str, concentration: FloatArray) -> Array:
-        """A symmetric one is given by one number, because PyMC prints no vector."""
-        if np.ptp(concentration):
-            return self.free(name, "Dirichlet", concentration)
-        options = {"signature": "(),()->(n)", "default_transform": pm.distributions.transforms.simplex}
-        given = concentration[0], self.constant(len(concentration))
-        return self.free(name, "CustomDist", *given, dist=_symmetric, class_name="SymmetricDirichlet", **options)
+        """PyMC prints no vector, so the concentrations are given one by one, or as one number if they are alike."""
+        dist: Any
+        given, dist, name_of_class = tuple(concentration), _one_by_one, "Dirichlet"
+        if not np.ptp(concentration):
+            given, dist, name_of_class = (given[0], self.constant(len(given))), _symmetric, "SymmetricDirichlet"
+        signature, simplex = ",".join(["()"] * len(given)) + "->(n)", pm.distributions.transforms.simplex
+        options = {"dist": dist, "class_name": name_of_class, "signature": signature, "default_transform": simplex}
+        return self.free(name, "CustomDist", *given, **options)
 
     def named(self, name: str, value: Array) -> Array:
         return value if value is self.variables.get(name) else self._add(name, pm.Deterministic, value)
@@ -108,6 +110,10 @@ class Builder(Tensors):
 
 def _symmetric(concentration: Array, n: Array, size: Array) -> Array:
     return pm.Dirichlet.dist(pt.full((n,), concentration), size=size)
+
+
+def _one_by_one(*given: Array) -> Array:
+    return pm.Dirichlet.dist(pt.stack(given[:-1]), size=given[-1])
 
 
 @contextmanager

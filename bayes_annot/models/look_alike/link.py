@@ -17,6 +17,8 @@ FOUND, FOUND_SD = 1.0, 1.2
 """The mean and sd of how much lower the truth's log odds of being a guess are than an annotator's."""
 ALIKE = 0.5
 """The share of slips that go to classes which look alike. The rest go to any."""
+SLIPPERY = np.array([0.1, 1, 1, 1, 1])
+"""How much each look's share adds to the rate of slips. Where few items are hard, few mislead everyone."""
 
 
 class Steps(NamedTuple):
@@ -55,7 +57,8 @@ class Slips(Link):
     def at(self, point: Array, others: Parameters, xp: Backend = NUMPY) -> Parameters:
         log_odds = [xp.exp(point[..., 0, None]) * SWAY[:2], SWAY[2:] - point[..., 1, None]]
         sway = xp.sigmoid(xp.concatenate(log_odds, axis=-1))
-        return {"truth_sway": sway, "slip": xp.sigmoid(point[..., 2]), "tilt": point[..., 3:]}
+        slip = xp.sigmoid(point[..., 2]) * (others["look_shares"] @ SLIPPERY)
+        return {"truth_sway": sway, "slip": slip, "tilt": point[..., 3:]}
 
     def steps(self, parameters: Parameters, xp: Backend = NUMPY) -> Steps:
         same, second = xp.constant(np.eye(self.n_classes)), self.looks.second(parameters, xp)
@@ -79,10 +82,12 @@ class Slips(Link):
 
         The arguments are the slopes of the log likelihood in `settle`'s guesses (faint look, class) and in `slip`.
         """
+        looks, n_gold = parameters["look_shares"], np.vdot(slipped, steps.slip)
+        by_look = looks * (n_gold + (n_gold - np.trace(slipped)) * (SLIPPERY / (looks @ SLIPPERY) - 1))
         slipped = slipped * parameters["slip"]
         by_class = parameters["class_shares"] * (parameters["truth_sway"][2:] @ guessed + (1 - ALIKE) * slipped.sum(0))
         by_pair = ALIKE * slipped * steps.second
-        return np.r_[by_class, np.zeros(self.looks.looks.size), by_pair.ravel(), by_pair.sum(axis=1)]
+        return np.r_[by_class, by_look, by_pair.ravel(), by_pair.sum(axis=1)]
 
     def joint(self, parameters: Parameters, xp: Backend = NUMPY) -> tuple[Array, Array]:
         """P(look, class, truth), and P(look, second class, truth) for the blended looks, with axes in that order."""

@@ -1,7 +1,7 @@
 """The model of classes whose items can look alike: its options, and what it reports."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar, cast
 from weakref import WeakKeyDictionary
 
@@ -18,20 +18,20 @@ from bayes_annot.models.draws import Draws, Parameters, n_draws, one_draw, take_
 from bayes_annot.models.generative import drawn_truth
 from bayes_annot.models.look_alike.likelihood import Posterior, expected_counts, posterior, settled_odds
 from bayes_annot.models.look_alike.link import FOUND_SD, SHARPNESS_SD, Slips, Steps
-from bayes_annot.models.look_alike.response import NAMES, Swayed, end_to_end
-from bayes_annot.models.look_alike.states import FAINT, IS_BLENDED, LOOKS, SWAY, Looks
+from bayes_annot.models.look_alike.response import NAMES, Swayed
+from bayes_annot.models.look_alike.states import FAINT, IS_BLENDED, LOOKS, Looks
 from bayes_annot.models.mixture import Parts
 from bayes_annot.models.parts import trust
 from bayes_annot.models.parts.hierarchy import Kinds, Pooled
 from bayes_annot.models.parts.states import Classes
 from bayes_annot.numerics.backend import NUMPY, Array, Backend
-from bayes_annot.numerics.mixture import TINY, cell_counts, draw_categories, normalise, safe_log
+from bayes_annot.numerics.mixture import TINY, draw_categories, normalise, safe_log
 
 if TYPE_CHECKING:
     from bayes_annot.distributions.builder import Builder
 
-OWN = 0.3
-"""The share of the mistakes that EM begins by blaming on annotators, not items."""
+CAREFUL = 0.9
+"""The accuracy on clear items that EM begins with."""
 _LAST: WeakKeyDictionary[Design, tuple[FloatArray, Posterior]] = WeakKeyDictionary()
 """A point fit's draws of the link are worked through in pieces, which all need the same posterior."""
 
@@ -64,14 +64,14 @@ class LookAlike(Composed):
     concentrations of the two Dirichlet priors, and `likeness_sd` is the sd of a pair's likeness.
 
     The truth is one more annotator, of whom the ratings say nothing. Gold teaches how they choose. `slip_rate` is the
-    median, and the sd of the log odds, of how often it is a class that the item does not look like. `tilt_sd` is the
-    doubt in how far it favours each class, on the log scale.
+    median, and the sd of the log odds, of how often it is a class that the item does not look like, if no item were
+    clear. `tilt_sd` is the doubt in how far it favours each class, on the log scale.
     """
 
     prevalence: float = 2.0
-    looks: tuple[float, ...] = (40.0, 20.0, 20.0, 10.0, 10.0)
+    looks: tuple[float, ...] = (6.0, 2.0, 2.0, 1.5, 1.5)
     likeness_sd: float = 1.5
-    slip_rate: tuple[float, float] = (0.03, 1.0)
+    slip_rate: tuple[float, float] = (0.07, 1.0)
     tilt_sd: float = 1.0
     skill: Pooled = Pooled(3.0, 1.0, 0.7)
     mix_up: Pooled = Pooled(0.0, 0.1, 0.5)
@@ -125,27 +125,17 @@ class LookAlike(Composed):
         return None
 
     def start(self, design: Design, attempt: int, seed: int) -> Expectations:
-        """The looks' shares are fitted first, for annotators with no mix-ups of their own. Those would otherwise take
-        the blame for hard items, and keep it."""
-        solver, prior = self.solver(design.layout, with_prior=True), np.array(self.looks, dtype=float)
-        parameters = solver.parameters(solver.begin(self._even_handed(design, attempt, seed)))
-        found = self._posterior(parameters, design, self.parts(design.layout).link.steps(parameters))
-        by_look = found.states.sum(axis=2) / parameters["look_shares"]
-        shares = parameters["look_shares"]
-        for _ in range(30):
-            shares = prior + shares * (design.weight / (by_look @ shares) @ by_look)
-            shares /= shares.sum()
-        return self.expect(parameters | {"look_shares": shares}, design)
-
-    def _even_handed(self, design: Design, attempt: int, seed: int) -> Expectations:
-        """The counts of clear items, with each annotator's mistakes spread evenly over the classes."""
-        states, layout = self.parts(design.layout).states, design.layout
-        classes, n = states.start(design, attempt, seed) * design.weight[:, None], layout.n_levels
-        own, same = cell_counts(design, classes, n), np.eye(n)
-        own = own * same + (own * (1 - same)).sum(axis=2, keepdims=True) * (1 - same) / (n - 1) * OWN
-        cells = end_to_end(own, np.zeros((layout.n_annotators, n + 2 * len(SWAY))))
-        groups = np.r_[classes.sum(axis=0), np.array(self.looks) / sum(self.looks) * classes.sum(), np.zeros(n * n + n)]
-        return Expectations(-np.inf, {"cells": cells, "groups": groups[None]})
+        """An E-step for careful annotators with no mix-ups of their own, so that items take the blame for disagreement
+        at first. The other way round, annotators would keep it. A restart makes annotators differ at random."""
+        layout, parts = design.layout, self.parts(design.layout)
+        n, prior = layout.n_levels, parts.response.hierarchy
+        noise = np.random.default_rng([seed, attempt]).normal(size=(layout.n_annotators, len(prior.kind)))
+        effects = bool(attempt) * noise * 2 * prior.median_spread[prior.kind]
+        effects[:, 0] += np.log((n - 1) * CAREFUL / (1 - CAREFUL))
+        parameters = parts.states.parameters(np.zeros(parts.states.n_free)) | parts.response.at(effects)
+        parameters["look_shares"] = np.array(self.looks) / sum(self.looks)
+        parameters |= parts.link.parameters(parameters, np.zeros(len(parts.link.sd)))
+        return self.expect(parameters, replace(design, probabilities=None))
 
     def expect(self, parameters: Parameters, design: Design) -> Expectations:
         parts, (rows, log_weight) = self.parts(design.layout), self._of_class(parameters, design, 0)
@@ -155,7 +145,8 @@ class LookAlike(Composed):
             weight[rows] = np.exp(log_weight - top) @ steps.slip.T
         found = self._posterior(parameters, design, steps, weight)
         total = design.weight @ found.log_likelihood + design.weight[rows] @ top[:, 0]
-        of_trust = trust.counts(parameters, design, found.states.sum(axis=1)) if design.layout.has_probabilities else {}
+        is_trusting = design.probabilities is not None and design.layout.has_probabilities
+        of_trust = trust.counts(parameters, design, found.states.sum(axis=1)) if is_trusting else {}
         counts = expected_counts(found, steps, weight)
         if weight is not None:
             times = design.weight[rows, None]

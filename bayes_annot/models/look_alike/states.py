@@ -86,8 +86,7 @@ class Looks(States):
         return xp.log(weights.reshape((*tuple(weights.shape)[:-2], -1)) + TINY)
 
     def start(self, design: Design, attempt: int, seed: int) -> FloatArray:
-        """(row, class)"""
-        return starting_classes(design, attempt, seed)
+        return np.tile(starting_classes(design, attempt, seed), self.looks.size) / self.looks.size
 
     def parameters(self, x: FloatArray) -> Parameters:
         classes, looks, likeness = self._split(x)
