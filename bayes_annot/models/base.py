@@ -183,6 +183,10 @@ class Model(ABC):
         """(draw, annotator, point): the true positive rate of the latent decision variable, if there is one."""
         return None
 
+    def recentred(self, draws: Draws, mode: Parameters, layout: Layout) -> Draws:
+        """Normal draws about the mode, corrected for any skew of the posterior that the model knows of."""
+        return draws
+
     def oriented(self, draws: Draws, layout: Layout) -> Draws:
         """The draws relabelled so that higher ratings mean positive, where that leaves the posterior unchanged."""
         return draws

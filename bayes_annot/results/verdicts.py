@@ -17,6 +17,8 @@ FEWEST = 10
 """With fewer ratings than this, an estimate mostly repeats what the other annotators are like."""
 GOOD = {"auc": 0.75, "accuracy": 0.8}
 """The least skill of a good annotator. With classes that is a kappa of 0.6: right on 65% of eight even classes."""
+MEDIOCRE = 0.75
+"""Among many classes it is easy to beat chance, so there a good annotator must also be shown to beat this skill."""
 NEAR_CHANCE = 0.15
 MARGIN = 0.05
 """A smaller distance from the crowd's score is no reason to drop anyone, however certain it is."""
@@ -33,14 +35,15 @@ def verdicts(fit: Record, low: FloatArray, high: FloatArray) -> np.ndarray:
     errors = np.maximum(2.3, near_chance * -ndtri(0.025 / max(int(near_chance.sum()), 1)))
     # Pooling can lift anyone with a few ratings above chance, so praise also needs enough ratings of their own.
     shown = (above > 0.95) & (mean > 0.5 + errors * _chance_error(fit))
+    is_good = shown & (mean >= GOOD[fit.layout.truth.skill])
     rules = {
         "constant": _is_constant(fit.layout.usage),
         TOO_FEW: fit.layout.n_ratings < FEWEST,
         UNCLEAR: np.isnan(mean),
         "reversed": ((skill < 0.5).mean(axis=0) > 0.99) & (mean < 0.5 - 0.1 * chance / (1 - chance)),
-        "good": shown & (mean >= GOOD[fit.layout.truth.skill]),
+        "good": is_good & (fit.layout.truth.is_ordered or mean > _clear_of_mediocre(fit)),
         "random": near_chance & ~excludes_chance,
-        "weak": shown,
+        "weak": shown & ~is_good,
     }
     return np.select(list(rules.values()), list(rules), UNCLEAR)
 
@@ -99,6 +102,13 @@ def _chance_error(fit: Record) -> FloatArray:
     if fit.layout.truth.is_ordered:
         return 1 / np.sqrt(12 * max(balance(population_shares(fit).mean(axis=0)), 0.0099) * n)
     return share_error(chance, n) / (1 - chance) / 2
+
+
+def _clear_of_mediocre(fit: Record) -> FloatArray:
+    """(annotator,): the skill that luck seldom gives on that many items, if the true one is `MEDIOCRE`."""
+    chance = _chance(fit)
+    error = share_error(chance + (2 * MEDIOCRE - 1) * (1 - chance), fit.layout.n_ratings)
+    return MEDIOCRE + 2.3 * error / (1 - chance) / 2
 
 
 def _is_constant(usage: FloatArray) -> BoolArray:

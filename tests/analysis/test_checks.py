@@ -72,7 +72,7 @@ def test_auto_follows_the_gold_and_the_features():
     study = hard_items(100)
     table = study.ratings.to_frame()
     assert quick_fit(table, "auto", gold=study.truth).model.name == "empirical_roc"
-    assert quick_fit(table, "auto", gold={0: 1, 1: 3, 2: 5}).model.name == "dawid_skene"
+    assert quick_fit(table, "auto", gold={0: 1, 1: 3, 2: 5}).model.name == "latent_grade"
     assert quick_fit(table, "auto", features=study.truth.to_frame("x")).model.name == "expertise"
 
 

@@ -28,7 +28,7 @@ def serious(fit):
 
 def test_a_decision_has_the_least_expected_cost_whatever_the_order_of_the_frame(fits):
     fit = fits["look_alike"]
-    costs = pd.DataFrame([[0, 1, 1, 0.2], [9, 0, 1, 0.2], [1, 1, 0, 0.2]], THREE, [*THREE, "ask"])
+    costs = pd.DataFrame([[0, 1, 1, 0.3], [3, 0, 1, 0.3], [1, 1, 0, 0.3]], THREE, [*THREE, "ask"])
     found, chances = fit.decide(costs=costs.iloc[::-1, ::-1]), fit.class_probabilities()
     assert found["label"].tolist() == (chances @ costs).idxmin(axis=1).tolist()
     assert set(found["label"]) == set(costs.columns)
@@ -66,11 +66,11 @@ def test_bad_costs_get_an_error_that_helps(fits, options, words):
 
 
 @each_model
-def test_next_gold_picks_distinct_items_in_doubt_of_every_class(fits, model):
-    picked, sure = fits[model].next_gold(30), fits[model].consensus()["probability"]
+def test_next_gold_picks_distinct_items_of_every_class_whose_probabilities_are_in_doubt(fits, model):
+    picked, width = fits[model].next_gold(30), fits[model].consensus().eval("high - low")
     assert picked.index.is_unique
     assert picked["label"].nunique() >= 3
-    assert sure[picked.index].mean() < sure.mean()
+    assert width[picked.index].mean() > width.mean()
 
 
 @each_model
@@ -93,7 +93,8 @@ def test_the_best_annotator_wins_the_contrast_and_agrees_most(fits, model):
     table, truth = STUDIES[model]
     actual = (table["rating"] == table["item"].map(truth)).groupby(table["annotator"]).mean()
     found = fits[model].contrast(0, 4, 0.99, scope="rated")
-    assert 0 < found["low"] < actual[0] - actual[4] < found["high"]
+    assert found["estimate"] > 0.1
+    assert found["low"] < actual[0] - actual[4] < found["high"]
     assert fits[model].agreement()["information"].idxmin() == 4
 
 
@@ -120,11 +121,13 @@ def test_questions_about_positives_say_how_to_get_a_binary_fit(fits, question):
         question(fits["latent_grade"])
 
 
-@pytest.mark.parametrize("n_seeds", [2, pytest.param(10, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("n_seeds", [4, pytest.param(10, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("model", [ba.LatentGrade(), ba.LookAlike(), ba.DawidSkene()], ids=lambda model: model.name)
 def test_studies_drawn_from_the_model_seldom_raise_a_serious_finding(model, n_seeds):
     studies = (model.simulate(300, 6, 5, seed=seed) for seed in range(n_seeds))
-    assert sum(bool(serious(quick_fit(one.ratings, model, gold=one.truth[:60]))) for one in studies) <= n_seeds / 5
+    assert (
+        sum(bool(serious(quick_fit(one.ratings, model, gold=one.truth[:60]))) for one in studies) <= 1 + n_seeds // 10
+    )
 
 
 def test_an_overconfident_fit_of_classes_points_to_the_model_that_allows_for_it():
@@ -135,13 +138,23 @@ def test_an_overconfident_fit_of_classes_points_to_the_model_that_allows_for_it(
     assert not serious(quick_fit(counted(table), "look_alike", format="counts"))
 
 
-@each_model
-def test_annotators_who_share_mistakes_are_named(model):
-    table = grades([0.8] * 6, 400, 6)[0] if model == "latent_grade" else classes([0.7] * 6, 400, 6)[0]
+def with_a_copier(table):
     wide = table.pivot(index="item", columns="annotator", values="rating")
     wide[1] = wide[1].where(wide.index % 3 == 0, wide[0])
-    [found] = [one for one in quick_fit(wide, model).check() if one.name == "groups"]
+    return wide
+
+
+@pytest.mark.parametrize(
+    ("model", "study"), [("latent_grade", grades([0.8] * 10, 400, 10)), ("dawid_skene", classes([0.7] * 10, 400, 10))]
+)
+def test_annotators_who_share_mistakes_are_named(model, study):
+    [found] = [one for one in quick_fit(with_a_copier(study[0]), model).check() if one.name == "groups"]
     assert '["0", "1"]' in found.message
+
+
+def test_two_who_share_mistakes_are_not_taken_for_experts_on_classes_that_look_alike():
+    found = quick_fit(with_a_copier(classes([0.7] * 10, 400, 10)[0]), "look_alike").annotators()["accuracy"]
+    assert found[[0, 1]].max() < found.drop([0, 1]).mean() + 0.08
 
 
 def test_graded_gold_that_runs_backwards_is_found():

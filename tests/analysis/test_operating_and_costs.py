@@ -41,7 +41,7 @@ def test_the_latent_columns_follow_the_binormal_curve(limit):
 @every_model
 def test_the_whole_area_is_the_auc_and_equal_costs_give_the_consensus(model):
     fit = quick_fit(study_for(model, n_gold=10), model)
-    if "auc" not in fit.annotators():
+    if "accuracy" in fit.annotators():
         for question in (fit.partial_auc, fit.sensitivity, fit.decide):
             with pytest.raises(ba.DataError, match="negative or positive"):
                 question()

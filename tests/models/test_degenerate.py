@@ -121,4 +121,4 @@ def test_unordered_words_need_levels_or_dawid_skene(model):
     table = crowd()[0].replace({"rating": dict(enumerate(["cat", "dog", "owl", "elk", "ant"], 1))})
     with pytest.raises(ba.DataError, match=r"levels=.*dawid_skene"):
         quick_fit(table, model)
-    assert quick_fit(table, "auto").model == ba.DawidSkene()
+    assert quick_fit(table, "auto").model == ba.LookAlike()

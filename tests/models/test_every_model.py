@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from cases import every_generative_model, every_model, quick_fit, study_for, table_for
+from level_cases import ANIMALS, classes
 
 import bayes_annot as ba
 from bayes_annot.inference.em.loop import InMemory, optimise
@@ -126,6 +127,8 @@ def test_a_fit_recovers_the_parameters_of_a_simulation(model):
     if model.is_density:
         pytest.skip("labels are simulated from the density's two-point form, which is not the model that is fitted")
     data = study_for(model, n_items=3000)
+    if isinstance(model, ba.LookAlike):  # three levels of a scale can be explained by looks in more than one way
+        data = ba.read(classes([0.9, 0.85, 0.8, 0.7, 0.6], 3000, names=ANIMALS[:5], hard=0.2)[0])
     source = quick_fit(data, model)
     posterior = source.datatree["posterior"]
     parameters = {

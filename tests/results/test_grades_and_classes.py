@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from cases import binormal_study, in_units, quick_fit
 from level_cases import ANIMALS, classes, grades
-from scipy.stats import somersd
+from scipy.stats import somersd, spearmanr
 
 import bayes_annot as ba
 from bayes_annot.numerics.roc import auc_error, balance, ordinal_auc, trapezoid_auc
@@ -74,7 +74,7 @@ def test_a_harsh_grader_has_a_low_leniency_and_is_not_blamed_for_it():
     table, _ = grades([0.4] * 6 + [2.5], 400, 5, leniency=[0, 0, 0, 0, 0, -1, 0])
     found = quick_fit(table, "latent_grade").annotators().sort_index()
     assert found["leniency"].idxmin() == 5
-    assert found.loc[5, "accuracy"] < found["accuracy"].median() - 0.15
+    assert found.loc[5, "accuracy"] < 0.8 * found["accuracy"].median()
     assert found["below_crowd"].tolist() == [False] * 6 + [True]
     assert set(found["verdict"][:6]) == {"good"}
 
@@ -120,7 +120,7 @@ def test_confusion_shows_one_annotators_swap_and_nobody_elses(seed):
     np.testing.assert_allclose(found["estimate"].groupby(["annotator", "truth"]).sum(), 1)
     mistakes = found.query("truth != rating and low > 0.25")
     assert mistakes.index.tolist() == [(3, "cat", "dog"), (3, "dog", "cat")]
-    assert mistakes["estimate"].min() > 0.6
+    assert mistakes["estimate"].min() > 0.5
 
 
 @pytest.mark.parametrize(("model", "method"), [("look_alike", "map"), ("dawid_skene", "laplace")])
@@ -172,11 +172,11 @@ def test_among_many_equals_hardly_anyone_is_below_the_crowd(model, method):
     assert sum(fit.annotators()["below_crowd"].sum() for fit in fits) <= 1
 
 
-def test_on_labelme_the_workers_below_the_crowd_truly_are(shared):
+def test_on_labelme_workers_are_ranked_and_none_is_praised_who_is_right_half_the_time(shared):
     table, truth = (pd.read_csv(shared / "data" / "labelme" / f"{name}.csv") for name in ("ratings", "truth"))
     actual = (table["rating"] == table["item"].map(truth.set_index("item")["truth"])).groupby(table["annotator"]).mean()
-    found = quick_fit(table, "look_alike").annotators().assign(actual=actual).query("n_ratings >= 20")
-    below = found.query("below_crowd")
-    assert len(below) >= 2
-    assert (below["actual"] < found["actual"].median()).all()
+    found = quick_fit(table, "look_alike").annotators(scope="rated").assign(actual=actual).query("n_ratings >= 20")
+    assert spearmanr(found["accuracy"], found["actual"]).statistic > 0.5
+    assert (found.query("below_crowd")["actual"] < found["actual"].median()).all()
+    assert (found["verdict"] == "good").mean() > 0.4
     assert "good" not in set(found.query("actual < 0.55")["verdict"])

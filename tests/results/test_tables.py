@@ -104,7 +104,7 @@ def test_a_prior_that_the_user_sets_moves_the_estimate():
         (lambda: ba.Binormal(prevalence=0.3), "a pair like"),
         (lambda: ba.LatentTrait(prevalence=(2, 10)), "a share"),
         (lambda: ba.LatentTrait(sharpness=2), "a median and a log sd"),
-        (lambda: quick_fit(TABLE, "auto", gold=STUDY.truth[:30] + 1), "positive=.*dawid_skene"),
+        (lambda: quick_fit(TABLE, "auto", gold=STUDY.truth[:30] + 1), "positive=.*--truth"),
         (
             lambda: quick_fit(TABLE.eval("rating = rating + item"), "binormal").predict(TABLE.assign(rating=900)),
             "fitted scale",

@@ -65,7 +65,8 @@ def approximate(
         offsets = _factorised(louis(terms, cast(Blocked, solver), data, mode), noise)
     # Mirrored pairs cost half as much, and their mean is exactly the mode.
     vectors = mode.x + np.stack([offsets, -offsets], axis=1).reshape(-1, size)[:n]
-    return model.oriented(solver.parameters(vectors), data.layout)
+    draws = model.recentred(solver.parameters(vectors), solver.parameters(mode.x), data.layout)
+    return model.oriented(draws, data.layout)
 
 
 def _by_columns(curvature: Product, size: int, progress: bool) -> FloatArray:

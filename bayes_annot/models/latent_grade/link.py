@@ -15,7 +15,7 @@ from bayes_annot.numerics.tables import graded_edges
 EDGE = 1e-3
 """Keeps the centre finite when annotators agree perfectly, or not at all, or never give some grade."""
 STEEPEST = 8.0
-EXACTER = 1.5
+EXACTER = 1.0
 """How much higher the truth's log odds of a hit are than the annotators'."""
 
 

@@ -18,7 +18,7 @@ from bayes_annot.models.mixture import Parts
 from bayes_annot.models.parts.hierarchy import Kinds, Pooled
 from bayes_annot.models.parts.thresholds import Thresholds
 
-EXACTNESS_SD = 1.5
+EXACTNESS_SD = 2.5
 """Of the log odds that the truth is the grade nearest to the trait."""
 
 
@@ -40,13 +40,13 @@ class LatentGrade(Composed):
     """
 
     sharpness: tuple[float, float] = (1.1, 0.8)
-    shift_sd: float = 0.3
-    share_sd: float = 0.5
+    shift_sd: float = 0.35
+    share_sd: float = 0.55
     exactness: Pooled = Pooled(-1.5, 1.5, 1.0)
     acuity: Pooled = Pooled(1.0, 0.75, 0.35)
-    leniency: Pooled = Pooled(0.0, 0.4, 0.4)
-    spacing: Pooled = Pooled(0.0, 0.3, 0.25)
-    pattern: Pooled = Pooled(0.0, 0.4, 0.35)
+    leniency: Pooled = Pooled(0.0, 0.15, 0.4)
+    spacing: Pooled = Pooled(0.0, 0.05, 0.25)
+    pattern: Pooled = Pooled(0.0, 0.15, 0.35)
 
     name: ClassVar = "latent_grade"
     columns: ClassVar = ("auc",)

@@ -11,7 +11,7 @@ from bayes_annot.models.look_alike.states import BLENDED, FAINT, SWAY, Looks
 from bayes_annot.models.parts.links import Link
 from bayes_annot.numerics.backend import NUMPY, Array, Backend
 
-SHARPNESS, SHARPNESS_SD = 1.3, 0.6
+SHARPNESS, SHARPNESS_SD = 2.5, 0.6
 """The median and log sd of how much less a blend sways the truth than it does an annotator, as a factor on log odds."""
 FOUND, FOUND_SD = 1.0, 1.2
 """The mean and sd of how much lower the truth's log odds of being a guess are than an annotator's."""

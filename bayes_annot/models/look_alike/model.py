@@ -155,6 +155,16 @@ class LookAlike(Composed):
             counts["groups"] += parts.link.counts(parameters, steps, guessed, slipped)
         return Expectations(float(total), counts | of_trust)
 
+    def recentred(self, draws: Draws, mode: Parameters, layout: Layout) -> Draws:
+        """Normal draws of the log of a rare mistake overstate its mean. In the posterior, as at the mode, the expected
+        mistakes add up to those that were made, so the mix-ups are moved until the mean matrix is the mode's."""
+        response, effects = self.parts(layout).response, draws["effects"].copy()
+        for _ in range(3):
+            shift = np.log(mode["clear_confusion"] / draws["clear_confusion"].mean(axis=0)).reshape(len(effects[0]), -1)
+            effects[..., 1 : 1 + shift.shape[1]] += shift
+            draws = draws | response.at(effects)
+        return draws | {"effects": effects}
+
     def item_log_likelihood(self, draws: Draws, design: Design) -> FloatArray:
         (rows, by_class), parts = self._of_class(draws, design, 1), []
         for some, found in self._posteriors(draws, design):
