@@ -37,7 +37,7 @@ def scattered(table, folder, n_files=3):
 
 def assert_same(spread, alone, folder=None):
     """Sums in another order round differently, and the many flat directions of some models magnify that."""
-    atol = 1e-5 if alone.model.name in ("latent_grade", "look_alike") else 1e-8
+    atol = 1e-5 if alone.model.name in ("latent_trait", "latent_grade", "look_alike") else 1e-8
     assert spread.data is None
     assert spread.log_likelihood == pytest.approx(alone.log_likelihood, abs=atol)
     assert spread.summary().split("\n\n")[0] == alone.summary().split("\n\n")[0]

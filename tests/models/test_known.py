@@ -31,9 +31,16 @@ def test_a_test_of_known_accuracy_settles_what_two_tests_cannot(model, tmp_path)
     assert ba.load(tmp_path / "fit.nc").model == fit.model
 
 
-@pytest.mark.parametrize("method", ["map", "laplace"])
-def test_it_teaches_a_traits_link(method):
-    fit = quick_fit(two_tests(0), ba.LatentTrait(known=PCR), method)
+def test_laplace_says_when_its_draws_miss_what_is_known():
+    def strays(model):
+        return any("stray from what known=" in text for text in quick_fit(two_tests(0), model, "laplace").warnings)
+
+    assert strays(ba.LatentTrait(known=PCR))
+    assert not strays(ba.Binormal(known=PCR))
+
+
+def test_it_teaches_a_traits_link():
+    fit = quick_fit(two_tests(0), ba.LatentTrait(known=PCR))
     rates = fit.roc().query("kind == 'point'").iloc[0]
     assert (rates["tpr"], rates["fpr"]) == pytest.approx((0.7, 0.01), abs=0.02)
 

@@ -17,7 +17,9 @@ from bayes_annot.analysis.checks.gold import (
     scores_against_gold,
 )
 from bayes_annot.data.ratings import warn_all
+from bayes_annot.models.composed import Composed
 from bayes_annot.models.generative import Generative
+from bayes_annot.results.chunks import thinned
 from bayes_annot.results.record import Record
 from bayes_annot.results.run import LEAST_ESS, MOST_R_HAT
 
@@ -30,6 +32,7 @@ FEW_REPEATS = 0.1
 def quick_checks(fit: Record) -> list[Finding]:
     """Those that cost about one pass over the data. Every fit runs them, and raises them as warnings."""
     found = [*(Finding(*doubt) for doubt in fit.run.doubts), *convergence(fit), *annotator_notes(fit)]
+    found += strays_from_known(fit)
     if fit.data is not None:
         found += [
             *_of_models(fit, overlap, against_vote, one_class),
@@ -131,6 +134,20 @@ def convergence(fit: Record) -> Iterator[Finding]:
             f"The effective sample size is as low as {found['ess']:.0f}, and reliable intervals take {LEAST_ESS}.",
             "Raise draws.",
         )
+
+
+def strays_from_known(fit: Record) -> Iterator[Finding]:
+    """A tight `known` bends the posterior into a thin curve, which normal draws can miss.
+
+    Right draws fall short of the best by about a half for each rate that is known.
+    """
+    model = fit.model
+    if fit.run.method != "laplace" or not isinstance(model, Composed) or not model.known:
+        return
+    heights = model.log_prior(thinned(fit.draws, 200), fit.layout)["known"]
+    if heights.max() - heights.mean() > 2 * len(model.known) * len(fit.layout.classes):
+        message = "Laplace's draws stray from what known= says of annotators, so estimates and intervals are off."
+        yield Finding("convergence", True, message, 'Use the method "nuts".')
 
 
 def annotator_notes(fit: Record) -> Iterator[Finding]:
