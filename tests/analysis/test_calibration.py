@@ -12,7 +12,9 @@ import bayes_annot as ba
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("model", ["empirical_roc", "binormal", "dawid_skene", "latent_trait", "expertise"])
+@pytest.mark.parametrize(
+    "model", ["empirical_roc", "binormal", "dawid_skene", "latent_trait", "latent_grade", "look_alike", "expertise"]
+)
 def test_true_values_rank_uniformly_among_the_draws(model):
     table = ba.sbc(model, 24, n_items=60, progress=False)
     assert table["p_uniform"].min() > 0.01 / len(table)

@@ -1,5 +1,6 @@
 """The models of grades and classes against plain sums over all that is hidden, written from their docstrings."""
 
+import weakref
 from itertools import product
 
 import numpy as np
@@ -97,3 +98,12 @@ def test_simulated_ratings_and_truths_have_the_model_s_joint_distribution(model)
     found = np.zeros((N, N, N))
     np.add.at(found, (study.truth[wide.index] - 1, *(wide.to_numpy(int).T - 1)), 1 / len(wide))
     assert (np.abs(found - expected) < 5 * np.sqrt(expected / len(wide)) + 1e-4).all()
+
+
+def test_a_design_s_cached_posterior_goes_with_it():
+    model = ba.LookAlike()
+    design = model.design(model.simulate(20, 3, N, seed=0).ratings)
+    model.item_probabilities(as_draws(model.prior_draw(design.layout, np.random.default_rng(0))), design)
+    kept = weakref.ref(design)
+    del design
+    assert kept() is None

@@ -52,7 +52,7 @@ def named(design: Design) -> Named:
 class Posterior:
     """Of each row's look, class and second class, at one set of parameters."""
 
-    design: Design
+    named: Named
     log_likelihood: FloatArray  # (row,)
     states: FloatArray  # (row, look, class)
     common: FloatArray
@@ -63,15 +63,25 @@ class Posterior:
     def chances(self, steps: Steps) -> FloatArray:
         """(draw, row, truth), under some draws of the link. The posterior must be of the ratings alone."""
         n_draws, (n_rows, _, n) = len(steps.slip), self.states.shape
+        if n_draws == 1:
+            return self.settled(Steps(*(part[0] for part in steps)), self.excess).clip(0) @ steps.slip
         stays, moves = self._flows
         settled = self.common.reshape(n_rows, -1) @ steps.settle.reshape(n_draws, -1, n)
         settled += stays + (moves @ steps.swap.reshape(n_draws, -1).T).T.reshape(settled.shape)
         return settled.clip(0) @ steps.slip
 
+    def settled(self, steps: Steps, excess: FloatArray) -> FloatArray:
+        """(row, settled class), under one link."""
+        data, (n_rows, _, n) = self.named, self.states.shape
+        moved = (excess * steps.swap.transpose(2, 0, 1)[data.name]).sum(axis=1)
+        by_name = excess.sum(axis=1) - moved
+        by_name[np.arange(len(moved)), data.name] += moved.sum(axis=1)
+        return self.common.reshape(n_rows, 5 * n) @ steps.settle.reshape(-1, n) + data.of_row @ by_name
+
     @cached_property
     def _flows(self) -> tuple[FloatArray, sparse.csr_array]:
         """The excess by (row, class), and the matrix that takes the chances of a swap to the changes in that."""
-        data, (n_rows, _, n) = named(self.design), self.states.shape
+        data, (n_rows, _, n) = self.named, self.states.shape
         k, look, first = np.nonzero(self.excess > NEGLIGIBLE)
         mass, row, second = self.excess[k, look, first], data.row[k] * n, data.name[k]
         places = np.r_[row + second, row + first], np.tile((look * n + first) * n + second, 2)
@@ -109,12 +119,12 @@ def posterior(
     common = states / (overall + TINY)
     excess *= common[data.row, BLENDED]
     common[:, BLENDED] *= base
-    return Posterior(design, log_likelihood, states, common, excess, other / either)
+    return Posterior(data, log_likelihood, states, common, excess, other / either)
 
 
-def expected_counts(found: Posterior, steps: Steps, weight: FloatArray | None) -> dict[str, FloatArray]:
+def expected_counts(found: Posterior, design: Design, steps: Steps, weight: FloatArray | None) -> dict[str, FloatArray]:
     """As `Swayed.table` lays them out, and as `Looks` does."""
-    design, data, n = found.design, named(found.design), found.states.shape[-1]
+    data, n = found.named, found.states.shape[-1]
     states, common = (part * design.weight[:, None, None] for part in (found.states, found.common[:, BLENDED]))
     excess = found.excess * design.weight[data.row, None, None]
     in_state = _times(data.by_row.T, states)
@@ -140,12 +150,8 @@ def expected_counts(found: Posterior, steps: Steps, weight: FloatArray | None) -
 
 def settled_odds(found: Posterior, steps: Steps, weight: FloatArray) -> FloatArray:
     """(row, settled class): its probability given the ratings alone, over that of the row's gold."""
-    data, n = named(found.design), weight.shape[1]
-    excess = found.excess * steps.second.T[data.name, None] / (_second(data, steps, weight) + TINY)
-    moved = (excess * steps.swap.transpose(2, 0, 1)[data.name]).sum(axis=1)
-    by_name = excess.sum(axis=1) - moved
-    by_name[np.arange(len(moved)), data.name] += moved.sum(axis=1)
-    return found.common.reshape(len(weight), -1) @ steps.settle.reshape(-1, n) + data.of_row @ by_name
+    prior = _second(found.named, steps, None)
+    return found.settled(steps, found.excess * prior / (_second(found.named, steps, weight) + TINY))
 
 
 def _second(data: Named, steps: Steps, weight: FloatArray | None) -> FloatArray:

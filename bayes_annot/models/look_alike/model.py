@@ -147,7 +147,7 @@ class LookAlike(Composed):
         total = design.weight @ found.log_likelihood + design.weight[rows] @ top[:, 0]
         is_trusting = design.probabilities is not None and design.layout.has_probabilities
         of_trust = trust.counts(parameters, design, found.states.sum(axis=1)) if is_trusting else {}
-        counts = expected_counts(found, steps, weight)
+        counts = expected_counts(found, design, steps, weight)
         if weight is not None:
             times = design.weight[rows, None]
             guessed = (times * found.common[rows, FAINT].sum(axis=2)).T @ weight[rows]
