@@ -9,12 +9,12 @@ from cases import binormal_study, quick_fit
 from sklearn.metrics import roc_auc_score
 
 import bayes_annot as ba
+from bayes_annot.api import MODELS
+from bayes_annot.models.generative import Generative
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    "model", ["empirical_roc", "binormal", "dawid_skene", "latent_trait", "latent_grade", "look_alike", "expertise"]
-)
+@pytest.mark.parametrize("model", [name for name, model in MODELS.items() if issubclass(model, Generative)])
 def test_true_values_rank_uniformly_among_the_draws(model):
     table = ba.sbc(model, 24, n_items=60, progress=False)
     assert table["p_uniform"].min() > 0.01 / len(table)
