@@ -35,6 +35,8 @@ class Independent:
 
     has_like_items: ClassVar[bool] = True
     """Whether items of one group with the same ratings have the same likelihood."""
+    has_blends: ClassVar[bool] = False
+    """Whether the states and tables are those of `blended_likelihood`."""
 
     def log_likelihood(self, value: Array, log_prior: Array, *table: Array) -> Array:
         """(..., item), from levels (..., rating) and the log prior (group, state)."""

@@ -18,7 +18,9 @@ FEWEST = 10
 GOOD = {"auc": 0.75, "accuracy": 0.8}
 """The least skill of a good annotator. With classes that is a kappa of 0.6: right on 65% of eight even classes."""
 MEDIOCRE = 0.75
-"""Among many classes it is easy to beat chance, so there a good annotator must also be shown to beat this skill."""
+"""Among many classes it is easy to beat chance, so there a good annotator must also be shown to beat this skill,
+unless they have `ENOUGH` ratings for the estimate to be their own."""
+ENOUGH = 30
 NEAR_CHANCE = 0.15
 MARGIN = 0.05
 """A smaller distance from the crowd's score is no reason to drop anyone, however certain it is."""
@@ -108,7 +110,7 @@ def _clear_of_mediocre(fit: Record) -> FloatArray:
     """(annotator,): the skill that luck seldom gives on that many items, if the true one is `MEDIOCRE`."""
     chance = _chance(fit)
     error = share_error(chance + (2 * MEDIOCRE - 1) * (1 - chance), fit.layout.n_ratings)
-    return MEDIOCRE + 2.3 * error / (1 - chance) / 2
+    return MEDIOCRE + 2.3 * error / (1 - chance) / 2 * (fit.layout.n_ratings < ENOUGH)
 
 
 def _is_constant(usage: FloatArray) -> BoolArray:

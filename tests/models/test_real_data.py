@@ -31,3 +31,45 @@ def test_nuts_converges_and_the_quicker_methods_match_it(shared, name):
     assert found["converged"]
     assert found["log loss, nuts"] < found["log loss, map"] + 0.01
     assert found["AUC width, laplace / nuts"] == pytest.approx(1, abs=0.2)
+
+
+def truth_of(folder):
+    name = "grades.csv" if (folder / "grades.csv").exists() else "truth.csv"
+    return pd.read_csv(folder / name, dtype={"item": str}).set_index("item")["truth"]
+
+
+@pytest.mark.parametrize(
+    ("name", "kind"), [("dog", "class"), ("labelme", "class"), ("weather_amt", "class"), ("nyt_relevance", "grade")]
+)
+def test_grades_and_classes_are_as_accurate_as_dawid_skene_and_far_better_calibrated(shared, name, kind):
+    folder = shared / "data" / name
+    truth, data = truth_of(folder), pd.read_csv(folder / "ratings.csv", dtype={"item": str})
+    auto, plain = (
+        fit.class_probabilities().loc[truth.index]
+        for fit in (quick_fit(data, "auto", truth=kind), quick_fit(data, "dawid_skene"))
+    )
+    assert (auto.idxmax(axis=1) == truth).mean() > (plain.idxmax(axis=1) == truth).mean() - 0.03
+    assert log_loss(truth, auto, labels=auto.columns) < 0.7 * log_loss(truth, plain, labels=plain.columns)
+
+
+def test_graders_who_hit_the_grade_are_believed(shared):
+    truth = truth_of(folder := shared / "data" / "web")
+    found = quick_fit(folder / "ratings.csv", "auto", truth="grade").consensus()["label"]
+    assert (found[truth.index] == truth).mean() >= 0.85
+
+
+@pytest.mark.parametrize(
+    ("name", "kind"),
+    [
+        pytest.param("nyt_relevance", "grade", marks=pytest.mark.slow),
+        pytest.param("dog", "class", marks=pytest.mark.exhaustive),
+    ],
+)
+def test_nuts_converges_on_grades_and_classes_and_laplace_agrees(shared, name, kind):
+    data = pd.read_csv(shared / "data" / name / "ratings.csv")
+    nuts, laplace = (quick_fit(data, "auto", method, truth=kind) for method in ("nuts", "laplace"))
+    assert nuts.converged
+    assert (nuts.class_probabilities() - laplace.class_probabilities()).abs().mean(axis=None) < 0.06
+    ours, theirs = (fit.annotators() for fit in (nuts, laplace))
+    assert (ours["accuracy"] - theirs["accuracy"]).abs().mean() < 0.06
+    assert theirs.eval("high - low").mean() == pytest.approx(ours.eval("high - low").mean(), rel=0.25)

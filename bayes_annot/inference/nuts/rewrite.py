@@ -22,7 +22,6 @@ from bayes_annot.distributions.pooled import PartlyCentred
 from bayes_annot.distributions.ratings import Independent, MarginalRatingsRV, constant
 from bayes_annot.inference.nuts import kernels
 from bayes_annot.inference.nuts.evaluation import Tensor, plainly, rebuilt
-from bayes_annot.models.look_alike.graph import WithSecond
 from bayes_annot.numerics.compiled.blends import MOST_RATINGS
 from bayes_annot.numerics.compiled.sweeps import Rows
 from bayes_annot.numerics.mixture import distinct_rows
@@ -109,7 +108,7 @@ def _likelihood(structure: Independent, levels: IntArray, log_prior: Tensor, *ta
     if type(structure) is Independent:
         rows = map(constant, Rows.of(counts[member], weight, group))
         return kernels.likelihood(log_prior, table[0].transpose(0, 2, 1), *rows)[0]
-    if type(structure) is WithSecond and np.bincount(item).max() <= MOST_RATINGS:
+    if structure.has_blends and np.bincount(item).max() <= MOST_RATINGS:
         used = np.unique(cell)
         places = (part.astype(np.uint32) for part in np.divmod(used, structure.n_levels))
         data = map(constant, (*places, *Rows.of(counts[member][:, used], weight, group)))

@@ -1,7 +1,7 @@
 """The ratings of items that can look alike, in PyMC."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pytensor
@@ -30,6 +30,8 @@ def given(prior: Array, steps: Steps, weight: Array) -> tuple[Array, Array]:
 @dataclass(frozen=True, eq=False)
 class WithSecond(Independent):
     """A state is a look and a class. The tables are the second of `given`, the clear confusion, guesses and sway."""
+
+    has_blends: ClassVar = True
 
     def scores(self, value: Array, *table: Array) -> Array:
         second, confusion, guesses, sway = table
