@@ -174,7 +174,7 @@ def graded_design(data: Ratings) -> Design:
             f"{data.source}: the grades are the levels {listed(data.levels)}, and the gold does not use them. Give "
             'the gold as grades, or ask for truth="binary".'
         )
-    counts, gold = _counts(data, scale), data.gold and data.gold.level
+    counts, gold = _counts(data, scale), data.gold.level if data.gold else None
     gold = None if gold is None else np.where(gold == UNKNOWN, gold, scale.bins[gold])
     design = _design(data, counts, scale, scale.bin_labels, gold, _shares_of_votes(counts, scale.n_bins), True)
     return replace(design, layout=replace(design.layout, is_graded=True))

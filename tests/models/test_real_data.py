@@ -44,6 +44,7 @@ def truth_of(folder):
 def test_grades_and_classes_are_as_accurate_as_dawid_skene_and_far_better_calibrated(shared, name, kind):
     folder = shared / "data" / name
     truth, data = truth_of(folder), pd.read_csv(folder / "ratings.csv", dtype={"item": str})
+    truth = truth[truth.index.isin(data["item"])]
     auto, plain = (
         fit.class_probabilities().loc[truth.index]
         for fit in (quick_fit(data, "auto", truth=kind), quick_fit(data, "dawid_skene"))

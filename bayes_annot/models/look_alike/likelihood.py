@@ -4,6 +4,7 @@ A second class that none of an item's ratings names explains none of them, so al
 that likelihood, plus an excess for each label that was named.
 """
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -114,7 +115,7 @@ def posterior(
 
     scores = _times(data.by_row, logs) + safe_log(overall) + safe_log(prior)
     scores[:, BLENDED] += top
-    log_likelihood, states = normalise(scores.reshape(len(scores), np.prod(shape)))
+    log_likelihood, states = normalise(scores.reshape(len(scores), math.prod(shape)))
     states = states.reshape(overall.shape)
     common = states / (overall + TINY)
     excess *= common[data.row, BLENDED]
@@ -168,4 +169,4 @@ def _summing(group: IntArray, n_groups: int) -> sparse.csr_array:
 
 
 def _times(matrix: sparse.sparray, array: FloatArray) -> FloatArray:
-    return (matrix @ array.reshape(len(array), np.prod(array.shape[1:]))).reshape(matrix.shape[0], *array.shape[1:])
+    return (matrix @ array.reshape(len(array), math.prod(array.shape[1:]))).reshape(matrix.shape[0], *array.shape[1:])
