@@ -114,6 +114,8 @@ class Ratings:
             return f"Levels, in no order: {listed(levels)}."
         if self.scale.own:
             return f"Annotators use {counted(len(self.scale.own.scales), 'scale')}, on which higher is more positive."
+        if self.options.get("truth") == "grade":
+            return f"{len(levels):,} levels, from {shown(levels[0])} (lowest) to {shown(levels[-1])} (highest)."
         if len(levels) > 12:
             return f"{len(levels):,} levels, from {shown(levels[0])} (negative) to {shown(levels[-1])} (positive)."
         return f"Levels, from negative to positive: {listed(levels)}."

@@ -180,3 +180,11 @@ def test_on_labelme_workers_are_ranked_and_none_is_praised_who_is_right_half_the
     assert (found.query("below_crowd")["actual"] < found["actual"].median()).all()
     assert (found["verdict"] == "good").mean() > 0.4
     assert "good" not in set(found.query("actual < 0.55")["verdict"])
+
+
+@pytest.mark.parametrize("model", [ba.LookAlike(), ba.LatentGrade()], ids=lambda model: model.name)
+def test_two_ordered_levels_are_negative_and_positive_to_these_models_too(model):
+    data = ba.read(classes([0.95, 0.8, 0.8, 0.6], names=[0, 1])[0])
+    found = quick_fit(data, model).annotators()["auc"]
+    assert (found.idxmax(), found.idxmin()) == (0, 3)
+    assert "auc" in model.to_pymc(data).named_vars

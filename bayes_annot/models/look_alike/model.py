@@ -183,6 +183,8 @@ class LookAlike(Composed):
 
     def derived(self, draws: Draws, design: Design) -> Draws:
         parts = self.parts(design.layout)
+        if design.layout.truth.has_roc:
+            return super().derived(draws, design)
         return {"prevalence": parts.shares(draws), "accuracy": parts.link.with_labels(draws, right_only=True)}
 
     def replicate(
@@ -203,8 +205,11 @@ class LookAlike(Composed):
         from bayes_annot.models.look_alike.graph import WithSecond, given  # imports PyMC
 
         layout, parts = design.layout, self.parts(design.layout)
-        parameters, _, weight = self.declare_parameters(graph, design, shares, evidence)
-        graph.named("accuracy", parts.link.with_labels(parameters, graph, right_only=True))
+        parameters, population, weight = self.declare_parameters(graph, design, shares, evidence)
+        if layout.truth.has_roc:
+            graph.all_named(layout.truth.all_scores(parts.by_class(parameters, graph), population))
+        else:
+            graph.named("accuracy", parts.link.with_labels(parameters, graph, right_only=True))
         gold, group = np.unique(design.item_gold, return_inverse=True)
         if weight is not None or layout.has_probabilities:
             gold, group = design.item_gold, np.arange(len(group))
