@@ -22,18 +22,22 @@ class PartlyCentred(Transform):
     ndim_supp = 0
 
     def __init__(self, weight: FloatArray, kind: IntArray) -> None:
-        self.weight, self.kind = weight[:, None], kind
+        self.weight, self.kind = weight, kind
 
     def forward(self, value: Array, *inputs: Array) -> Array:
         mean = inputs[-2]
-        return self.weight * mean + (value - mean) * pt.exp(-self.log_jac_det(value, *inputs))
+        return self._column(value) * mean + (value - mean) * pt.exp(-self.log_jac_det(value, *inputs))
 
     def backward(self, value: Array, *inputs: Array) -> Array:
         mean = inputs[-2]
-        return mean + (value - self.weight * mean) * pt.exp(self.log_jac_det(value, *inputs))
+        return mean + (value - self._column(value) * mean) * pt.exp(self.log_jac_det(value, *inputs))
 
     def log_jac_det(self, value: Array, *inputs: Array) -> Array:
-        return (1 - self.weight) * pt.log(inputs[-1])
+        return (1 - self._column(value)) * pt.log(inputs[-1])
+
+    def _column(self, value: Array) -> Array:
+        """The plain array would put the number of annotators into the graph's types, and so into compiled code."""
+        return pt.as_tensor(self.weight)[: value.shape[-2], None]
 
 
 class StartedHighRV(NormalRV):

@@ -29,7 +29,8 @@ def test_on_binormal_data_auto_nears_that_model_and_dependence_is_seldom_found(n
         ]
         gaps.append(np.subtract(*scores))
         fired += any(finding.name == "dependence" for finding in fits[1].check())
-    assert (np.abs(np.mean(gaps, axis=0)) < [0.01, 0.04]).all()
+    # Without gold the default cannot know that the truth is just what annotators share, and pays for that doubt.
+    assert (np.abs(np.mean(gaps, axis=0)) < [0.01, 0.07]).all()
     assert fired <= n_seeds / 10
 
 

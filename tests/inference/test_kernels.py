@@ -90,7 +90,7 @@ def test_the_sweep_is_exact_where_a_product_of_probabilities_underflows(n_states
 
 @pytest.mark.slow
 def test_one_c_function_gives_the_graphs_density_on_data_of_any_size():
-    small, large = binormal_study([1, 2, 1.5], 40).ratings, study_for(ba.Binormal())
+    small, large = binormal_study([1, 2, 1.5], 40).ratings, binormal_study([1, 2, 1.5, 1, 1], 120).ratings
     functions = []
     for data in (small, large):
         graph = ba.Binormal().to_pymc(data)

@@ -6,6 +6,7 @@ import pandas as pd
 import pymc as pm
 import pytest
 from cases import binormal_study, every_generative_model, quick_fit, study_for
+from level_cases import ANIMALS, classes
 
 import bayes_annot as ba
 from bayes_annot.inference.nuts.native import Density
@@ -62,6 +63,8 @@ def test_nuts_converges_with_default_settings(model, name, study, request):
 @every_generative_model
 def test_nuts_and_laplace_agree_and_a_sampled_fit_survives_saving(model, tmp_path):
     data = study_for(model, n_items=400)
+    if isinstance(model, ba.LookAlike):  # three levels of a scale can be explained by looks in more than one way
+        data = ba.read(classes([0.9, 0.85, 0.8, 0.7, 0.6], 400, names=ANIMALS[:5], hard=0.2)[0])
     sampled, approximate = quick_fit(data, model, "nuts", draws=400, tune=400), quick_fit(data, model, "laplace")
     exact = sampled.annotators()
     assert ((approximate.annotators().iloc[:, 0] - exact.iloc[:, 0]).abs() < (exact["high"] - exact["low"]) / 3).all()

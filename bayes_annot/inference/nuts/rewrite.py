@@ -63,7 +63,7 @@ def log_posterior(graph: pm.Model, point: dict[str, FloatArray]) -> tuple[Tensor
             centre, spread = (part.ravel() for part in rebuilt(rv.owner.inputs[-2:], done, whole))
             centre += constant(np.zeros(len(form.kind))) if rv.owner.inputs[-2].broadcastable[-1] else 0
             log_spread = pt.log(spread[constant(np.unique(form.kind, return_index=True)[1])])
-            fixed_parts = constant(form.kind.astype(np.uint32)), constant(form.weight[:, 0])
+            fixed_parts = constant(form.kind.astype(np.uint32)), constant(form.weight)
             done[rv], density, *_ = kernels.pooled(value, centre, log_spread, *fixed_parts)
             terms.append(density)
         elif isinstance(rv.owner.op, MarginalRatingsRV) and rv in graph.observed_RVs:
