@@ -5,9 +5,10 @@ from numbers import Real
 import numpy as np
 import pandas as pd
 
-from bayes_annot.arrays import FloatArray, IntArray
-from bayes_annot.data.ratings import UNKNOWN, Gold
+from bayes_annot.arrays import FloatArray
+from bayes_annot.data.ratings import Gold
 from bayes_annot.data.scale import Scale
+from bayes_annot.reading.grades import exact_positions
 
 
 def level_numbers(scale: Scale) -> FloatArray:
@@ -35,7 +36,7 @@ def grade_columns(summary: FloatArray, scale: Scale, gold: Gold | None) -> dict[
     """From each item's `grade_summary`. Gold is taken as it was given, which may be between two levels."""
     expected, low, high = summary
     if gold is not None and gold.level is not None:
-        exact = _exact(gold.level, gold.grade)
+        exact = exact_positions(gold)
         known = np.flatnonzero(~np.isnan(exact))
         expected[known] = np.interp(exact[known], np.arange(len(scale.levels)), level_numbers(scale))
         low[known], high[known] = np.floor(exact[known]), np.ceil(exact[known])
@@ -45,7 +46,3 @@ def grade_columns(summary: FloatArray, scale: Scale, gold: Gold | None) -> dict[
         "grade_low": levels.take(low.astype(int)),
         "grade_high": levels.take(high.astype(int)),
     }
-
-
-def _exact(level: IntArray, grade: FloatArray | None) -> FloatArray:
-    return np.where(level == UNKNOWN, np.nan, level) if grade is None else grade

@@ -1,6 +1,7 @@
 """How far the truth of an item with features may differ from what its annotators see."""
 
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 from scipy.special import expit, logit, logsumexp
@@ -10,6 +11,7 @@ from bayes_annot.data.ratings import UNKNOWN, Ratings
 from bayes_annot.data.subsets import take_items
 from bayes_annot.inference.budget import checked_design
 from bayes_annot.inference.methods import Job
+from bayes_annot.models.expertise.design import FeatureDesign
 from bayes_annot.models.expertise.likelihood import log_classifier, rated_u
 from bayes_annot.models.expertise.link import Blur
 from bayes_annot.models.expertise.model import Expertise
@@ -30,8 +32,9 @@ def calibrated_expertise(data: Ratings) -> Expertise:
 
     paper, rated = Expertise(), np.unique(data.item_codes)
     some = take_items(data, np.sort(np.random.default_rng(0).permutation(rated)[:MOST_ITEMS]))
-    gold, design = paper.design(some).gold, paper.design(some := replace(some, gold=None))
-    draws = Job(paper, some, checked_design(paper, some), seed=0).point(with_prior=True).draws
+    gold, design = paper.design(some).gold, checked_design(paper, some := replace(some, gold=None))
+    draws = Job(paper, some, design, seed=0).point(with_prior=True).draws
+    design = cast(FeatureDesign, design)
     noise, u = paper.noise_model(design.layout), rated_u(draws, design)
     log_classes, known = log_classifier(draws, design.features)[:, 0], np.flatnonzero(gold != UNKNOWN)
     classes, seen = np.exp(log_classes), paper.item_probabilities(draws, design)[0]

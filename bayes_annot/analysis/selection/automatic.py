@@ -50,9 +50,10 @@ def reading_for(model: Model | None, options: dict[str, Any]) -> dict[str, Any]:
 def choose_model(data: Ratings) -> tuple[Ratings, Model, str]:
     """The ratings as their truth needs them, the model, and the reason for both."""
     truth, why = _truth(data)
-    data = data if truth == "binary" else with_truth(data, truth)
     if truth == "binary":
         _require_binary(data)
+    else:
+        data = with_truth(data, truth)
     is_decided = "deciding_level" in data.options or ("positive" in data.options and data.gold is None)
     if truth == "grade":
         model: Model = LatentGrade()

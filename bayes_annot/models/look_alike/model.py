@@ -1,6 +1,6 @@
 """The model of classes whose items can look alike: its options, and what it reports."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar, cast
 from weakref import WeakKeyDictionary
@@ -48,6 +48,12 @@ class LookAlikeParts(Parts):
     def by_class(self, parameters: Parameters, xp: Backend = NUMPY) -> Array:
         joint = self.link.with_labels(parameters, xp) + TINY
         return joint / joint.sum(axis=-1, keepdims=True)
+
+    def scores(self, parameters: Parameters, shares: Array, layout: Layout, xp: Backend = NUMPY) -> Parameters:
+        """An accuracy needs only the diagonal of `by_class`."""
+        if layout.truth.has_roc:
+            return layout.truth.all_scores(self.by_class(parameters, xp), shares)
+        return {"accuracy": self.link.with_labels(parameters, xp, right_only=True)}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -145,8 +151,7 @@ class LookAlike(Composed):
             weight[rows] = np.exp(log_weight - top) @ steps.slip.T
         found = self._posterior(parameters, design, steps, weight)
         total = design.weight @ found.log_likelihood + design.weight[rows] @ top[:, 0]
-        is_trusting = design.probabilities is not None and design.layout.has_probabilities
-        of_trust = trust.counts(parameters, design, found.states.sum(axis=1)) if is_trusting else {}
+        of_trust = {} if trust.used(design) is None else trust.counts(parameters, design, found.states.sum(axis=1))
         counts = expected_counts(found, design, steps, weight)
         if weight is not None:
             times = design.weight[rows, None]
@@ -183,9 +188,8 @@ class LookAlike(Composed):
 
     def derived(self, draws: Draws, design: Design) -> Draws:
         parts = self.parts(design.layout)
-        if design.layout.truth.has_roc:
-            return super().derived(draws, design)
-        return {"prevalence": parts.shares(draws), "accuracy": parts.link.with_labels(draws, right_only=True)}
+        shares = parts.shares(draws)
+        return {"prevalence": design.layout.truth.reported(shares)} | parts.scores(draws, shares, design.layout)
 
     def replicate(
         self, parameters: Parameters, data: Ratings, layout: Layout, rng: np.random.Generator
@@ -206,10 +210,7 @@ class LookAlike(Composed):
 
         layout, parts = design.layout, self.parts(design.layout)
         parameters, population, weight = self.declare_parameters(graph, design, shares, evidence)
-        if layout.truth.has_roc:
-            graph.all_named(layout.truth.all_scores(parts.by_class(parameters, graph), population))
-        else:
-            graph.named("accuracy", parts.link.with_labels(parameters, graph, right_only=True))
+        graph.all_named(parts.scores(parameters, population, layout, graph))
         gold, group = np.unique(design.item_gold, return_inverse=True)
         if weight is not None or layout.has_probabilities:
             gold, group = design.item_gold, np.arange(len(group))
@@ -228,13 +229,17 @@ class LookAlike(Composed):
         prior = prior if looks is None else prior * looks[:, None]
         return posterior(design, parts.response.tables_for(parameters, design), prior, steps, weight)
 
-    def _posteriors(self, draws: Draws, design: Design) -> Any:
+    def _posteriors(self, draws: Draws, design: Design) -> Iterator[tuple[Draws, Posterior]]:
         """Given the ratings alone, each with the draws that it serves: all of a point fit's, or else one."""
-        parts, table = self.parts(design.layout), draws["clear_confusion"]
-        for k in range(len(table)):
-            if len(table) > 1 or (last := _LAST.get(design)) is None or not np.array_equal(last[0], table):
-                one = one_draw(draws, k)
-                last = table, self._posterior(one, design, parts.link.steps(one))
-            if len(table) == 1:
-                _LAST[design] = last
-            yield draws if len(table) == 1 else take_draws(draws, slice(k, k + 1)), last[1]
+        link, table = self.parts(design.layout).link, draws["clear_confusion"]
+
+        def at(k: int) -> Posterior:
+            one = one_draw(draws, k)
+            return self._posterior(one, design, link.steps(one))
+
+        if len(table) > 1:
+            yield from ((take_draws(draws, slice(k, k + 1)), at(k)) for k in range(len(table)))
+            return
+        if (last := _LAST.get(design)) is None or not np.array_equal(last[0], table):
+            last = _LAST[design] = table, at(0)
+        yield draws, last[1]

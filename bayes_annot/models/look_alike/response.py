@@ -13,7 +13,7 @@ from bayes_annot.models.draws import Parameters
 from bayes_annot.models.look_alike.states import SWAY
 from bayes_annot.models.parts.hierarchy import is_pooled
 from bayes_annot.models.parts.responses import Response
-from bayes_annot.numerics.backend import Array, Backend
+from bayes_annot.numerics.backend import NUMPY, Array, Backend
 from bayes_annot.numerics.mixture import PREDICTION_FLOOR, TINY
 
 NAMES = ("clear_confusion", "guesses", "sway")
@@ -53,9 +53,8 @@ class Swayed(Response):
     def linearise(self, effects: FloatArray, counts: FloatArray) -> tuple[FloatArray, "Beside"]:
         (own, guessed, kept, swayed), n = self._apart(counts), self.n_levels
         by_own, information = self.clear.linearise(effects[:, : -n - 1], own)
-        guesses = np.exp(effects[:, -n - 1 : -1])
-        guesses *= (guessed.sum(axis=1) / guesses.sum(axis=1))[:, None]
-        sway = 1 / (1 + np.exp(effects[:, -1:] - SWAY))
+        parameters = self.at(effects)
+        guesses, sway = guessed.sum(axis=1, keepdims=True) * parameters["guesses"], parameters["sway"]
         gradient = np.c_[by_own, guessed - guesses, ((kept + swayed) * sway - swayed).sum(axis=1)]
         diagonal = np.c_[guesses, ((kept + swayed) * sway * (1 - sway)).sum(axis=1)]
         mistakes = own.sum() - np.einsum("jcc->", own) + TINY
@@ -70,7 +69,7 @@ class Swayed(Response):
         if not design.is_new:
             return tables
         if is_pooled(parameters):
-            others, weights = self.parameters(self.hierarchy.population_sample(parameters), Backend()), None
+            others, weights = self.parameters(self.hierarchy.population_sample(parameters), NUMPY), None
         else:
             others, weights = parameters, design.layout.n_ratings
         anyone = (np.average(others[name], 0, weights, keepdims=True) for name in NAMES)

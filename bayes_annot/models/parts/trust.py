@@ -44,11 +44,14 @@ def likelihood(parameters: Parameters, probabilities: FloatArray, xp: Backend = 
     return given * ratio + (1 - given) + 1e-100
 
 
+def used(design: Design) -> FloatArray | None:
+    """These items' probabilities, if they have any and the fit had some."""
+    return design.probabilities if design.layout.has_probabilities else None
+
+
 def of_looks(parameters: Parameters, design: Design) -> FloatArray | None:
-    """The `likelihood`, if these items have probabilities and the fit had some."""
-    if design.probabilities is None or not design.layout.has_probabilities:
-        return None
-    return likelihood(parameters, design.probabilities)
+    """The `likelihood` of those."""
+    return None if (probabilities := used(design)) is None else likelihood(parameters, probabilities)
 
 
 def counts(parameters: Parameters, design: Design, apparent: FloatArray) -> dict[str, FloatArray]:
