@@ -7,6 +7,7 @@ from .analysis.selection.comparison import compare as compare
 from .api import bootstrap as bootstrap
 from .api import fit as fit
 from .api import from_pymc as from_pymc
+from .api import inter_rater as inter_rater
 from .api import load as load
 from .api import sbc as sbc
 from .data.ratings import Ratings as Ratings

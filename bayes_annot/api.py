@@ -2,6 +2,7 @@
 
 import inspect
 import secrets
+from collections.abc import Mapping
 from concurrent.futures import Executor
 from dataclasses import fields
 from os import PathLike
@@ -58,6 +59,7 @@ def fit(
     model: str | Model = "auto",
     *,
     truth: str | None = None,
+    formulas: Mapping[str, str] | None = None,
     method: str = "nuts",
     seed: int | None = None,
     progress: bool = True,
@@ -75,6 +77,7 @@ def fit(
 
     `truth` is what is to be found: "binary", "grade" or "class". Left out, words with no order are classes, ratings
     with gold of three or more levels are grades unless they show themselves to be codes, and all else is binary.
+    `formulas` maps "truth", "skill" or "leniency" to a right-hand side over the facts, like {"truth": "site"}.
 
     | method    | gives                                 | options                                      |
     |-----------|---------------------------------------|----------------------------------------------|
@@ -95,7 +98,7 @@ def fit(
     if pymc_model is not None and (method != "nuts" or model == "auto"):
         raise DataError('pymc_model= needs method="nuts", and the model whose to_pymc it came from.')
     own = METHODS[method] and METHODS[method](**_take(options, _field_names(METHODS[method])))
-    options["truth"] = truth
+    options |= {"truth": truth, "formulas": formulas}
 
     def run(job: Job) -> Record:
         if pymc_model is not None:
@@ -183,6 +186,17 @@ def sbc(
     return verdict(ranks(_named(model), study, n, method, seed=seed, progress=progress, executor=executor))
 
 
+def inter_rater(data: Any, prob: float = 0.95, **read_options: Any) -> pd.DataFrame:
+    """Krippendorff's alpha, Fleiss's kappa and intraclass correlations, as `estimate`, `low` and `high`.
+
+    `data` is `Ratings`, or anything that `read` takes. Statistics that do not suit the scale or the design are left
+    out. With conditions, each has its own rows.
+    """
+    from bayes_annot.analysis.comparisons.inter_rater import inter_rater
+
+    return inter_rater(as_ratings(data, read_options), prob)
+
+
 def load(path: str | PathLike[str]) -> Fit:
     """Open a fit that `Fit.save` wrote, in this or any earlier release. No code in the file is run."""
     return Fit(storage.read(Path(path), NAMED | MODELS))
@@ -206,6 +220,7 @@ def _job(
     *,
     has_graph: bool = False,
 ) -> tuple[Job, str]:
+    formulas = options.get("formulas")
     em, reading = _settings(model, method, options, has_graph=has_graph)
     seed = secrets.randbits(31) if seed is None else seed
     require_count("seed", seed, 0)
@@ -217,9 +232,11 @@ def _job(
         )
     doubts = data.warnings
     data, chosen, reason = (
-        choose_model(data) if model == "auto" else (*named_model(data, _named(model), reading["truth"]), "")
+        choose_model(data, formulas) if model == "auto" else (*named_model(data, _named(model), reading["truth"]), "")
     )
     warn_all(doubt for doubt in data.warnings if doubt not in doubts)
+    chosen = chosen if formulas is None else chosen.with_formulas(formulas)
+    data, chosen = chosen.for_study(data, with_prior=method != "ml")
     chosen = chosen.resolved(data.annotators, ratings_per_item or len(data) / len(data.items))
     design = checked_design(chosen, data)
     require_truth(data, chosen, design.layout.truth.name, reading["truth"])
@@ -243,6 +260,7 @@ def _settings(
     """
     em = EMOptions(**_take(options, _field_names(EMOptions)))
     reading = _take(options, READ_OPTIONS)
+    options.pop("formulas", None)
     if options:
         allowed = _field_names(EMOptions) + (_field_names(METHODS[method]) if METHODS[method] else [])
         raise DataError(f'The method "{method}" has no option {", ".join(options)}. It has: {", ".join(allowed)}.')

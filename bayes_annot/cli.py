@@ -6,8 +6,10 @@ Commands import what they need when they run, so that `--help` is quick.
 import re
 import sys
 import warnings
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from textwrap import indent
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -56,6 +58,11 @@ DecidingLevel = Annotated[str | None, _option("The lowest level that means posit
 Probabilities = Annotated[Path | None, _option("A model's probabilities, by item and class.", "FILE")]
 Features = Annotated[Path | None, _option("A table of numbers that describe the items.", "FILE")]
 Format = Annotated[str | None, _option("The file's form, if it is not recognised; counts for votes by level.", "NAME")]
+Condition = Annotated[str | None, _option("The column of the modality or prompt.", "COLUMN")]
+Cluster = Annotated[str | None, _option("The column of the patient or document.", "COLUMN")]
+ItemData = Annotated[str | None, _option("Facts by item: a file, or columns of FILE.", "FILE")]
+AnnotatorData = Annotated[str | None, _option("Facts by annotator: a file, or columns of FILE.", "FILE")]
+Reference = Annotated[list[str] | None, _option("The annotators whose common judgement is the truth.", "A,B,...")]
 Quiet = Annotated[bool, typer.Option("--quiet", help="Show no progress.")]
 
 
@@ -123,6 +130,14 @@ def fit(
     features: Features = None,
     probabilities: Probabilities = None,
     format: Format = None,
+    condition: Condition = None,
+    cluster: Cluster = None,
+    item_data: ItemData = None,
+    annotator_data: AnnotatorData = None,
+    reference: Reference = None,
+    formula: Annotated[
+        list[str] | None, _option('For truth, skill or leniency, as in "skill ~ years". Repeat for more.', "TEXT")
+    ] = None,
     quiet: Quiet = False,
 ) -> None:
     """Fit a model, print a summary, and write consensus.csv, annotators.csv, fit.nc and report.html.
@@ -131,12 +146,14 @@ def fit(
     """
     _check_folder(out)
     for name in ("consensus.csv", "class_probabilities.csv", "annotators.csv", "fit.nc", "report.html"):
-        _check_not_input(out / name, file, Path(gold) if gold else None, features, probabilities)
+        _check_not_input(out / name, file, gold, features, probabilities, item_data, annotator_data)
     if target_accept is not None and method != "nuts":
         raise DataError(f"--target-accept is an option of the method nuts, not of {method}.")
     options = _given(context, "draws", "tune", "chains", "max_iter", "tol", "restarts", "accelerate")
     if target_accept is not None:
         options["sampler_options"] = {"target_accept": target_accept}
+    if formula:
+        options["formulas"] = _formulas(formula)
     chosen = _model(model, group, prevalence, deciding_level)
     data: Any = file
     if scheduler is not None or is_partitioned(file):
@@ -170,11 +187,21 @@ def inspect(
     format: Format = None,
     truth: Truth = None,
     deciding_level: DecidingLevel = None,
+    condition: Condition = None,
+    cluster: Cluster = None,
+    item_data: ItemData = None,
+    annotator_data: AnnotatorData = None,
+    reference: Reference = None,
 ) -> None:
     """Show how a file is understood: columns, scale, counts, overlap, and all that is dropped or merged."""
+    from bayes_annot.data.phrases import shown
     from bayes_annot.reading.describe import describe
 
-    print(describe(ba.read(file, **_read_options(context))))
+    data = ba.read(file, **_read_options(context))
+    print(describe(data))
+    with suppress(DataError):  # no two annotators share items, as the overlap has just shown
+        table = ba.inter_rater(data).rename(index=lambda name: shown(name).strip('"'))
+        print("\nAgreement, with 95% intervals\n" + indent(table.to_string(float_format="{:.3f}".format), "  "))
 
 
 @app.command()
@@ -193,6 +220,8 @@ def predict(
     features: Features = None,
     probabilities: Probabilities = None,
     format: Format = None,
+    condition: Condition = None,
+    item_data: ItemData = None,
 ) -> None:
     """Write the consensus of new items, from a saved fit."""
     from bayes_annot.data.phrases import counted
@@ -200,7 +229,7 @@ def predict(
 
     fit = _saved(fit)
     for path in filter(None, (out, class_probabilities)):
-        _check_not_input(path, fit, file, features, probabilities)
+        _check_not_input(path, fit, file, features, probabilities, item_data)
     if class_probabilities is not None and class_probabilities.resolve() == out.resolve():
         raise DataError(f"{out} cannot hold both tables. Give --class-probabilities another name.")
     fitted, options = ba.load(fit), _read_options(context)
@@ -217,11 +246,12 @@ def report(
     fit: SavedFit,
     out: Annotated[Path, _option("The HTML file to write.", "FILE")],
     title: Annotated[str | None, _option("The page's heading.", "TEXT")] = None,
+    by: Annotated[str | None, _option("The fact by item to give a leaderboard for.", "COLUMN")] = None,
 ) -> None:
     """Write a saved fit as one HTML page that needs no network."""
     fit = _saved(fit)
     _check_not_input(out, fit)
-    ba.load(fit).report(out, title=title)
+    ba.load(fit).report(out, title=title, by=by)
     print(f"Wrote {out}.")
 
 
@@ -243,6 +273,14 @@ def _model(name: str, groups: list[str] | None, prevalence: float | None, decidi
         raise DataError(f"--group and --prevalence belong to the model latent_trait, not {name}.")
     members = [[part.strip() for part in group.split(",")] for group in groups or []]
     return ba.LatentTrait(groups=members, prevalence=prevalence, deciding_level=deciding_level)
+
+
+def _formulas(texts: list[str]) -> dict[str, str]:
+    sides = [text.partition("~") for text in texts]
+    found = {left.strip(): right.strip() for left, _, right in sides}
+    if len(found) < len(texts) or not all(found.values()):
+        raise DataError('Give one --formula for each of truth, skill and leniency, as in --formula "skill ~ years".')
+    return found
 
 
 def _deliver(result: "Fit", out: Path | None) -> None:
@@ -276,13 +314,15 @@ def _given(context: typer.Context, *names: str) -> dict[str, Any]:
 
 def _read_options(context: typer.Context) -> dict[str, Any]:
     options = _given(context, "rating", "count", "duplicates", "gold", "positive", "features", "format", "bins")
-    options |= _given(context, "probabilities", "truth", "deciding_level")
+    options |= _given(context, "probabilities", "truth", "deciding_level", "condition", "cluster")
+    for name, text in _given(context, "item_data", "annotator_data").items():
+        options[name] = text if Path(text).exists() or len(names := _columns([text])) == 1 else names
     if "," in (positive := options.get("positive", "")):
         options["positive"] = positive.removesuffix(",").split(",")
     for name, columns in _given(context, "item", "annotator").items():
         names = _columns(columns)
         options[name] = names[0] if len(names) == 1 else names
-    for name, values in _given(context, "levels", "missing").items():
+    for name, values in _given(context, "levels", "missing", "reference").items():
         options[name] = [part.strip() for part in values[0].split(",")] if len(values) == 1 else list(values)
     if bins := options.get("bins"):
         options["bins"] = _bins(bins)
@@ -307,8 +347,8 @@ def _check_folder(out: Path) -> None:
         raise DataError(f"{existing} is a file, and --out takes a folder. Give another name.")
 
 
-def _check_not_input(out: Path, *inputs: Path | None) -> None:
-    if out.exists() and any(path and path.exists() and out.samefile(path) for path in inputs):
+def _check_not_input(out: Path, *inputs: Path | str | None) -> None:
+    if out.exists() and any(path and Path(path).exists() and out.samefile(path) for path in inputs):
         raise DataError(f"{out} is one of the inputs, and writing there would destroy it. Give --out another name.")
 
 

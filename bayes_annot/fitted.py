@@ -1,7 +1,7 @@
 """The result of every model and method."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from os import PathLike
 from pathlib import Path
@@ -16,10 +16,12 @@ from bayes_annot.models.base import Model
 from bayes_annot.reading.read import read_like
 from bayes_annot.results import consensus, storage, tables
 from bayes_annot.results.confusion import confusion_table
+from bayes_annot.results.effects import effect_table
 from bayes_annot.results.files import write_together
 from bayes_annot.results.lazy import all_groups
 from bayes_annot.results.notation import parameter_table
 from bayes_annot.results.record import Record
+from bayes_annot.results.scores import reported
 
 if TYPE_CHECKING:
     from bayes_annot.analysis.checks.findings import Findings
@@ -124,15 +126,34 @@ class Fit:
         """The share of positives as `estimate`, `low` and `high`. With several classes, a table of those by class."""
         return tables.prevalence_table(self._record, prob, scope, items)
 
+    def effects(self, prob: float = 0.95) -> pd.DataFrame:
+        """By formula and term, the coefficient: `estimate`, `low`, `high`, and the `probability` that it is above 0."""
+        return effect_table(self._record, prob)
+
+    def conditions(self, prob: float = 0.95, *, by: str = "condition") -> pd.DataFrame:
+        """The annotators' mean AUC (with classes, accuracy) under each condition, or each value of another fact."""
+        from bayes_annot.analysis.comparisons.conditions import mean_scores
+
+        return mean_scores(self._record, by, prob)
+
     def parameters(self, prob: float = 0.95) -> pd.DataFrame:
         """The estimates in the papers' notation, a row each: `parameter`, what it is of, `estimate`, `low`, `high`."""
         return parameter_table(self._record, prob)
 
-    def roc(self, prob: float = 0.95, annotators: Iterable[Any] | None = None) -> pd.DataFrame:
+    def roc(
+        self, prob: float = 0.95, annotators: Iterable[Any] | None = None, *, by: str | None = None
+    ) -> pd.DataFrame:
         """Operating points (`kind` "point": calling `threshold` and above positive) and curves (`kind` "curve").
 
         `fpr` and `tpr` are the false and true positive rates, with their bands in `_low` and `_high` columns.
+        `by="condition"`, or any other fact about annotators, gives the mean curve of each of its values instead.
         """
+        if by is not None:
+            from bayes_annot.analysis.comparisons.conditions import mean_curves
+
+            if annotators is not None:
+                raise DataError("by= averages over all annotators. Leave out annotators=.")
+            return mean_curves(self._record, by, prob)
         return tables.roc_table(self._record, prob, annotators)
 
     def predict(
@@ -166,6 +187,7 @@ class Fit:
             if fit.data.warnings:
                 kept += (f"Reading the ratings raised {len(fit.data.warnings)} warning(s), left out with them.",)
             fit = fit.with_run(warnings=kept, findings=tuple(found.without_items() for found in self.check()))
+            fit = replace(fit, model=fit.model.without_items(), groups=fit.groups | reported(fit))
         write_together({Path(path): partial(storage.write, fit, ratings=ratings)})
 
     def calibrate(self, gold: Any, *, positive: Any = None) -> "Fit":
@@ -177,11 +199,16 @@ class Fit:
 
         return Fit(calibrate(self._record, gold, positive))
 
-    def next_gold(self, n: int = 40) -> pd.DataFrame:
-        """The `n` items whose truth would teach the fit most, in the order in which to check them."""
-        from bayes_annot.analysis.calibration import next_gold
+    def next_gold(self, n: int = 40, *, by: Any = None, prob: float = 0.95) -> pd.DataFrame:
+        """The `n` items whose truth would teach the fit most, in the order in which to check them.
 
-        return next_gold(self._record, n)
+        `by` aims at the leaderboard `mean_by(by)`. `width` is then the mean width that its intervals are expected to
+        have once the items up to that row are checked.
+        """
+        from bayes_annot.analysis.calibration import next_gold
+        from bayes_annot.analysis.groups.leaderboard import next_gold_by
+
+        return next_gold(self._record, n) if by is None else next_gold_by(self._record, n, by, prob)
 
     def check(self) -> "Findings":
         """Reasons to doubt the fit, in plain words, each with its remedy."""
@@ -239,15 +266,20 @@ class Fit:
         *,
         readers: Literal["these", "any"] = "these",
         scope: Scope = "population",
+        by: str | None = None,
+        margin: float | None = None,
     ) -> pd.Series:
         """The AUC (or accuracy) of `a` less that of `b`, and the probability that `a` is better. Lists are averaged.
 
         With two lists paired reader by reader, such as two modalities, `readers="any"` speaks of readers at large.
         With gold for most items it resamples the items, so that the interval is paired.
+
+        With `by`, such as "condition", `a` and `b` are values of that fact about the annotators. `margin` adds
+        `non_inferior`: the probability that `a` is not worse by more than that.
         """
         from bayes_annot.analysis.comparisons.contrasts import contrast
 
-        return contrast(self._record, a, b, prob, readers, scope)
+        return contrast(self._record, a, b, prob, readers, scope, by, margin)
 
     def partial_auc(self, max_fpr: float = 0.2, prob: float = 0.95) -> pd.DataFrame:
         """By annotator, the area under the ROC curve up to this false positive rate."""
@@ -260,6 +292,25 @@ class Fit:
         from bayes_annot.analysis.comparisons.operating import sensitivity
 
         return sensitivity(self._record, specificity, prob)
+
+    def operating_point(self, level: Any, prob: float = 0.95) -> pd.DataFrame:
+        """By annotator: `sensitivity`, `specificity`, `ppv` and `npv` if this level and those above are positive.
+
+        `level` is on your own scale, whatever the bins. Where annotators' units differ, map each one to a level.
+        """
+        from bayes_annot.analysis.comparisons.operating_point import operating_point
+
+        return operating_point(self._record, level, prob)
+
+    def mean_by(self, groups: Any, prob: float = 0.95, *, bias: float = 0.45) -> pd.DataFrame:
+        """A leaderboard: the pass rate or mean grade of each group of the items in hand, best first.
+
+        `groups` is a column of `item_data`, or as in `prevalence_by`, and so is `bias`. Beside `estimate`, `low` and
+        `high` are the `rank` with its interval, and in `beats_<group>` the chance of being above each other group.
+        """
+        from bayes_annot.analysis.groups.leaderboard import mean_by
+
+        return mean_by(self._record, groups, prob, bias)
 
     def prevalence_by(self, groups: Any, prob: float = 0.95, *, bias: float = 0.45) -> pd.DataFrame:
         """The share of positives in each group of the items in hand. `groups` gives each item's group.
@@ -311,11 +362,14 @@ class Fit:
 
         return next_ratings(self._record, budget, annotators, candidates, per_annotator)
 
-    def report(self, path: str | PathLike[str], *, title: str | None = None) -> None:
-        """Write one HTML page that needs no network."""
+    def report(self, path: str | PathLike[str], *, title: str | None = None, by: str | None = None) -> None:
+        """Write one HTML page that needs no network.
+
+        `by` is the column of `item_data` to give a leaderboard for. By default it is "system" or "model", if present.
+        """
         from bayes_annot.report.page import write_report
 
-        write_report(self._record, path, title)
+        write_report(self._record, path, title, by)
 
     def _repr_html_(self) -> str:
         from bayes_annot.report.notebook import as_html

@@ -41,7 +41,7 @@ def calibrate(fit: Record, gold: Any, positive: Any) -> Record:
     draws = with_derived(model, fit.draws | link, design)
     groups = as_groups(model, draws, design.layout, data, fit.groups["posterior"].sizes["chain"])
     mean = {name: value.mean(axis=0) for name, value in draws.items()}
-    record = Record(model, data, design.layout, data.annotators, fit.groups | groups, fit.run).with_design(design)
+    record = Record.of(model, data, design, fit.groups | groups, fit.run)
     size = fit.run.size | {"gold": int(design.weight[design.gold != UNKNOWN].sum())}
     record = record.with_run(size=size, calibrated=True, log_likelihood=model.expect(mean, design).log_likelihood)
     return with_warnings(record, fit.run.reason)

@@ -71,6 +71,15 @@ class Ratings:
     probabilities: FloatArray | None = None
     """(item, class): a model's, with a column for each level or two for negative and positive. NaN where none."""
 
+    item_data: pd.DataFrame | None = None
+    """Facts about the items, indexed by `items`."""
+    annotator_data: pd.DataFrame | None = None
+    """Facts about the annotators, indexed by `annotators`. With conditions it has `reader` and `condition`."""
+    reference: tuple[Label, ...] = ()
+    """The annotators whose common judgement is the truth."""
+    covariates: FloatArray | None = None
+    """(item, term): in the ratings of a fit with a formula for the truth, that formula's standardised terms."""
+
     def __post_init__(self) -> None:
         for codes in (self.item_codes, self.annotator_codes, self.level_codes):
             codes.setflags(write=False)
@@ -79,6 +88,32 @@ class Ratings:
     def levels(self) -> list[Label]:
         """The scale, from most negative to most positive."""
         return list(self.scale.levels)
+
+    @property
+    def condition(self) -> pd.Series | None:
+        """By annotator, the modality or prompt that they rated under."""
+        return self.annotator_facts.get("condition") if "condition" in self.options else None
+
+    @property
+    def cluster(self) -> pd.Series | None:
+        """By item, the patient or document that it belongs to."""
+        return self.item_facts.get("cluster") if "cluster" in self.options else None
+
+    @property
+    def cluster_codes(self) -> IntArray:
+        """(item,): without clusters, each item is its own."""
+        return np.arange(len(self.items)) if self.cluster is None else pd.factorize(self.cluster)[0]
+
+    @property
+    def item_facts(self) -> pd.DataFrame:
+        """`item_data`, or a table with no columns."""
+        return pd.DataFrame(index=self.items) if self.item_data is None else self.item_data
+
+    @property
+    def annotator_facts(self) -> pd.DataFrame:
+        """`annotator_data`, with the column `reference` if some annotators are."""
+        facts = pd.DataFrame(index=self.annotators) if self.annotator_data is None else self.annotator_data
+        return facts.assign(reference=facts.index.isin(self.reference)) if self.reference else facts
 
     @property
     def is_anonymous(self) -> bool:

@@ -28,5 +28,7 @@ def take_items(data: Ratings, chosen: IntArray) -> Ratings:
         gold=gold,
         positions=None if data.positions is None else data.positions[chosen],
         probabilities=None if data.probabilities is None else data.probabilities[chosen],
+        item_data=None if data.item_data is None else data.item_data.iloc[chosen].reset_index(drop=True),
+        covariates=None if data.covariates is None else data.covariates[chosen],
         features=features and replace(features, values=features.values[chosen]),
     )

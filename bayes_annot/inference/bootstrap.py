@@ -1,4 +1,4 @@
-"""Refits on items drawn with replacement."""
+"""Refits on items, or whole clusters of them, drawn with replacement."""
 
 from concurrent.futures import Executor
 from functools import partial
@@ -34,7 +34,11 @@ def refits(
 
 def _refit(model: Model, data: Ratings, options: EMOptions, with_prior: bool, seed: int, k: int) -> tuple[Draws, bool]:
     rng = np.random.default_rng([seed, k])
-    design = model.design(take_items(data, rng.integers(len(data.items), size=len(data.items))))
+    cluster = data.cluster_codes
+    items = rng.integers(cluster.max() + 1, size=cluster.max() + 1)
+    if data.cluster is not None:
+        items = np.arange(len(cluster)).repeat(np.bincount(items, minlength=len(items))[cluster])
+    design = model.design(take_items(data, items))
     optimum = optimise(model, InMemory(design), options, with_prior=with_prior, seed=seed)
     draws = optimum.draws | model.link_draws(optimum.draws, design, rng)
     return take_draws(draws, rng.integers(n_draws(draws), size=1)), optimum.converged

@@ -122,4 +122,4 @@ class Job:
             read_options=dict(data.options),
         )
         groups = as_groups(model, with_derived(model, draws, design), design.layout, data, chains)
-        return Record(model, data, design.layout, data.annotators, groups, run).with_design(design)
+        return Record.of(model, data, design, groups, run)

@@ -13,7 +13,7 @@ from bayes_annot.errors import DataError
 from bayes_annot.models.design import Design, Layout, binary_design
 from bayes_annot.models.draws import Dims, Draws, Parameters
 
-type Terms = tuple[FloatArray, FloatArray]
+type KernelTerms = tuple[FloatArray, FloatArray]
 """What the kernel needs: the log prior by (group, state), and the log table by (annotator, state, level)."""
 type Notation = dict[str, tuple[tuple[str, ...], FloatArray]]
 """By symbol, the dimensions of a parameter and its draws."""
@@ -103,6 +103,23 @@ class Model(ABC):
         """The method that it is fitted by, when this one is asked for."""
         return asked
 
+    def for_study(self, data: Ratings, *, with_prior: bool = True) -> tuple[Ratings, Self]:
+        """The ratings and the model, each with what formulas and the study's structure add."""
+        if data.reference:
+            raise DataError(
+                f'The model "{self.name}" would let other annotators outvote the reference. For a truth that is binary '
+                "or a grade, leave out the model. For classes, give the labels that the reference agrees on as gold."
+            )
+        return data if data.covariates is None else replace(data, covariates=None), self
+
+    def without_items(self) -> Self:
+        """The model, with nothing in it that came from single items."""
+        return self
+
+    def with_formulas(self, formulas: Any) -> Self:
+        remedy = "Its features take their place" if self.uses_features else "Leave out the model"
+        raise DataError(f'The model "{self.name}" takes no formulas. {remedy}.')
+
     def resolved(self, annotators: pd.Index, ratings_per_item: float) -> Self:
         """The model, with any option that depends on the data filled in."""
         return self
@@ -158,7 +175,7 @@ class Model(ABC):
     def notation(self, draws: Draws, layout: Layout) -> Notation:
         """The parameters as the model's paper writes them. The draws include those that are derived."""
 
-    def kernel_terms(self, parameters: Parameters, layout: Layout) -> Terms | None:
+    def kernel_terms(self, parameters: Parameters, layout: Layout) -> KernelTerms | None:
         """For a model whose E-step is one run of the kernel. Laplace's method is much faster with them."""
         return None
 

@@ -40,6 +40,7 @@ class DawidSkene(Composed):
     mix_up: Pooled = Pooled(0.0, 1.0, 0.5)
 
     name: ClassVar = "dawid_skene"
+    roles: ClassVar = ("truth", "skill")
     has_free_tables: ClassVar = True
 
     def __post_init__(self) -> None:
@@ -62,7 +63,7 @@ class DawidSkene(Composed):
 
     def oriented(self, draws: Draws, layout: Layout) -> Draws:
         """Name the classes of an ML fit so that they agree most with the labels."""
-        if layout.has_gold or layout.has_probabilities or is_pooled(draws):
+        if layout.has_gold or layout.has_probabilities or is_pooled(draws) or self.terms:
             return draws
         agreement = np.einsum("j,dc,djck->dck", layout.n_ratings, draws["prevalence"], draws["confusion"])
         order = np.array([_best_names(table) for table in agreement])

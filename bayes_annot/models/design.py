@@ -75,6 +75,9 @@ class Design:
     probabilities: FloatArray | None = None
     """(row, class): a classifier's, or NaN. Each item then has a row to itself."""
 
+    covariates: FloatArray | None = None
+    """(row, term): as `Ratings.covariates`."""
+
     @property
     def n_rows(self) -> int:
         return len(self.weight)
@@ -99,6 +102,7 @@ class Design:
             vote=self.vote[rows],
             position=None if self.position is None else self.position[rows],
             probabilities=None if self.probabilities is None else self.probabilities[rows],
+            covariates=None if self.covariates is None else self.covariates[rows],
             row=np.arange(len(weight), dtype=np.int32),
         )
 
@@ -220,6 +224,7 @@ def _design(
     gold = np.full(len(weight), UNKNOWN, dtype=np.int32) if gold is None else gold
     layout = Layout(scale, classes, usage, bool((gold != UNKNOWN).any()), bool((vote != vote[0]).any()))
     design = Design(layout, counts, weight, gold, vote, np.arange(len(weight), dtype=np.int32), position=data.positions)
+    design = replace(design, covariates=data.covariates)
     if data.probabilities is not None:
         layout = replace(layout, has_probabilities=bool(np.isfinite(data.probabilities).any()))
         return replace(design, layout=layout, probabilities=_by_class(data, data.probabilities, scale, len(classes)))
@@ -240,8 +245,11 @@ def _by_class(data: Ratings, probabilities: FloatArray, scale: Scale, n_classes:
 
 
 def _collapsed(design: Design) -> Design:
-    """Merge items with the same ratings and gold."""
-    if (alike := distinct_rows(design.counts, design.gold)) is None:
+    """Merge items with the same ratings, gold and covariates."""
+    group = design.gold
+    if design.covariates is not None:
+        group = np.unique(np.c_[group, design.covariates], axis=0, return_inverse=True)[1]
+    if (alike := distinct_rows(design.counts, group)) is None:
         return design
     row, member = alike
     weight = np.bincount(row).astype(float)

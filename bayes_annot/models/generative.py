@@ -62,7 +62,8 @@ class Generative(Model):
         """
         if not isinstance(data, Ratings):
             raise DataError(f"to_pymc takes Ratings, not a {type(data).__name__}. Pass it ba.read(...) of that.")
-        model = self.resolved(data.annotators, len(data) / len(data.items))
+        data, model = self.for_study(data)
+        model = model.resolved(data.annotators, len(data) / len(data.items))
         return model.add_to_graph(data, model.design(data), prevalence, evidence)
 
     def add_to_graph(self, data: Ratings, design: Design, prevalence: Any = None, evidence: Any = None) -> Any:
@@ -100,7 +101,9 @@ class Generative(Model):
         """
         rng = np.random.default_rng(seed)
         blank = blank_study(n_items, n_annotators, n_levels, ratings_per_item, rng)
-        return self.resolved(blank.annotators, len(blank) / n_items).fill(blank, parameters or {}, rng)
+        return (
+            self.for_study(blank)[1].resolved(blank.annotators, len(blank) / n_items).fill(blank, parameters or {}, rng)
+        )
 
     def fill(self, blank: Ratings, given: Mapping[str, ArrayLike], rng: np.random.Generator) -> Simulation:
         """Draw the truth and the ratings of a study whose items and annotators are those of `blank`."""

@@ -4,22 +4,26 @@ P(ratings, truth of an item) = Σ_state P(state) P(truth | state) Π_ratings P(l
 """
 
 from abc import abstractmethod
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from copy import copy
+from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, Self
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from bayes_annot.arrays import FloatArray, IntArray
 from bayes_annot.data.ratings import UNKNOWN
-from bayes_annot.models.base import Expectations, Model, Notation, Terms
+from bayes_annot.models.base import Expectations, KernelTerms, Model, Notation
 from bayes_annot.models.design import Design, Layout, item_log_weight
 from bayes_annot.models.draws import Dims, Draws, Parameters, marked, n_draws
 from bayes_annot.models.parts import trust
+from bayes_annot.models.parts.formulas import Terms
 from bayes_annot.models.parts.hierarchy import HIERARCHY_DIMS
 from bayes_annot.models.parts.links import Identity, Link
+from bayes_annot.models.parts.populations import Populations
+from bayes_annot.models.parts.predictors import Predictors
 from bayes_annot.models.parts.responses import Response
 from bayes_annot.models.parts.states import States
 from bayes_annot.numerics.backend import NUMPY, Array, Backend
@@ -34,10 +38,25 @@ class Parts:
 
     def __init__(self, states: States, response: Response, link: Link | None = None) -> None:
         self.states, self.response, self.link = states, response, link or Identity(states.size)
+        self.predictors = Predictors(response.hierarchy, {})
+        self.populations: Populations | None = None
+
+    def regressed(self, terms: Mapping[str, Terms]) -> Self:
+        """The parts, once they have the terms of the formulas."""
+        kinds = {self.response.kind_for(role): own for role, own in terms.items() if role != "truth"}
+        self.predictors = Predictors(self.response.hierarchy, {kind: own for kind, own in kinds.items() if kind})
+        self.populations = Populations(self.states, terms["truth"]) if "truth" in terms else None
+        return self
+
+    def with_priors_of(self, states: States, response: Response) -> Self:
+        other = copy(self)
+        other.states, other.response = states, response
+        return other
 
     @cached_property
     def dims(self) -> Dims:
-        return self.states.dims | self.response.parameter_dims | self.link.dims | HIERARCHY_DIMS | MARKS
+        of_formulas = self.predictors.dims | (self.populations.dims if self.populations else {})
+        return self.states.dims | self.response.parameter_dims | self.link.dims | HIERARCHY_DIMS | MARKS | of_formulas
 
     def log_joint(self, parameters: Parameters, xp: Backend = NUMPY) -> Array:
         """(..., class, state)"""
@@ -63,12 +82,15 @@ _LAST: WeakKeyDictionary[Layout, tuple[Model, Parts]] = WeakKeyDictionary()
 
 @dataclass(frozen=True)
 class Mixture(Model):
+    terms: dict[str, Terms] = field(default_factory=dict, kw_only=True, repr=False, compare=False)
+    """By role, what each formula came to. Fitting fills it in."""
+
     @abstractmethod
     def compose(self, layout: Layout) -> Parts: ...
 
     def parts(self, layout: Layout) -> Parts:
         if (last := _LAST.get(layout)) is None or last[0] is not self:
-            last = _LAST[layout] = self, self.compose(layout)
+            last = _LAST[layout] = self, self.compose(layout).regressed(self.terms)
         return last[1]
 
     def dims(self, layout: Layout) -> Dims:
@@ -80,9 +102,9 @@ class Mixture(Model):
     def start(self, design: Design, attempt: int, seed: int) -> Expectations:
         return self._counted(None, design, -np.inf, self.parts(design.layout).states.start(design, attempt, seed))
 
-    def kernel_terms(self, parameters: Parameters, layout: Layout) -> Terms | None:
+    def kernel_terms(self, parameters: Parameters, layout: Layout) -> KernelTerms | None:
         parts = self.parts(layout)
-        if not parts.response.is_independent or layout.has_probabilities:
+        if not parts.response.is_independent or layout.has_probabilities or parts.populations:
             return None
         return parts.log_prior(parameters), parts.response.log_table(parameters)
 
@@ -94,9 +116,11 @@ class Mixture(Model):
         rows, by_class = self._of_class(parameters, design, 0)
         scores[rows] += link.by_state(parameters, by_class)
         by_row, responsibility = normalise(scores)
-        of_trust = self._trust_counts(parameters, design, responsibility)
+        of_items = self._trust_counts(parameters, design, responsibility)
+        if (populations := self.parts(design.layout).populations) and design.covariates is not None:
+            of_items |= populations.counts(parameters, design.covariates, design.weight, responsibility)
         found = self._counted(parameters, design, float(design.weight @ by_row), responsibility)
-        return Expectations(found.log_likelihood, found.counts | of_trust)
+        return Expectations(found.log_likelihood, found.counts | of_items)
 
     def item_log_likelihood(self, draws: Draws, design: Design) -> FloatArray:
         scores, link = self._scores(draws, design), self.parts(design.layout).link
@@ -149,6 +173,8 @@ class Mixture(Model):
         scores += parts.states.log_weights(parameters)
         if (looks := trust.of_looks(parameters, design)) is not None:
             scores += np.moveaxis(np.log(looks @ parts.link.apparent), -2, 0)
+        if parts.populations and design.covariates is not None:
+            scores += np.moveaxis(parts.populations.log_ratio(parameters, design.covariates), -2, 0)
         return scores
 
     def _trust_counts(self, parameters: Parameters, design: Design, states: FloatArray) -> dict[str, FloatArray]:

@@ -18,7 +18,7 @@ LONGEST_STEP = 1.5
 
 @dataclass(frozen=True, eq=False)
 class NewtonSolver:
-    """The vector is the annotators' effects, their typical value, the states' numbers, and the link's coordinates.
+    """The vector is the annotators' effects, their typical value and its formulas, the states' numbers, and the link's.
 
     Effects are pooled if `spread` is given. The link is left at its centre unless something speaks of it, and keeps
     its prior even under maximum likelihood.
@@ -39,11 +39,11 @@ class NewtonSolver:
 
     def flat(self) -> Self:
         parts = self.parts
-        return replace(self, parts=Parts(parts.states.flat(), parts.response.flat(), parts.link), spread=None)
+        return replace(self, parts=parts.with_priors_of(parts.states.flat(), parts.response.flat()), spread=None)
 
     def with_jacobian(self) -> Self:
         """The solver of the density of the vector itself, which is the one that Laplace's method approximates."""
-        return replace(self, parts=Parts(self.parts.states.with_jacobian(), self.parts.response, self.parts.link))
+        return replace(self, parts=self.parts.with_priors_of(self.parts.states.with_jacobian(), self.parts.response))
 
     @property
     def blocks(self) -> tuple[int, int]:
@@ -62,9 +62,20 @@ class NewtonSolver:
     def split(self, x: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray, FloatArray]:
         """Views of the four parts of vectors along the last axis."""
         n, size = self.blocks
-        effects, rest = x[..., : n * size].reshape(*x.shape[:-1], n, size), x[..., (n + 1) * size :]
+        effects = x[..., : n * size].reshape(*x.shape[:-1], n, size)
+        rest = x[..., (n + 1) * size + len(self.parts.predictors.sd) :]
         n_free = self.parts.states.n_free
         return effects, x[..., n * size : (n + 1) * size], rest[..., :n_free], rest[..., n_free:]
+
+    def coefficients(self, x: FloatArray) -> FloatArray:
+        """Those of the formulas for skill and leniency, which follow the typical values."""
+        n, size = self.blocks
+        return x[..., (n + 1) * size :][..., : len(self.parts.predictors.sd)]
+
+    def deviations(self, x: FloatArray) -> FloatArray:
+        """(annotator, effect): from what the hierarchy expects of each."""
+        effects, typical, _, _ = self.split(x)
+        return effects - typical - self.parts.predictors.shift(self.coefficients(x))
 
     def parameters(self, x: FloatArray) -> Parameters:
         (effects, typical, own, point), link = self.split(x), self.parts.link
@@ -72,6 +83,7 @@ class NewtonSolver:
         if self.spread is not None:
             spread = np.broadcast_to(self.spread, (*x.shape[:-1], len(self.spread)))
             found |= {"effects": effects, "typical": typical, "spread": spread}
+            found |= self.parts.predictors.parameters(self.coefficients(x))
         if not self.fits_link:
             return found | link.parameters(found, np.zeros((*x.shape[:-1], len(link.sd))))
         return found | {"link": (point - link.centre(found)) / link.sd} | link.at(point, found)
@@ -79,7 +91,8 @@ class NewtonSolver:
     def begin(self, expected: Expectations) -> FloatArray:
         cells, states = expected.counts["cells"], expected.counts["groups"].sum(axis=0)
         effects, own = self.parts.response.guess(cells), np.zeros(self.parts.states.n_free)
-        x = np.concatenate([effects.ravel(), effects.mean(axis=0), self.parts.states.improved(own, states)])
+        typical = np.r_[effects.mean(axis=0), np.zeros(len(self.parts.predictors.sd))]
+        x = np.concatenate([effects.ravel(), typical, self.parts.states.improved(own, states)])
         for _ in range(4):
             x = self._improved_effects(x, cells)
         return np.r_[x, self.parts.link.centre(replace(self, fits_link=False).parameters(x))] if self.fits_link else x
@@ -101,19 +114,21 @@ class NewtonSolver:
         return self._improved_rest(next((trial for trial in trials if objective(trial) >= before), x), groups)
 
     def log_prior(self, x: FloatArray) -> float:
-        (effects, typical, own, _), prior = self.split(x), self.parts.response.hierarchy
+        (_, typical, own, _), prior = self.split(x), self.parts.response.hierarchy
         found = self.parts.states.objective(own, 0)[0] + float(self._coupling(x))
         if self.spread is None:
             return found
-        squares = ((effects - typical) ** 2 @ self.precision).sum() + (((typical - prior.mean) / prior.sd) ** 2).sum()
+        squares = (self.deviations(x) ** 2 @ self.precision).sum() + (((typical - prior.mean) / prior.sd) ** 2).sum()
+        squares += self.coefficients(x) ** 2 @ self.parts.predictors.sd**-2
         return found - float(squares) / 2
 
     def prior_gradient(self, x: FloatArray) -> FloatArray:
         (effects, typical, _, _), response = self.split(x), self.parts.response
-        pull, prior = self.precision * (effects - typical), response.hierarchy
+        pull, prior = self.precision * self.deviations(x), response.hierarchy
         by_effects = self._tilt(x) - pull + (response.linearise(effects, self._imagined(x))[0] if self.known else 0)
         by_typical = pull.sum(axis=0) - (self.spread is not None) * (typical - prior.mean) / prior.sd**2
-        return np.concatenate([by_effects.ravel(), by_typical, self._rest_slopes(x)])
+        by_coefficients = self.parts.predictors.slopes(pull) - self.coefficients(x) / self.parts.predictors.sd**2
+        return np.concatenate([by_effects.ravel(), by_typical, by_coefficients, self._rest_slopes(x)])
 
     def gradient(self, x: FloatArray, expected: Expectations) -> FloatArray:
         (effects, _, own, _), states, last = self.split(x), self.parts.states, self._last[:]
@@ -130,10 +145,10 @@ class NewtonSolver:
     def with_fitted_spreads(self, x: FloatArray, expected: Expectations) -> tuple[Self, float]:
         if self.spread is None:
             return self, 0.0
-        (effects, typical, _, _), response = self.split(x), self.parts.response
+        effects, response = self.split(x)[0], self.parts.response
         cells = expected.counts["cells"] + (self._imagined(x) if self.known else 0)
         variance = response.linearise(effects, cells)[1].variances(self.precision)
-        spread = response.hierarchy.fitted_spread(effects - typical, variance, self.spread)
+        spread = response.hierarchy.fitted_spread(self.deviations(x), variance, self.spread)
         spread = np.where([name in response.held for name in response.hierarchy.kinds], self.spread, spread)
         return replace(self, spread=spread), float(np.abs(np.log(spread / self.spread)).max())
 
@@ -147,14 +162,15 @@ class NewtonSolver:
         """The vector after one step of the effects and typical effects. `tilt` is a further linear term."""
         (effects, typical, _, _), response = self.split(x), self.parts.response
         precision, tilt = self.precision, np.broadcast_to(tilt, effects.shape)
+        centre = effects - self.deviations(x)
 
         def objective(trial: FloatArray, who: IntArray | slice) -> FloatArray:
             fit = np.einsum("jsk,jsk->j", counts[who], response.log_table(response.of(who).at(trial)))
-            return fit - (trial - typical) ** 2 @ precision / 2 + np.einsum("je,je->j", tilt[who], trial)
+            return fit - (trial - centre[who]) ** 2 @ precision / 2 + np.einsum("je,je->j", tilt[who], trial)
 
         gradient, information = response.linearise(effects, counts)
         self._last[:] = x, counts, gradient
-        gradient = gradient + tilt - precision * (effects - typical)
+        gradient = gradient + tilt - precision * (effects - centre)
         step = information.solve(precision + DAMPING, gradient)
         step /= np.maximum(np.abs(step).max(axis=1, keepdims=True) / LONGEST_STEP, 1)
         effects, before = effects.copy(), objective(effects, slice(None))
@@ -170,6 +186,7 @@ class NewtonSolver:
             prior = response.hierarchy
             weight = len(effects) * precision + prior.sd**-2
             typical = (precision * effects.sum(axis=0) + prior.mean / prior.sd**2) / weight
+            typical = np.r_[typical, self.parts.predictors.fitted(effects, precision)]
         return np.concatenate([effects.ravel(), typical, x[effects.size + len(typical) :]])
 
     def _coupling(self, x: FloatArray) -> FloatArray:

@@ -7,16 +7,20 @@ from bayes_annot.plots.items import consensus, reliability
 from bayes_annot.plots.latent import densities, thresholds
 from bayes_annot.plots.replicates import predictive
 from bayes_annot.plots.scores import annotators
+from bayes_annot.plots.studies import conditions, leaderboard, reference
 from bayes_annot.plots.usage import scale_use
 
 __all__ = [
     "annotators",
+    "conditions",
     "confusion",
     "consensus",
     "densities",
     "expertise",
+    "leaderboard",
     "predictive",
     "prevalence",
+    "reference",
     "reliability",
     "roc",
     "scale_use",

@@ -48,6 +48,9 @@ class Entries:
     spare: pd.DataFrame | None = None
     """The unused columns by row number, one of which may explain why ratings are repeated."""
     options: Mapping[str, Any] = field(default_factory=dict)
+    item_data: pd.DataFrame | None = None
+    annotator_data: pd.DataFrame | None = None
+    reference: tuple[Label, ...] = ()
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
 

@@ -17,6 +17,7 @@ from bayes_annot.data.values import as_list, key, parsed
 from bayes_annot.errors import DataError
 from bayes_annot.reading.assemble import assemble
 from bayes_annot.reading.entries import Entries
+from bayes_annot.reading.facts import FACT_OPTIONS, fact_columns, with_columns, with_facts
 from bayes_annot.reading.features import with_features
 from bayes_annot.reading.formats import arrays, format_name, open_ratings
 from bayes_annot.reading.gold import add_gold, carried_over, oriented
@@ -51,6 +52,11 @@ def read(
     probabilities: Any = None,
     truth: str | None = None,
     deciding_level: Label = None,
+    condition: Label = None,
+    cluster: Label = None,
+    item_data: Any = None,
+    annotator_data: Any = None,
+    reference: Sequence[Label] | None = None,
 ) -> Ratings:
     """Read ratings from a file, a DataFrame, or a 2-D array or DataArray of items by annotators.
 
@@ -89,6 +95,14 @@ def read(
         What is to be found: "binary", "grade" or "class". Left out, `fit` goes by the scale and the gold.
     deciding_level
         The lowest level that means positive. It makes the truth binary, and cuts gold that is graded.
+    condition
+        The column of the modality or prompt. Each reader counts as one annotator under each, "reader/condition".
+    cluster
+        The column of the patient or document that each item belongs to, in the ratings' table or in `item_data`.
+    item_data, annotator_data
+        Facts for formulas and leaderboards: a DataFrame indexed by id, a path, or columns of the ratings' table.
+    reference
+        The annotators whose common judgement is the truth. The others cannot outvote them.
 
     Raises
     ------
@@ -97,7 +111,8 @@ def read(
     """
     truth = asked_truth(truth, deciding_level, positive, bins)
     options = {"item": item, "annotator": annotator, "rating": rating, "count": count, "format": format}
-    entries, gold = _entries(source, options, gold, duplicates, levels)
+    facts = dict(zip(FACT_OPTIONS, (condition, cluster, item_data, annotator_data, reference), strict=True))
+    entries, gold, facts = _entries(source, options, gold, facts, duplicates, levels)
     is_again = isinstance(source, Ratings)
     if is_again:
         missing = [*source.scale.missing, *as_list(missing)]
@@ -114,6 +129,7 @@ def read(
     extras = {"gold": gold, "positive": positive, "features": features, "probabilities": probabilities}
     is_open = levels is None and (is_again or stated is None)
     data = _with_extras(data, source, entries.gold, extras, truth, deciding_level, may_add_levels=is_open)
+    data = with_facts(data, entries, facts)
     warn_all(data.warnings)
     return data
 
@@ -131,11 +147,12 @@ def as_ratings(source: Any, options: Mapping[str, Any]) -> Ratings:
 def read_like(source: Any, scale: Scale, options: Mapping[str, Any], **read_options: Any) -> Ratings:
     """Read new ratings on an earlier reading's scale, and with its `options` where the source has those columns."""
     given = {name: value for name, value in read_options.items() if value is not None}
-    if unknown := given.keys() - {*_COLUMN_OPTIONS, *_EXTRAS, "missing", "duplicates"}:
+    if unknown := given.keys() - {*_COLUMN_OPTIONS, *_EXTRAS, *FACT_OPTIONS, "missing", "duplicates"}:
         raise DataError(f"{listed(sorted(unknown))} cannot be set for new data, which takes the scale of the fit.")
     duplicates = given.get("duplicates", options.get("duplicates", "keep"))
     columns = {name: given[name] for name in _COLUMN_OPTIONS if name in given}
-    entries, gold = _entries(source, columns, given.get("gold"), duplicates, scale.levels, earlier=options)
+    facts = {name: given.get(name) for name in FACT_OPTIONS}
+    entries, gold, facts = _entries(source, columns, given.get("gold"), facts, duplicates, scale.levels, options)
     scale = replace(scale, missing=(*scale.missing, *map(parsed, as_list(given.get("missing")))))
     data = assemble(entries, partial(apply_scale, scale=scale), duplicates)
     of_truth = ("truth", *CUT_OPTIONS)
@@ -144,6 +161,7 @@ def read_like(source: Any, scale: Scale, options: Mapping[str, Any], **read_opti
     data = _with_extras(data, source, entries.gold, {name: given.get(name) for name in _EXTRAS} | {"gold": gold})
     if len(scale.levels) == 2 and data.scale.levels[0] != scale.levels[0]:
         raise DataError(f"{option('positive')} cannot turn over the scale of the fit, {listed(scale.levels)}.")
+    data = with_facts(data, entries, facts)
     warn_all(data.warnings)
     return data
 
@@ -152,25 +170,46 @@ def _entries(
     source: Any,
     options: dict[str, Any],
     gold: Any,
+    facts: dict[str, Any],
     duplicates: str,
     levels: Sequence[Label] | None,
     earlier: Mapping[str, Any] | None = None,
-) -> tuple[Entries, Any]:
-    """The source's entries, and the gold unless it was one of the source's columns."""
+) -> tuple[Entries, Any, dict[str, Any]]:
+    """The source's entries, and the gold and the facts unless they were among the source's columns."""
     if duplicates not in POLICIES:
         raise DataError(f"duplicates must be one of {listed(POLICIES)}, not {shown(duplicates)}.")
     if options.get("format") is not None:
         options = {**options, "format": format_name(options["format"])}
+    if facts["condition"] is not None and (isinstance(source, Ratings) or arrays.is_array(source)):
+        raise DataError(f"{option('condition')} names a column, so it needs the table or file that has that column.")
     if isinstance(source, Ratings):
-        return _own_entries(source), gold
+        return _own_entries(source), gold, facts
     is_counted = (options.get("format") or (earlier or {}).get("format")) == "counts"
     if arrays.is_array(source) and not is_counted:
-        return arrays.entries(source, options), gold
+        return arrays.entries(source, options), gold, facts
     if arrays.is_array(source):
         source, options = arrays.counts_frame(source, levels), options | {"format": "counts"}
     table = open_ratings(source, options.get("format"))
     column, gold = _gold_column(table, gold)
-    return table_entries(table, applicable(table, earlier or {}) | options | {"gold": column}), gold
+    options = applicable(table, earlier or {}) | options | {"gold": column}
+    given = {name: value for name, value in facts.items() if value is not None}
+    before = {name: value for name, value in (earlier or {}).items() if name in FACT_OPTIONS}
+    before = {name: value for name, value in before.items() if None not in map(table.lookup, as_list(value))}
+    if not (columns := fact_columns(table, options | before | given)):
+        return table_entries(table, options), gold, facts
+    entries = with_columns(_without_facts(table, options, columns), table, columns)
+    return entries, gold, {name: value for name, value in facts.items() if name not in columns}
+
+
+def _without_facts(table: Table, options: dict[str, Any], columns: Mapping[str, list[Label]]) -> Entries:
+    """The entries, from the other columns. A fact may also be part of the item's or the annotator's id."""
+    annotator = [
+        name for name in as_list(options.get("annotator")) if table.lookup(name) not in columns.get("condition", [])
+    ]
+    named = [table.lookup(name) for name in (*as_list(options.get("item")), *annotator)]
+    aside = [name for names in columns.values() for name in names if name not in named]
+    rest = replace(table, cells=table.cells.loc[:, ~table.cells.columns.isin(aside)])
+    return table_entries(rest, options | {"annotator": annotator or None})
 
 
 def _gold_column(table: Table, gold: Any) -> tuple[Label, Any]:
@@ -191,6 +230,9 @@ def _own_entries(data: Ratings) -> Entries:
         pd.RangeIndex(len(data)),
         row_word="rating",
         options=data.options,
+        item_data=data.item_data,
+        annotator_data=data.annotator_data,
+        reference=data.reference,
     )
 
 

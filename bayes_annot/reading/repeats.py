@@ -70,6 +70,7 @@ def _conditions(entries: Entries) -> list[str]:
             both = [*as_list(entries.options.get("annotator")), name]
             return [
                 f"Ratings of an item by the same annotator differ in the column {shown(name)}, and are taken as "
-                f"repeat readings. To tell them apart, pass {option('annotator', both)}, or add it to {option('item')}."
+                f"repeat readings. If it is a modality or prompt, pass {option('condition', name)}. Otherwise pass "
+                f"{option('annotator', both)}, or add it to {option('item')}."
             ]
     return []

@@ -41,6 +41,9 @@ class Trust:
 
 def who_rated(fit: Record) -> str:
     is_anonymous = fit.data is not None and fit.data.is_anonymous
+    if fit.conditions is not None:
+        readers, conditions = fit.conditions.nunique()
+        return f"{counted(readers, 'reader')} under {counted(conditions, 'condition')}"
     return "anonymous voters" if is_anonymous else counted(len(fit.annotator_ids), "annotator")
 
 
@@ -184,6 +187,8 @@ def _basis(fit: Record) -> str:
     n_gold, n = fit.run.size["gold"], fit.run.size["items"]
     if n_gold == n:
         return "The truth of every item was known."
+    if fit.study.reference and not n_gold:
+        return "The truth is what the reference annotators have in common, so a mistake of them all counts as right."
     if n_gold:
         return f"The truth of {n_gold:,} of the {counted(n, 'item')} was known. The rest is inferred from the ratings."
     return (

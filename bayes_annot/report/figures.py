@@ -17,15 +17,21 @@ from bayes_annot.models.generative import Generative
 from bayes_annot.plots.canvas import MOST_NAMED, height_for
 from bayes_annot.plots.items import draw_consensus
 from bayes_annot.report.formats import PROB
+from bayes_annot.report.study import Answer
 from bayes_annot.results.record import Record
 
 WIDTH = 4.9
 """In inches: half a page, and still legible when it is shrunk to the width of a phone."""
 STYLE = {"svg.fonttype": "none", "font.size": 10, "axes.edgecolor": "#555555", "axes.linewidth": 0.7}
 LEAST_GOLD = 10
+OF_ANSWERS: dict[str, Callable[..., Axes]] = {
+    "conditions": plots.conditions,
+    "leaderboard": plots.leaderboard,
+    "reference": plots.reference,
+}
 
 
-def figures(fit: Record, consensus: pd.DataFrame | None) -> dict[str, Markup]:
+def figures(fit: Record, consensus: pd.DataFrame | None, answers: list[Answer], by: str | None) -> dict[str, Markup]:
     """Those that this fit allows."""
     n = len(fit.annotator_ids)
     rows = max(height_for(n), 3.4)
@@ -38,6 +44,12 @@ def figures(fit: Record, consensus: pd.DataFrame | None) -> dict[str, Markup]:
     else:
         wanted["confusion"] = (partial(plots.confusion, fit), 4.5)
         wanted["prevalence"] = (partial(plots.prevalence, fit, prob=PROB), height_for(len(fit.layout.classes)))
+    for answer in answers:
+        if draw := OF_ANSWERS.get(answer.key):
+            has_curves = answer.key == "conditions" and fit.layout.truth.has_roc
+            options = {"by": by} if answer.key == "leaderboard" else {}
+            height = 4.5 if has_curves else height_for(len(answer.table[0].cells))
+            wanted[answer.key] = (partial(draw, fit, prob=PROB, **options), height)
     if consensus is not None:
         if fit.run.size["gold"] < len(consensus):
             height = height_for(len(consensus)) if len(consensus) <= MOST_NAMED else 3.6

@@ -2,17 +2,26 @@
 
 import inspect
 from dataclasses import asdict, fields
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from bayes_annot.analysis.checks.replicates import sample_of
+from bayes_annot.analysis.comparisons.inter_rater import inter_rater
 from bayes_annot.data.ratings import Ratings
+from bayes_annot.errors import DataError
 from bayes_annot.models.draws import n_draws
+from bayes_annot.models.mixture import Mixture
 from bayes_annot.models.parts.hierarchy import LOG_SPREAD_SD, Pooled
 from bayes_annot.models.parts.known import Known
-from bayes_annot.report.formats import PROB
+from bayes_annot.report.columns import Column, intervals, numbers, texts
+from bayes_annot.report.formats import PROB, decimal
 from bayes_annot.report.summary import convergence, what_was_fitted
 from bayes_annot.results.record import Record
+from bayes_annot.results.scores import is_resampled
+
+MOST_FOR_AGREEMENT = 1_000_000
 
 
 def reading(data: Ratings) -> list[str]:
@@ -21,6 +30,18 @@ def reading(data: Ratings) -> list[str]:
         "annotator": np.bincount(data.annotator_codes),
     }
     return [*data.notes, data.scale_text, *(_how_many(who, n) for who, n in counts.items())]
+
+
+def agreement(data: Ratings) -> list[Column]:
+    try:
+        table = inter_rater(sample_of(data, MOST_FOR_AGREEMENT), PROB).reset_index()
+    except DataError:  # no two annotators share items
+        return []
+    shown = partial(decimal, digits=2)
+    meaning = "1 is perfect agreement, and 0 is what chance gives. It does not say who is right."
+    meaning += " These are from a sample of the items." * (len(data) > MOST_FOR_AGREEMENT)
+    columns = [texts(name.capitalize(), table[name]) for name in ("statistic", "condition") if name in table]
+    return [*columns, numbers("Agreement", table["estimate"], shown, meaning), *intervals(table, shown)]
 
 
 def _how_many(who: str, n: np.ndarray) -> str:
@@ -32,7 +53,7 @@ def paragraph(fit: Record) -> str:
     run = fit.run
     versions = ", ".join(f"{name} {number}" for name, number in run.versions.items())
     software = f"Software: {versions}, with random seed {run.seed}."
-    parts = [what_was_fitted(fit), run.reason, _priors(fit), _draws(fit), convergence(fit), software]
+    parts = [what_was_fitted(fit), run.reason, _priors(fit), _structure(fit), _draws(fit), convergence(fit), software]
     return " ".join(filter(None, parts))
 
 
@@ -43,7 +64,8 @@ def definition(fit: Record) -> str:
 
 def _priors(fit: Record) -> str:
     settings = {field.name: getattr(fit.model, field.name) for field in fields(fit.model) if field.repr}
-    if not settings.get("groups"):
+    settings.pop("formulas", None)
+    if "loading" not in fit.values:
         settings.pop("log_loading", None)  # only annotators in a group have one
     pooled = {name: value for name, value in settings.items() if isinstance(value, Pooled)}
     others = [_setting(fit, name, value) for name, value in settings.items() if name not in pooled and _is_set(value)]
@@ -52,6 +74,20 @@ def _priors(fit: Record) -> str:
         return f"{listed} Maximum likelihood uses none of the priors of the ratings' model.".strip()
     own = "The PyMC model was the user's, and what it changed overrides these." * fit.run.custom_graph
     return " ".join(filter(None, [listed, _hierarchy(pooled), own]))
+
+
+def _structure(fit: Record) -> str:
+    terms = fit.model.terms.items() if isinstance(fit.model, Mixture) else ()
+    formulas = "; ".join(f"{role} ~ {own.formula}" for role, own in terms)
+    shared = "loading" in fit.values and not getattr(fit.model, "groups", ())
+    sentences = {
+        f"The formulas were: {formulas}, with normal priors on the coefficients of standardised terms.": formulas,
+        "Annotators outside the reference shared a further effect on each item.": shared and fit.study.reference,
+        "Each reader's ratings of an item shared a further effect.": shared and not fit.study.reference,
+        "Intervals allow for the items' clusters.": "cluster" in fit.run.read_options,
+        "AUCs are the ratings' own, with intervals from resampling the items or their clusters.": is_resampled(fit),
+    }
+    return " ".join(sentence for sentence, applies in sentences.items() if applies)
 
 
 def _is_set(value: Any) -> bool:

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from bayes_annot.report import answer
+from bayes_annot.report import answer, study
 from bayes_annot.report.columns import annotator_columns
 from bayes_annot.report.formats import PROB
 from bayes_annot.report.rendering import render
@@ -23,6 +23,7 @@ def as_html(fit: Record) -> str:
         "notebook.html",
         fitted=what_was_fitted(fit),
         answer=[
+            *(one.text for one in study.answers(fit, study.systems(fit), PROB)),
             f"{answer.about_shares(fit)} {answer.about_probabilities(fit)}".strip(),
             f"{answer.about_verdicts(table)} {answer.about_annotators(fit, table)}",
         ],

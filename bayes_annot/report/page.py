@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from bayes_annot.analysis.checks.suite import check
-from bayes_annot.report import answer, methods, second_look
+from bayes_annot.report import answer, methods, second_look, study
 from bayes_annot.report.columns import annotator_columns
 from bayes_annot.report.figures import figures
 from bayes_annot.report.formats import PROB
@@ -21,11 +21,13 @@ MOST_ANNOTATORS = 5_000
 """The table keeps the busiest of a larger crowd, so that the page can still be sent by mail."""
 
 
-def write_report(fit: Record, path: str | PathLike[str], title: str | None = None) -> None:
-    write_together({Path(path): lambda draft: draft.write_bytes(page(fit, title).encode())})
+def write_report(fit: Record, path: str | PathLike[str], title: str | None = None, by: str | None = None) -> None:
+    write_together({Path(path): lambda draft: draft.write_bytes(page(fit, title, by).encode())})
 
 
-def page(fit: Record, title: str | None) -> str:
+def page(fit: Record, title: str | None, by: str | None = None) -> str:
+    by = by or study.systems(fit)
+    answers = study.answers(fit, by, PROB)
     annotators, findings = annotator_table(fit, PROB), check(fit)
     consensus = None if fit.data is None else fit.consensus(PROB)
     busiest = annotators["n_ratings"].rank(method="first", ascending=False) <= MOST_ANNOTATORS
@@ -44,7 +46,9 @@ def page(fit: Record, title: str | None) -> str:
         trust=answer.trust(fit),
         annotators=annotator_columns(fit, annotators[busiest]),
         items=None if consensus is None else _items(fit, consensus),
-        figures=figures(fit, consensus),
+        figures=figures(fit, consensus, answers, by),
+        answers=answers,
+        agreement=[] if fit.data is None else methods.agreement(fit.data),
         findings=findings,
         warnings=[text for text in fit.run.warnings if text not in said],
         doubts=doubts_included(fit),

@@ -8,7 +8,8 @@ import pandas as pd
 from bayes_annot.analysis.checks.findings import bulleted
 from bayes_annot.analysis.checks.gold import is_scored_on_gold
 from bayes_annot.analysis.checks.suite import check
-from bayes_annot.data.phrases import counted
+from bayes_annot.data.phrases import counted, shown
+from bayes_annot.report import study
 from bayes_annot.report.answer import about_probabilities, about_the_weakest, about_yes_or_no, who_rated
 from bayes_annot.results.record import Record
 from bayes_annot.results.run import Run
@@ -31,6 +32,7 @@ def summary(fit: Record, prob: float) -> str:
     others = [text for text in dict.fromkeys([*fit.run.warnings, *map(str, found)]) if text not in serious]
     sections = [
         _paragraph(what_was_fitted(fit), about_yes_or_no(fit), fit.run.reason, convergence(fit)),
+        *(_paragraph(one.text) for one in study.answers(fit, study.systems(fit), prob, shown)),
         _prevalence(fit, prob),
         _paragraph(about_probabilities(fit, prob)),
         _annotators(annotators, fit.score, prob),
@@ -116,7 +118,8 @@ def _prevalence(fit: Record, prob: float) -> str:
 
 def _annotators(table: pd.DataFrame, score: str, prob: float) -> str:
     table = table.drop(
-        columns=["auc_low", "auc_high", "auc_latent_low", "auc_latent_high", "below_crowd"], errors="ignore"
+        columns=["auc_low", "auc_high", "auc_latent_low", "auc_latent_high", "below_crowd", "reader", "condition"],
+        errors="ignore",
     )
     table = table.sort_values(score, ascending=False, kind="stable")
     title = "Annotators, best first" + (f", with {prob * 100:g}% intervals" if table["low"].notna().any() else "")

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Protocol, Self, runtime_checkable
+from typing import Any, NamedTuple, Protocol, Self, runtime_checkable
 
 import numpy as np
 import pandas as pd
@@ -22,6 +22,13 @@ from bayes_annot.results.posterior import as_draws_of
 from bayes_annot.results.run import Run
 
 
+class Study(NamedTuple):
+    """What a fit knows of its annotators, even without its ratings."""
+
+    annotator_data: pd.DataFrame | None = None
+    reference: tuple[Any, ...] = ()
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Record:
     model: Model
@@ -31,6 +38,18 @@ class Record:
     annotator_ids: pd.Index
     groups: dict[str, xr.Dataset]
     run: Run
+    study: Study
+
+    @classmethod
+    def of(cls, model: Model, data: Ratings, design: Design, groups: dict[str, xr.Dataset], run: Run) -> Self:
+        study = Study(data.annotator_data, data.reference)
+        return cls(model, data, design.layout, data.annotators, groups, run, study).with_design(design)
+
+    @property
+    def conditions(self) -> pd.DataFrame | None:
+        """By annotator, their `reader` and `condition`."""
+        facts = self.study.annotator_data
+        return facts[["reader", "condition"]] if facts is not None and "condition" in self.run.read_options else None
 
     @property
     def _record(self) -> Self:

@@ -18,14 +18,15 @@ from bayes_annot.data.scale import Scale
 from bayes_annot.errors import DataError
 from bayes_annot.models.base import Model
 from bayes_annot.models.design import Layout
+from bayes_annot.models.parts.formulas import Terms
 from bayes_annot.models.parts.hierarchy import Pooled
 from bayes_annot.models.parts.known import Known
-from bayes_annot.results.record import Record
+from bayes_annot.results.record import Record, Study
 from bayes_annot.results.run import Run
 
 FORMAT_VERSION = 2
 KEY = "bayes_annot"
-DRAW_GROUPS = ("posterior", "sample_stats", "link_posterior", "prior", "log_prior")
+DRAW_GROUPS = ("posterior", "sample_stats", "link_posterior", "prior", "log_prior", "reported")
 CODES = ("item_codes", "annotator_codes", "level_codes")
 
 
@@ -43,7 +44,10 @@ def description(fit: Record, *, ratings: bool) -> dict[str, Any]:
             "scale": _shallow(data.scale),
             "gold_classes": data.gold and data.gold.classes,
             "feature_names": data.features and data.features.names,
+            "item_facts": None if data.item_data is None else _kinds_of(data.item_data),
         },
+        "study": None if (facts := fit.study.annotator_data) is None else _kinds_of(facts),
+        "reference": fit.study.reference,
     }
     text = json.dumps(_encode(about))
     return {KEY: text, f"{KEY}_format": FORMAT_VERSION, f"{KEY}_checksum": zlib.crc32(text.encode())}
@@ -52,6 +56,7 @@ def description(fit: Record, *, ratings: bool) -> dict[str, Any]:
 def write(fit: Record, path: Path, *, ratings: bool) -> None:
     arrays = {"usage": (("annotator", "response"), fit.layout.usage), "annotator_ids": _pack(fit.annotator_ids, "a")}
     groups = {name: fit.groups[name] for name in DRAW_GROUPS if name in fit.groups}
+    arrays |= _packed_facts(fit.study.annotator_data, "annotator")
     if not ratings and fit.data and fit.run.custom_graph:
         groups = {name: _without_items(dataset, fit) for name, dataset in groups.items()}
     if ratings and (data := fit.data):
@@ -60,6 +65,9 @@ def write(fit: Record, path: Path, *, ratings: bool) -> None:
         for name in ("binary", "level", "grade"):
             if data.gold and (codes := getattr(data.gold, name)) is not None:
                 arrays[f"gold_{name}"] = (("item",), codes)
+        arrays |= _packed_facts(data.item_data, "item")
+        if data.covariates is not None:
+            arrays["covariates"] = (("item", "term"), data.covariates)
         if data.features:
             arrays["features"] = (("item", "feature"), data.features.values)
         if data.probabilities is not None:
@@ -120,10 +128,11 @@ def _record(path: Path, tree: xr.DataTree, models: Mapping[str, type[Model]]) ->
         about["model"]["options"] |= {"shape": "normal", "from_format_1": True}
     arrays = {name: value.to_numpy() for name, value in tree["constant_data"].data_vars.items()}
     annotators, data = _unpack(arrays["annotator_ids"], "annotator"), None
+    study = Study(_facts(arrays, about.get("study"), annotators), about.get("reference", ()))
     if stored := about["ratings"]:
         classes, names = stored["gold_classes"], stored["feature_names"]
         data = Ratings(
-            _unpack(arrays["item_ids"], "item"),
+            items := _unpack(arrays["item_ids"], "item"),
             annotators,
             _scale(stored["scale"]),
             arrays["item_codes"],
@@ -133,12 +142,47 @@ def _record(path: Path, tree: xr.DataTree, models: Mapping[str, type[Model]]) ->
             if classes
             else None,
             probabilities=arrays.get("probabilities"),
+            item_data=_facts(arrays, stored.get("item_facts"), items),
+            annotator_data=study.annotator_data,
+            reference=study.reference,
+            covariates=arrays.get("covariates"),
             features=Features(arrays["features"], names) if names else None,
             **{name: stored[name] for name in ("source", "options", "notes", "warnings")},
         )
     layout = Layout(**(about["layout"] | {"scale": _scale(about["layout"]["scale"]), "usage": arrays["usage"]}))
     groups = {group: tree[group].to_dataset() for group in DRAW_GROUPS if group in tree}
-    return Record(models[name](**about["model"]["options"]), data, layout, annotators, groups, Run(**about["run"]))
+    return Record(
+        models[name](**about["model"]["options"]), data, layout, annotators, groups, Run(**about["run"]), study
+    )
+
+
+def _kinds_of(facts: pd.DataFrame) -> list[list[Any]]:
+    """Each column's name, and whether it is categorical, which gives its values an order."""
+    return [[name, isinstance(kind, pd.CategoricalDtype)] for name, kind in facts.dtypes.items()]
+
+
+def _packed_facts(facts: pd.DataFrame | None, role: str) -> dict[str, Any]:
+    """Each column as its distinct values, and codes into them."""
+    arrays: dict[str, Any] = {}
+    for k, (_, cells) in enumerate(() if facts is None else facts.items()):
+        is_categorical = isinstance(cells.dtype, pd.CategoricalDtype)
+        codes, values = (cells.cat.codes, cells.cat.categories) if is_categorical else pd.factorize(cells)
+        arrays[f"{role}_fact_{k}"] = ((role,), np.asarray(codes, np.int32))
+        arrays[f"{role}_fact_{k}_values"] = _pack(values, f"{role}_fact_{k}")
+    return arrays
+
+
+def _facts(arrays: dict[Any, np.ndarray], kinds: list[list[Any]] | None, ids: pd.Index) -> pd.DataFrame | None:
+    columns = {}
+    for k, (name, is_categorical) in enumerate(kinds or ()):
+        codes, values = arrays[f"{ids.name}_fact_{k}"], _unpack(arrays[f"{ids.name}_fact_{k}_values"], name)
+        cells = (
+            pd.Categorical.from_codes(codes, values.rename(None))
+            if is_categorical
+            else pd.Series(values).reindex(codes).array
+        )
+        columns[name] = cells
+    return None if kinds is None else pd.DataFrame(columns, index=ids)
 
 
 def _scale(stored: dict[str, Any]) -> Scale:
@@ -188,6 +232,8 @@ def _encode(value: Any) -> Any:
             return {"$pooled": _encode(asdict(value))}
         case OwnScales():
             return _encode(_shallow(value))
+        case Terms():
+            return {"$terms": _encode(_shallow(value))}
         case Known():
             return {"$known": _encode(asdict(value))}
     if callable(value) or is_dataclass(value):
@@ -207,6 +253,8 @@ def _decode(value: Any) -> Any:
             return date.fromisoformat(text)
         case {"$pooled": numbers}:
             return Pooled(**numbers)
+        case {"$terms": parts}:
+            return Terms(**_decode(parts))
         case {"$known": numbers}:
             return Known(**_decode(numbers))
         case dict():

@@ -1,6 +1,6 @@
 """The tables of annotators, of prevalence and of new items."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -8,11 +8,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from bayes_annot.arrays import FloatArray, IntArray
+from bayes_annot.arrays import FloatArray
 from bayes_annot.data.ids import match_ids
 from bayes_annot.data.phrases import listed
 from bayes_annot.data.ratings import Ratings, warn_all
-from bayes_annot.errors import DataError
 from bayes_annot.models.design import Design
 from bayes_annot.results import rated
 from bayes_annot.results.consensus import class_probabilities
@@ -21,23 +20,9 @@ from bayes_annot.results.features import with_fitted_features
 from bayes_annot.results.intervals import interval
 from bayes_annot.results.new_scales import on_own_scales
 from bayes_annot.results.record import Record
-from bayes_annot.results.sampling import population_shares, score_error, share_error
+from bayes_annot.results.sampling import score_error, share_error
+from bayes_annot.results.scores import is_resampled, score_draws, share_draws
 from bayes_annot.results.verdicts import below_crowd, leniency, verdicts
-
-
-def drawn_truths(fit: Record) -> Iterator[IntArray]:
-    return rated.truths(fit.model, fit.draws, fit.design, fit.run.seed)
-
-
-def score_draws(fit: Record, scope: str, items: Iterable[Any] | None, name: str | None = None) -> FloatArray:
-    """(draw, annotator): "auc" or "accuracy". Without a name, the one that the table leads with."""
-    name = name or fit.score
-    if not _is_rated(scope, items):
-        return fit.values[name]
-    revealed = drawn_truths(fit), fit.ratings, rated.chosen_items(fit.ratings, items)
-    if name == "accuracy":
-        return rated.accuracy(*revealed, fit.layout.scale)
-    return rated.auc(*revealed) if fit.layout.truth.has_roc else rated.ordinal_auc(*revealed, len(fit.layout.classes))
 
 
 def annotator_table(
@@ -60,6 +45,8 @@ def annotator_table(
     if fit.layout.truth.is_ordered:
         columns["leniency"] = leniency(fit)
     sampled = dict(prefixes) if scope == "population" else {}
+    if is_resampled(fit):
+        sampled.pop(fit.score, None)
     own = [name for name in fit.model.columns if name not in columns]
     for name in own:
         columns[name], low, high = interval(fit.values[name], prob)
@@ -75,7 +62,8 @@ def annotator_table(
     # One level throughout says nothing of what an annotator perceives: their curve would only be the crowd's.
     of_curve = table.columns.intersection([*own, "auc_latent_low", "auc_latent_high"])
     table.loc[table["verdict"] == "constant", of_curve] = np.nan
-    return table.assign(below_crowd=below_crowd(fit))
+    table = table.assign(below_crowd=below_crowd(fit))
+    return table if fit.conditions is None else table.join(fit.conditions)
 
 
 def _add_sampling_error(table: pd.DataFrame, name: str, prefix: str, error: FloatArray, prob: float) -> None:
@@ -83,13 +71,6 @@ def _add_sampling_error(table: pd.DataFrame, name: str, prefix: str, error: Floa
     estimate, reach = table[name].to_numpy(), ndtri((1 + prob) / 2) * error
     for bound, side in ((f"{prefix}low", -1), (f"{prefix}high", 1)):
         table[bound] = np.clip(estimate + side * np.hypot(table[bound] - estimate, reach), 0, 1)
-
-
-def share_draws(fit: Record, scope: str, items: Iterable[Any] | None) -> FloatArray:
-    """(draw, class)"""
-    if _is_rated(scope, items):
-        return rated.class_shares(drawn_truths(fit), rated.chosen_items(fit.ratings, items), len(fit.layout.classes))
-    return population_shares(fit)
 
 
 def prevalence_table(
@@ -149,11 +130,3 @@ def rated_by(data: Ratings, annotators: Iterable[Any], fitted: pd.Index) -> Rati
     kept = np.isin(data.annotator_codes, found)
     codes = {name: getattr(data, name)[kept] for name in ("item_codes", "annotator_codes", "level_codes")}
     return replace(data, **codes)
-
-
-def _is_rated(scope: str, items: Iterable[Any] | None) -> bool:
-    if scope not in ("population", "rated"):
-        raise DataError(f'scope="{scope}" is unknown. Use "population" (items yet to come) or "rated" (those in hand).')
-    if items is not None and scope != "rated":
-        raise DataError('items= picks among the items in hand, so it needs scope="rated".')
-    return scope == "rated"

@@ -48,7 +48,7 @@ def dependence(fit: Record) -> Iterator[Finding]:
 def _remedy(fit: Record) -> str:
     if not fit.model.allows_hard_items:
         return f"Use {for_hard_items(fit.layout)}, and add gold."
-    if fit.layout.truth.has_roc:
+    if fit.layout.truth.has_roc and not fit.study.reference:
         return "Declare annotators who share mistakes with groups=, and add gold."
     return "Check some items (see next_gold), and pass them to calibrate. Of annotators who are copies, keep one."
 

@@ -4,10 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 from scipy.sparse.csgraph import connected_components
+from scipy.special import chdtri
 
 from bayes_annot.analysis.checks.findings import Finding, listed
 from bayes_annot.analysis.selection.codes import are_codes
 from bayes_annot.data.links import annotator_links
+from bayes_annot.data.phrases import counted
+from bayes_annot.models.composed import Composed
 from bayes_annot.results.record import Record
 
 QUICK_LOOK = 50_000
@@ -33,8 +36,12 @@ def overlap(fit: Record) -> Iterator[Finding]:
         cause = "There is only one annotator"
     elif not links.nnz:
         cause = "No item was rated by two annotators"
+    elif n == 2 and _has_populations(fit):
+        cause = None
     elif n == 2:
         cause = "Two annotators cannot show which of them errs"
+    elif len(data.reference) == 1:
+        cause = "One reference annotator cannot show how much of their judgement is noise"
     elif fit.model.n_sources(fit.layout) < 3:
         cause = "It takes three groups or lone annotators to tell the truth from a group's shared mistakes"
     elif fit.layout.n_levels == 2 and len(data) <= 2 * len(data.items) and np.bincount(data.item_codes).max() < 3:
@@ -56,6 +63,31 @@ def overlap(fit: Record) -> Iterator[Finding]:
             f"how the groups compare. Outside the largest: {listed(fit.annotator_ids[apart])}.",
             "Have annotators from different groups rate some of the same items.",
         )
+
+
+def _has_populations(fit: Record) -> bool:
+    """Two tests that err independently are identified by populations that clearly differ (Hui and Walter)."""
+    terms = fit.ratings.covariates
+    if terms is None or fit.model.allows_hard_items:
+        return False
+    rank = fit.design.mean_rank()[fit.design.row]
+    statistic = 4 * ((terms.T @ (rank - rank.mean())) ** 2).sum() / (len(rank) * rank.var() + 1e-12)
+    return bool(statistic > chdtri(terms.shape[1], 1e-4))
+
+
+def confounded(fit: Record) -> Iterator[Finding]:
+    """A formula with a term for nearly every annotator leaves nothing to tell its effects from their own."""
+    if not isinstance(model := fit.model, Composed):
+        return
+    for role, terms in model.terms.items():
+        if role in (model.formulas or {}) and role != "truth" and len(terms.names) >= len(fit.annotator_ids) - 1:
+            yield Finding(
+                "identifiability",
+                True,
+                f"The formula for {role} has {counted(len(terms.names), 'term')} for {len(fit.annotator_ids)} "
+                "annotators, so the prior decides what is due to the terms and what to the annotators themselves.",
+                "Use fewer terms, or more annotators.",
+            )
 
 
 def fit_for_purpose(fit: Record) -> Iterator[Finding]:

@@ -44,6 +44,8 @@ def likeness(fit: Record) -> Iterator[Finding]:
             "Keep one of each set, unless you know that they worked apart.",
         )
     if isinstance(fit.model, Generative):
+        if fit.study.reference:  # what they share is the truth, and what the others share cannot move it
+            return
         observed = _correlations(fit, data, who, shared)
         simulated = np.array([_correlations(fit, replicate, who, shared) for _, replicate in replicates(fit, data)])
         yield from _camps(fit, who, enough * observed, enough * simulated)

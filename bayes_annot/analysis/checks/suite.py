@@ -7,7 +7,7 @@ import numpy as np
 
 from bayes_annot.analysis.checks.chance import near_chance
 from bayes_annot.analysis.checks.dependence import dependence
-from bayes_annot.analysis.checks.design import fit_for_purpose, overlap, unordered, unused_probabilities
+from bayes_annot.analysis.checks.design import confounded, fit_for_purpose, overlap, unordered, unused_probabilities
 from bayes_annot.analysis.checks.findings import Finding, Findings, for_hard_items, listed
 from bayes_annot.analysis.checks.gold import (
     against_gold,
@@ -32,7 +32,7 @@ FEW_REPEATS = 0.1
 def quick_checks(fit: Record) -> list[Finding]:
     """Those that cost about one pass over the data. Every fit runs them, and raises them as warnings."""
     found = [*(Finding(*doubt) for doubt in fit.run.doubts), *convergence(fit), *annotator_notes(fit)]
-    found += strays_from_known(fit)
+    found += [*strays_from_known(fit), *confounded(fit)]
     if fit.data is not None:
         found += [
             *_of_models(fit, overlap, against_vote, one_class),
@@ -173,7 +173,7 @@ def _saw_one_class(fit: Record) -> np.ndarray:
 
 def against_vote(fit: Record) -> Iterator[Finding]:
     own = fit.layout.scale.own
-    if own and not all(scale.has_middle for scale in own.scales):
+    if fit.study.reference or (own and not all(scale.has_middle for scale in own.scales)):
         return
     clear = overturned = 0
     for label, share in enumerate(fit.design.vote.T):

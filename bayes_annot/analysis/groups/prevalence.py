@@ -13,7 +13,7 @@ from bayes_annot.arrays import IntArray
 from bayes_annot.data.column import EMPTY, Column, objects
 from bayes_annot.data.ids import encode_ids, in_order, match_ids
 from bayes_annot.data.phrases import counted, listed, shown
-from bayes_annot.data.ratings import warn_all
+from bayes_annot.data.ratings import Ratings, warn_all
 from bayes_annot.errors import DataError
 from bayes_annot.results.intervals import check_prob, interval
 from bayes_annot.results.rated import positions
@@ -23,8 +23,8 @@ from bayes_annot.results.record import Record
 def prevalence_by(fit: Record, groups: Any, prob: float, bias: float) -> pd.DataFrame:
     """By group or, with several classes, by group and label."""
     check_prob(prob)
-    _check_bias(bias)
-    group, names = _grouping(fit.ratings.items, groups)
+    check_bias(bias)
+    group, names = grouping(fit.ratings, groups)
     shares, sizes = group_shares(fit, group, len(names), bias), np.bincount(group[group != EMPTY])
     if fit.layout.truth.has_roc:
         shares, index = shares[..., 1], names
@@ -37,8 +37,8 @@ def prevalence_by(fit: Record, groups: Any, prob: float, bias: float) -> pd.Data
 def prevalence_difference(fit: Record, groups: Any, a: Any, b: Any, prob: float, bias: float) -> pd.Series:
     fit.require_binary("A difference in the share of positives")
     check_prob(prob)
-    _check_bias(bias)
-    group, names = _grouping(fit.ratings.items, groups)
+    check_bias(bias)
+    group, names = grouping(fit.ratings, groups)
     if not all(map(pd.api.types.is_hashable, (a, b))):
         raise DataError("Each side of the difference is one group. To join several, give them one name in groups.")
     first, second = positions(names, [a, b], "group")
@@ -48,16 +48,22 @@ def prevalence_difference(fit: Record, groups: Any, a: Any, b: Any, prob: float,
     return difference_summary(shares[:, first] - shares[:, second], prob, "prevalence")
 
 
-def _check_bias(bias: float) -> None:
+def check_bias(bias: float) -> None:
     if isinstance(bias, bool) or not isinstance(bias, Real) or not 0 <= float(bias) <= 2:
         raise DataError(
             f"bias={bias!r} cannot be used: give a number from 0 (annotators err alike in every group) to 2."
         )
 
 
-def _grouping(items: pd.Index, groups: Any) -> tuple[IntArray, pd.Index]:
+def grouping(data: Ratings, groups: Any) -> tuple[IntArray, pd.Index]:
     """Each item's group, or EMPTY, and the names of the groups."""
-    given = _as_series(items, groups)
+    items = data.items
+    if isinstance(groups, str) and groups not in data.item_facts:
+        raise DataError(
+            f"groups must be a Series or mapping by item, a function of an item's id, or a column of item_data. "
+            f"{shown(groups)} is not among its columns: {listed(data.item_facts.columns) or 'it has none'}."
+        )
+    given = data.item_facts[groups] if isinstance(groups, str) else _as_series(items, groups)
     column, item = encode_ids(given, from_file=False)[0], match_ids(items, given.index.to_flat_index())
     kept = (column.codes != EMPTY) & (item >= 0)
     if not kept.any():

@@ -163,7 +163,7 @@ def _drawn(weights: FloatArray, rng: np.random.Generator) -> IntArray:
 
 def _beliefs(fit: Record, draws: Draws, blind: Design, items: IntArray, group: IntArray) -> Iterator[Classes | Traits]:
     if isinstance(model := fit.model, Mixture) and isinstance(trait := model.parts(fit.layout).states, Trait):
-        return _traits(model, trait, draws, blind, items)
+        return _traits(model, trait, draws, replace(blind, covariates=None), items)  # the groups take their place
     return _classes(fit, draws, blind, items, group)
 
 

@@ -19,6 +19,7 @@ from bayes_annot.models.empirical_roc import EmpiricalROC
 from bayes_annot.models.latent_grade.model import LatentGrade
 from bayes_annot.models.latent_trait.model import LatentTrait
 from bayes_annot.models.look_alike.model import LookAlike
+from bayes_annot.models.parts.formulas import checked
 from bayes_annot.reading.grades import exact_positions, lowest_positive
 from bayes_annot.reading.scales.cuts import direction
 from bayes_annot.reading.truth import asked_truth, with_truth
@@ -47,7 +48,7 @@ def reading_for(model: Model | None, options: dict[str, Any]) -> dict[str, Any]:
     return options | {"truth": truth}
 
 
-def choose_model(data: Ratings) -> tuple[Ratings, Model, str]:
+def choose_model(data: Ratings, formulas: Any = None) -> tuple[Ratings, Model, str]:
     """The ratings as their truth needs them, the model, and the reason for both."""
     truth, why = _truth(data)
     if truth == "binary":
@@ -55,15 +56,20 @@ def choose_model(data: Ratings) -> tuple[Ratings, Model, str]:
     else:
         data = with_truth(data, truth)
     is_decided = "deciding_level" in data.options or ("positive" in data.options and data.gold is None)
+    is_decided |= bool(data.reference)
     if truth == "grade":
         model: Model = LatentGrade()
-    elif data.features is not None and data.probabilities is None and not is_decided:
+    elif data.features is not None and data.probabilities is None and not (is_decided or formulas):
         model = calibrated_expertise(data)
         why = "the items have features. It allows that annotators who agree may all be misled"
+    elif truth == "class" and "truth" in checked(formulas):
+        model, why = DawidSkene(), f"{why}, and look_alike takes no formula for the truth"
     elif truth == "class":
         model = LookAlike()
     elif _is_mostly_known(data) and not is_decided:
         model, why = EmpiricalROC(), "the truth of most items is known, so annotators can be scored against it directly"
+    elif "truth" in checked(formulas) and len(data.annotators) == 2 and not is_decided:
+        model, why = EmpiricalROC(), "two annotators are told apart only if they err independently in every population"
     else:
         model = LatentTrait(deciding_level=_deciding_level(data))
         why = "it learns how far items range from clear to borderline, and which annotators to trust"

@@ -25,6 +25,7 @@ from bayes_annot.models.base import Model
 from bayes_annot.models.design import Design, Layout
 from bayes_annot.models.draws import Draws
 from bayes_annot.progress import progress_bar, say
+from bayes_annot.reading.facts import FACT_OPTIONS
 from bayes_annot.reading.read import as_ratings
 from bayes_annot.results.consensus import class_probabilities, consensus_table
 from bayes_annot.results.record import Record
@@ -103,6 +104,8 @@ def spread(
         raise DataError("A fit on a cluster cannot use features. Leave them out, or fit in one process.")
     if is_partitioned(source) and reading.get("probabilities") is not None:
         raise DataError("Partitioned data cannot take probabilities. Give the ratings as one file or DataFrame.")
+    if is_partitioned(source) and (facts := [name for name in FACT_OPTIONS if reading.get(name) is not None]):
+        raise DataError(f"Partitioned data cannot take {facts[0]}=. Give the ratings as one file or DataFrame.")
     whole = None if is_partitioned(source) else as_ratings(source, reading)
     with connected(scheduler) as client:
         if whole is not None:

@@ -16,7 +16,7 @@ from scipy.linalg import block_diag
 
 from bayes_annot.arrays import FloatArray
 from bayes_annot.inference.em.loop import ItemSums, Point
-from bayes_annot.models.base import Expectations, Solver, Terms
+from bayes_annot.models.base import Expectations, KernelTerms, Solver
 from bayes_annot.models.design import Design
 from bayes_annot.numerics.mixture import cell_scores, normalise
 
@@ -32,7 +32,7 @@ class Blocked(Solver, Protocol):
     def prior_gradient(self, x: FloatArray) -> FloatArray: ...
 
 
-def louis(terms: Callable[[FloatArray], Terms], solver: Blocked, data: ItemSums, mode: Point) -> FloatArray:
+def louis(terms: Callable[[FloatArray], KernelTerms], solver: Blocked, data: ItemSums, mode: Point) -> FloatArray:
     """Minus the Hessian at the mode. `terms` gives the kernel's log prior and log table at a vector."""
     x, (together, others) = mode.x, _moves(solver.blocks, len(mode.x))
     own, rest = in_blocks(lambda x: solver.gradient(x, mode.expected) - solver.prior_gradient(x), x, solver.blocks)
@@ -64,7 +64,7 @@ def _slopes(function: Function, x: FloatArray, moves: Iterable[slice | int]) -> 
     return np.moveaxis(np.array(found), 0, -1)
 
 
-def _variance(terms: Terms, by_prior: FloatArray, by_table: FloatArray, design: Design) -> Expectations:
+def _variance(terms: KernelTerms, by_prior: FloatArray, by_table: FloatArray, design: Design) -> Expectations:
     """Summed over items. `by_prior` is (group, state, parameter), and `by_table` (annotator, state, level, effect)."""
     (log_prior, log_table), (n, n_states, _, size) = terms, by_table.shape
     # An item's gradient in a state is the sum of these rows, over its cells and its group.

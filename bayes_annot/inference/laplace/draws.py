@@ -15,7 +15,7 @@ from bayes_annot.arrays import FloatArray
 from bayes_annot.inference.em.loop import EMRun, ItemSums, Optimum, Point
 from bayes_annot.inference.laplace.curvature import Blocked, in_blocks, louis
 from bayes_annot.inference.options import EMOptions, LaplaceOptions
-from bayes_annot.models.base import Model, Solver, Terms
+from bayes_annot.models.base import KernelTerms, Model, Solver
 from bayes_annot.models.draws import Draws
 from bayes_annot.progress import progress_bar
 
@@ -54,8 +54,8 @@ def approximate(
         x = mode.x + length * direction
         return (at_mode - solver.gradient(x, data.total(partial(model.expect, solver.parameters(x))))) / length
 
-    def terms(x: FloatArray) -> Terms:
-        return cast(Terms, model.kernel_terms(solver.parameters(x), data.layout))
+    def terms(x: FloatArray) -> KernelTerms:
+        return cast(KernelTerms, model.kernel_terms(solver.parameters(x), data.layout))
 
     if size > MOST_DENSE:
         offsets = _matrix_free(curvature, _whitener(solver, mode), noise, rng, progress)

@@ -59,7 +59,7 @@ def log_posterior(graph: pm.Model, point: dict[str, FloatArray]) -> tuple[Tensor
         if rv in fixed:
             a, b = map(constant, fixed[rv])
             terms.append((-a * pt.softplus(-value) - b * pt.softplus(value) - constant(betaln(*fixed[rv]))).sum())
-        elif isinstance(form, PartlyCentred):
+        elif isinstance(form, PartlyCentred) and rv.owner.inputs[-2].broadcastable[0]:  # one mean for everyone
             centre, spread = (part.ravel() for part in rebuilt(rv.owner.inputs[-2:], done, whole))
             centre += constant(np.zeros(len(form.kind))) if rv.owner.inputs[-2].broadcastable[-1] else 0
             log_spread = pt.log(spread[constant(np.unique(form.kind, return_index=True)[1])])

@@ -55,7 +55,8 @@ class Cuts(Link):
         """Each annotator's part of the hit rate, of the variance due to the trait and its square, and of each grade's
         share. The last takes the trait as normal."""
         weights, nodes = xp.exp(self.trait.log_weights(parameters, xp)), xp.constant(self.trait.nodes)
-        mean, a, hit = (weights @ nodes)[..., None], parameters["discrimination"], parameters["hit_rate"]
+        mean, a = (weights @ nodes)[..., None], parameters["discrimination"]
+        hit = parameters.get("hit_rate", 0 * a)
         variance = 1 + a**2 * ((weights @ nodes**2)[..., None] - mean**2)
         judged = xp.normal_intervals((parameters["thresholds"] - (a * mean)[..., None]) / xp.sqrt(variance)[..., None])
         hits = (weights @ xp.constant(self.trait.nearest))[..., None, :]

@@ -1,7 +1,7 @@
 """The model of ordered grades: its options, and what it reports."""
 
-from dataclasses import dataclass
-from typing import Any, ClassVar
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -14,9 +14,12 @@ from bayes_annot.models.draws import Draws
 from bayes_annot.models.latent_grade.link import Cuts
 from bayes_annot.models.latent_grade.response import HitOrJudge
 from bayes_annot.models.latent_grade.trait import GradedTrait
+from bayes_annot.models.latent_trait.response import LOG_LOADING, Grouped
 from bayes_annot.models.mixture import Parts
 from bayes_annot.models.parts.hierarchy import Kinds, Pooled
+from bayes_annot.models.parts.states import Trait
 from bayes_annot.models.parts.thresholds import Thresholds
+from bayes_annot.models.study import SHARPEST, reference_positions, say_in_the_truth
 
 EXACTNESS_SD = 2.5
 """Of the log odds that the truth is the grade nearest to the trait."""
@@ -48,6 +51,10 @@ class LatentGrade(Composed):
     spacing: Pooled = Pooled(0.0, 0.05, 0.25)
     pattern: Pooled = Pooled(0.0, 0.15, 0.35)
 
+    reference: tuple[int, ...] = field(default=(), repr=False, compare=False)
+    """The positions of the reference annotators, which fitting fills in."""
+
+    heeds_reference: ClassVar = True
     name: ClassVar = "latent_grade"
     columns: ClassVar = ("auc",)
     allows_hard_items: ClassVar = True
@@ -58,16 +65,38 @@ class LatentGrade(Composed):
         for name in ("shift_sd", "share_sd"):
             check_numbers(name, getattr(self, name), 1, lambda x: x > 0, "a number above zero")
 
+    def for_study(self, data: Ratings, *, with_prior: bool = True) -> tuple[Ratings, Self]:
+        data, model = super().for_study(data, with_prior=with_prior)
+        return data, replace(model, reference=reference_positions(data))
+
+    def n_states(self, layout: Layout) -> int:
+        return self.parts(layout).response.within(np.ones(super().n_states(layout))).size
+
+    def n_sources(self, layout: Layout) -> int:
+        return len(self.reference) + 1 if self.reference else layout.n_annotators
+
+    def cost(self, draws: Draws, design: Design | None) -> int:
+        return super().cost(draws, design) + bool(self.reference) * 600 * draws["thresholds"][0].size
+
     def design(self, data: Ratings) -> Design:
         return graded_design(data)
 
     def compose(self, layout: Layout) -> Parts:
         n = layout.n_levels
-        kinds: Kinds = {"exactness": self.exactness, "acuity": self.acuity}
-        kinds |= Thresholds(n).kinds(self.leniency, self.spacing, self.pattern)
         trait, sd = GradedTrait(n), np.r_[EXACTNESS_SD, self.sharpness[1], self.shift_sd, np.full(n, self.share_sd)]
-        link = Cuts(n, sd, trait=trait, share=layout.n_ratings / layout.n_ratings.sum(), sharpness=self.sharpness[0])
-        return Parts(trait, HitOrJudge(kinds, n, trait), link)
+        link = Cuts(n, sd, trait=trait, share=say_in_the_truth(layout, self.reference), sharpness=self.sharpness[0])
+        if not self.reference:
+            kinds: Kinds = {"exactness": self.exactness, "acuity": self.acuity}
+            kinds |= Thresholds(n).kinds(self.leniency, self.spacing, self.pattern)
+            return Parts(trait, HitOrJudge(kinds, n, trait), link)
+        # Exact hits could not be shared within a group, so the others would use them to take over the trait.
+        group = 1 - np.isin(np.arange(layout.n_annotators), self.reference)
+        kinds = {"discrimination": self.acuity, "log_loading": LOG_LOADING} | Thresholds(n).kinds()
+        response = Grouped(kinds, n, trait.nodes, Trait(17, 3.5), group)
+        return Parts(trait, response, replace(link, sd=np.r_[0.1, sd[1:] / 4], sharpness=SHARPEST))
+
+    def is_symmetric(self, layout: Layout, *, with_prior: bool = True) -> bool:
+        return False
 
     def coords(self, layout: Layout) -> dict[str, list[Any]]:
         return super().coords(layout) | {"shape_term": ["below", *map(str, layout.classes), "above", "lumps"]}
@@ -75,7 +104,7 @@ class LatentGrade(Composed):
     def notation(self, draws: Draws, layout: Layout) -> Notation:
         return {
             "p": (("truth",), draws["prevalence"]),
-            "h": (("annotator",), draws["hit_rate"]),
+            **({} if self.reference else {"h": (("annotator",), draws["hit_rate"])}),
             "a": (("annotator",), draws["discrimination"]),
             "c": (("annotator", "boundary"), draws["thresholds"]),
         }

@@ -55,6 +55,10 @@ class GradedTrait(States):
         """(node,): in standard units."""
         return (self.positions - (self.n_grades - 1) / 2) * SPAN / self.n_grades
 
+    @property
+    def scores(self) -> FloatArray:
+        return self.positions - (self.n_grades - 1) / 2
+
     @cached_property
     def nearest(self) -> FloatArray:
         """(node, grade): 1 for the grade that the node belongs to."""

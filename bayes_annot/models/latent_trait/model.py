@@ -24,7 +24,7 @@ from bayes_annot.models.latent_trait.insight import Informed, surprises
 from bayes_annot.models.latent_trait.link import Probit
 from bayes_annot.models.latent_trait.link_draws import Regression, from_the_prior
 from bayes_annot.models.latent_trait.options import checked_groups, group_members
-from bayes_annot.models.latent_trait.response import Graded, Grouped
+from bayes_annot.models.latent_trait.response import LOG_LOADING, Graded, Grouped
 from bayes_annot.models.latent_trait.shape import PRIOR_SD, Lumps
 from bayes_annot.models.latent_trait.shifts import shifted
 from bayes_annot.models.mixture import Parts
@@ -33,6 +33,7 @@ from bayes_annot.models.parts.link_draws import LINK_DRAWS, MOST_GOLD
 from bayes_annot.models.parts.states import Trait
 from bayes_annot.models.parts.thresholds import LENIENCY, PATTERN, SPACING, Thresholds
 from bayes_annot.models.simulation import Simulation
+from bayes_annot.models.study import SHARPEST, reference_positions, say_in_the_truth, sharing_mistakes
 from bayes_annot.numerics.backend import NUMPY
 from bayes_annot.numerics.roc import polyline
 
@@ -74,7 +75,7 @@ class LatentTrait(Composed):
     sharpness: tuple[float, float] = (0.9, 0.8)
     insight: float = 0.12
     discrimination: Pooled = Pooled(1.0, 0.75, 0.4)
-    log_loading: Pooled = Pooled(-0.3, 0.7, 0.25)
+    log_loading: Pooled = LOG_LOADING
     leniency: Pooled = LENIENCY
     spacing: Pooled = SPACING
     pattern: Pooled = PATTERN
@@ -82,11 +83,15 @@ class LatentTrait(Composed):
     members: tuple[tuple[int, ...], ...] = field(default=(), repr=False, compare=False)
     """The positions of each group's annotators, which fitting fills in."""
     shape: Literal["learned", "normal"] = field(default="learned", kw_only=True)
+    unasked: tuple[tuple[int, ...], ...] = field(default=(), kw_only=True, repr=False, compare=False)
+    """The groups that the study's structure implies, by position."""
+    reference: tuple[int, ...] = field(default=(), kw_only=True, repr=False, compare=False)
     from_format_1: bool = field(default=False, kw_only=True, repr=False, compare=False)
 
     name: ClassVar = "latent_trait"
     columns: ClassVar = ("auc_latent",)
     allows_hard_items: ClassVar = True
+    heeds_reference: ClassVar = True
     assumption: ClassVar = 'Every interval carries the doubt about where "positive" begins, which gold reduces.'
 
     def __post_init__(self) -> None:
@@ -104,9 +109,17 @@ class LatentTrait(Composed):
         if self.shape not in ("learned", "normal"):
             raise DataError(f'shape={self.shape!r} is unknown. Use "learned" or "normal".')
 
+    def for_study(self, data: Ratings, *, with_prior: bool = True) -> tuple[Ratings, Self]:
+        data, model = super().for_study(data, with_prior=with_prior)
+        if data.reference and self.groups:
+            raise DataError("With reference=, all other annotators form one group already. Leave out groups.")
+        unasked = () if self.groups else sharing_mistakes(data)
+        return data, replace(model, unasked=unasked, reference=reference_positions(data))
+
     def resolved(self, annotators: pd.Index, ratings_per_item: float) -> Self:
         nodes = self.nodes or 10 * int(np.clip(np.ceil(1.4 * np.sqrt(ratings_per_item)), 4, 20)) + 1
         model, members = super().resolved(annotators, ratings_per_item), group_members(self.groups, annotators)
+        members = members or self.unasked
         return replace(model, nodes=nodes, prevalence_sd=self._prevalence_sd, members=members, from_format_1=False)
 
     @property
@@ -132,15 +145,15 @@ class LatentTrait(Composed):
             2,
             np.array([self._prevalence_sd, self.sharpness[1]]),
             trait=trait,
-            share=layout.n_ratings / layout.n_ratings.sum(),
+            share=say_in_the_truth(layout, self.reference),
             votes=(votes := positive_votes(layout.scale, self.deciding_level)),
             voted=float(layout.usage.sum(axis=0) @ votes / layout.usage.sum()),
             stated=self.prevalence,
-            sharpness=self.sharpness[0],
+            sharpness=SHARPEST if self.reference else self.sharpness[0],
         )
         if self.from_format_1:
             link = Averaged(**vars(link), scale=self.insight)
-        elif self.insight:
+        elif self.insight and not self.reference:
             is_known = np.isin(np.arange(layout.n_annotators), [position for _, position, _ in self.known])
             link = Informed(**vars(link), scale=float(self.insight), has_insight=(~is_known).astype(float))
         return Parts(trait, response, link)

@@ -12,6 +12,7 @@ from bayes_annot.arrays import FloatArray, IntArray
 from bayes_annot.data.ratings import Ratings
 from bayes_annot.models.design import Design
 from bayes_annot.models.draws import Parameters
+from bayes_annot.models.parts.hierarchy import Pooled
 from bayes_annot.models.parts.responses import Response
 from bayes_annot.models.parts.states import Trait
 from bayes_annot.numerics.backend import NUMPY, Array, Backend
@@ -22,6 +23,8 @@ from bayes_annot.numerics.tables import graded_edges
 
 if TYPE_CHECKING:
     from bayes_annot.distributions.builder import Builder
+
+LOG_LOADING = Pooled(-0.3, 0.7, 0.25)
 
 
 def standard(parameters: Parameters, xp: Backend = NUMPY) -> tuple[Array, Array]:

@@ -11,7 +11,7 @@ from bayes_annot.arrays import FloatArray, IntArray
 from bayes_annot.data.ratings import Ratings
 from bayes_annot.errors import DataError
 from bayes_annot.models.arguments import check_concentration, check_numbers
-from bayes_annot.models.base import Expectations, Terms
+from bayes_annot.models.base import Expectations, KernelTerms
 from bayes_annot.models.composed import Composed
 from bayes_annot.models.design import Design, Layout, labelled_design
 from bayes_annot.models.draws import Draws, Parameters, n_draws, one_draw, take_draws
@@ -85,6 +85,7 @@ class LookAlike(Composed):
     focus: Pooled = Pooled(0.0, 0.2, 0.6)
 
     name: ClassVar = "look_alike"
+    roles: ClassVar = ("skill",)
     allows_hard_items: ClassVar = True
     assumption: ClassVar = (
         "Every interval carries the doubt about how often an item is not what it looks like, which gold reduces."
@@ -127,7 +128,7 @@ class LookAlike(Composed):
         n_annotators, n, _ = draws["clear_confusion"].shape[1:]
         return n * ((design.n_rows if design else n_annotators * n) + 2 * n_annotators + 10 * n)
 
-    def kernel_terms(self, parameters: Parameters, layout: Layout) -> Terms | None:
+    def kernel_terms(self, parameters: Parameters, layout: Layout) -> KernelTerms | None:
         return None
 
     def start(self, design: Design, attempt: int, seed: int) -> Expectations:

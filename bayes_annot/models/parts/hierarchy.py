@@ -112,8 +112,13 @@ class Hierarchy:
             found |= {name: effects[name], f"typical_{name}": typical[name], f"spread_{name}": draws["spread"][..., k]}
         return found
 
-    def declare(self, graph: "Builder", n_ratings: FloatArray, first: tuple[str, ...] = ()) -> Parameters:
-        """The same in PyMC. Chains start with the typical value of the `first` kinds above its mean."""
+    def declare(
+        self, graph: "Builder", n_ratings: FloatArray, first: tuple[str, ...] = (), shift: Array = None
+    ) -> Parameters:
+        """The same in PyMC. Chains start with the typical value of the `first` kinds above its mean.
+
+        `shift` (annotator, effect) is what formulas add to the typical values.
+        """
         typical, spread = [], []
         for name, (prior, _) in self.kinds.items():
             normal = graph.StartedHigh if name in first else "Normal"
@@ -121,7 +126,9 @@ class Hierarchy:
             spread.append(graph.free(f"spread_{name}", "LogNormal", np.log(prior.spread), LOG_SPREAD_SD))
         mean, sd = graph.named("typical", graph.joined(typical)), graph.named("spread", graph.joined(spread))
         centring = n_ratings / (n_ratings + RATINGS_TO_CENTRE)
-        return self.named(graph.pooled("effects", mean, sd, self.kind, centring), graph)
+        return self.named(
+            graph.pooled("effects", mean if shift is None else mean + shift, sd, self.kind, centring), graph
+        )
 
     def log_prior(self, draws: Draws) -> Draws:
         """(draw,) for the typical value and the spread of each kind."""

@@ -63,6 +63,11 @@ class Response(ABC):
         known = self.hierarchy.views | self.dims
         return {name: known.get(name, ("annotator",)) for name in self.at(self.hierarchy.mean[None])}
 
+    def kind_for(self, role: str) -> str | None:
+        """The kind of effect that a formula for "skill" or "leniency" predicts, if there is one."""
+        names = (*self.mirrored[:1], "skill", "acuity", "discrimination") if role == "skill" else (role,)
+        return next((name for name in names if name in self.kinds), None)
+
     def of(self, who: IntArray | slice) -> Self:
         """The response of some of the annotators."""
         return self

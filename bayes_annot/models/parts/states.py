@@ -45,6 +45,11 @@ class States(ABC):
     def dims(self) -> Dims:
         return {}
 
+    @property
+    def scores(self) -> FloatArray:
+        """(state,) or (class, state): what a formula for the truth adds to each log weight, for a unit of its sum."""
+        return np.linspace(-0.5, 0.5, self.size)
+
     def parameters(self, x: FloatArray) -> Parameters:
         return {}
 
@@ -108,6 +113,10 @@ class Classes(States):
     def dims(self) -> Dims:
         return {"prevalence": () if self.is_scalar else ("truth",)}
 
+    @property
+    def scores(self) -> FloatArray:
+        return super().scores if self.size == 2 else np.eye(self.size)
+
     def log_weights(self, parameters: Parameters, xp: Backend = NUMPY) -> Array:
         share = parameters["prevalence"]
         return xp.log((xp.stack([1 - share, share], axis=-1) if self.is_scalar else share) + TINY)
@@ -170,6 +179,10 @@ class Trait(States):
     @cached_property
     def nodes(self) -> FloatArray:
         return np.linspace(-self.reach, self.reach, self.size)
+
+    @property
+    def scores(self) -> FloatArray:
+        return self.nodes / 2  # two clear classes lie at ±1, and their coefficients are then log odds
 
     @cached_property
     def normal(self) -> FloatArray:

@@ -26,7 +26,7 @@ TRUST_DIMS: Dims = {"trust": (), "trust_offset": ("truth",), "trust_mean": ("tru
 PRIORS = {"trust": (0.7, 0.5), "trust_offset": (0.0, 2.0)}
 """The mean and sd of each. The probabilities of most classifiers are a little too sure."""
 BY_STATE = "log_looks"
-"""(item, state): among a graph's parameters, the log likelihood of each item's probabilities."""
+"""(item, state): among a graph's parameters, the log likelihood of each item's probabilities and facts."""
 FLOOR = 1e-4
 """Added to each probability, so that none can rule a class out."""
 

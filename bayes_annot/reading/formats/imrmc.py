@@ -46,7 +46,7 @@ def prepared(table: Table) -> Table:
     if is_truth.any():
         table, defaults["gold"] = _with_truth_column(table, is_truth), ["truth rows"]
     if np.count_nonzero(table.ids([modality])[0].counts()) > 1:
-        defaults["annotator"] = [reader, modality]
+        defaults["condition"] = [modality]
     return replace(table, defaults=defaults).noting("An iMRMC study.")
 
 

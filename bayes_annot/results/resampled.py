@@ -3,18 +3,24 @@
 Where the truth is mostly known this needs no model of how annotators err together, and pools nobody toward the rest.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 from scipy import sparse
 
 from bayes_annot.arrays import FloatArray, IntArray
 from bayes_annot.data.ratings import UNKNOWN, Ratings
 from bayes_annot.numerics.roc import trapezoid_auc
+from bayes_annot.results import rated
 from bayes_annot.results.record import Record
-from bayes_annot.results.tables import drawn_truths
 
 LEAST_PER_CLASS = 10
 """With fewer gold items of a class, resampling understates an annotator's doubt, and pooling does better."""
 SAMPLES_PER_TRUTH = 4
+
+
+def drawn_truths(fit: Record) -> Iterator[IntArray]:
+    return rated.truths(fit.model, fit.draws, fit.design, fit.run.seed)
 
 
 def has_ample_gold(fit: Record, who: IntArray) -> bool:
@@ -28,15 +34,16 @@ def has_ample_gold(fit: Record, who: IntArray) -> bool:
 
 
 def resampled_auc(fit: Record, who: IntArray) -> FloatArray:
-    """(sample, annotator), for items drawn with replacement. The truth of an item without gold is drawn by the fit."""
+    """(sample, annotator), for items or their clusters drawn with replacement. The fit draws unknown truths."""
     tallies = [_tally(fit.ratings, annotator) for annotator in who]
-    rng, n = np.random.default_rng([fit.run.seed, 5]), len(fit.ratings.items)
+    rng, cluster = np.random.default_rng([fit.run.seed, 5]), fit.ratings.cluster_codes
+    n = cluster.max() + 1
     whole, sampled = [], []
     for truth in drawn_truths(fit):
         whole.append(_auc(tallies, truth, np.ones(truth.shape)))
         for _ in range(SAMPLES_PER_TRUTH):
-            copies = np.array([np.bincount(chosen, minlength=n) for chosen in rng.integers(n, size=truth.shape)])
-            sampled.append(_auc(tallies, truth, copies))
+            copies = np.array([np.bincount(chosen, minlength=n) for chosen in rng.integers(n, size=(len(truth), n))])
+            sampled.append(_auc(tallies, truth, copies[:, cluster]))
     samples = np.concatenate(sampled)
     # The samples' mean differs from the AUC of the items in hand by chance alone.
     return samples + np.concatenate(whole).mean(axis=0) - np.nanmean(samples, axis=0)

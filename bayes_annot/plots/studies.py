@@ -1,0 +1,62 @@
+"""A study's own question: conditions, a leaderboard, and judges against the reference."""
+
+from typing import Any
+
+import pandas as pd
+from matplotlib.axes import Axes
+
+from bayes_annot.analysis.comparisons.conditions import mean_curves, mean_scores
+from bayes_annot.analysis.comparisons.reference import MARGIN, against_reference
+from bayes_annot.analysis.groups.leaderboard import mean_by
+from bayes_annot.plots.canvas import COLOURS, GREY, MARKERS, axes, forest, height_for, label_rows, legend, with_interval
+from bayes_annot.plots.text import name
+from bayes_annot.results.record import Fitted, Record
+
+
+def conditions(fit: Fitted, ax: Axes | None = None, *, by: str = "condition", prob: float = 0.95) -> Axes:
+    """The mean ROC curve of each condition. Without curves, or with more than seven, the mean scores."""
+    record = fit._record
+    means = mean_scores(record, by, prob).rename(columns={record.layout.truth.skill: "estimate"})
+    if not record.layout.truth.has_roc or len(means) > len(COLOURS):
+        return _rows(ax, means, "condition", f"Mean {skill_heading(record)}", prob)
+    ax, entries = axes(ax, 4.8), []
+    ax.plot([0, 1], [0, 1], ":", color=GREY, linewidth=1)
+    for k, (value, curve) in enumerate(mean_curves(record, by, prob).groupby(by, sort=False)):
+        band = curve["fpr"], curve["tpr_low"], curve["tpr_high"]
+        ax.fill_between(*band, color=COLOURS[k], alpha=0.6 / (len(means) + 1.5), linewidth=0)
+        marker: dict[str, Any] = {"marker": MARKERS[k], "markevery": (8 + 2 * k, 14), "markersize": 5}
+        entries.append((ax.plot(curve["fpr"], curve["tpr"], color=COLOURS[k], linewidth=1.6, **marker)[0], name(value)))
+    ax.set(xlim=(-0.01, 1), ylim=(0, 1.01), aspect="equal")
+    ax.set(xlabel="False positive rate (1 − specificity)", ylabel="Mean true positive rate (sensitivity)")
+    legend(ax, entries, title=name(by.capitalize()), loc="lower right")
+    return ax
+
+
+def leaderboard(fit: Fitted, ax: Axes | None = None, *, by: Any = "system", prob: float = 0.95) -> Axes:
+    """The pass rate or mean grade of each group of items, best first. `by` is as the groups of `mean_by`."""
+    record = fit._record
+    quantity = "Pass rate" if record.layout.truth.has_roc else "Mean grade"
+    return _rows(ax, mean_by(record, by, prob), name(by) if isinstance(by, str) else "group", quantity, prob)
+
+
+def reference(fit: Fitted, ax: Axes | None = None, *, prob: float = 0.95) -> Axes:
+    """Each other annotator's AUC less the mean of the reference annotators'."""
+    ax = _rows(ax, against_reference(fit._record, prob), "annotator", "AUC less the reference's", prob)
+    ax.axvline(0, color=GREY, linewidth=1)
+    ax.axvline(-MARGIN, color=GREY, linestyle=":", linewidth=1)
+    ax.text(0, 1, "as good", transform=ax.get_xaxis_transform(), ha="center", va="bottom", size="small")
+    return ax
+
+
+def skill_heading(fit: Record) -> str:
+    return "AUC" if fit.layout.truth.is_ordered else "accuracy"
+
+
+def _rows(ax: Axes | None, table: pd.DataFrame, noun: str, quantity: str, prob: float) -> Axes:
+    estimate, low, high = table[["estimate", "low", "high"]].to_numpy().T
+    ax = axes(ax, height_for(len(table)))
+    forest(ax, estimate, low, high, most=1000)
+    label_rows(ax, list(table.index), noun, "best first")
+    ax.yaxis.label.set_parse_math(False)
+    ax.set_xlabel(with_interval(quantity, low, prob))
+    return ax
