@@ -35,9 +35,9 @@ def refits(
 def _refit(model: Model, data: Ratings, options: EMOptions, with_prior: bool, seed: int, k: int) -> tuple[Draws, bool]:
     rng = np.random.default_rng([seed, k])
     cluster = data.cluster_codes
-    items = rng.integers(cluster.max() + 1, size=cluster.max() + 1)
+    items = rng.integers(n := int(cluster.max()) + 1, size=n)
     if data.cluster is not None:
-        items = np.arange(len(cluster)).repeat(np.bincount(items, minlength=len(items))[cluster])
+        items = np.arange(len(cluster)).repeat(np.bincount(items, minlength=n)[cluster])
     design = model.design(take_items(data, items))
     optimum = optimise(model, InMemory(design), options, with_prior=with_prior, seed=seed)
     draws = optimum.draws | model.link_draws(optimum.draws, design, rng)

@@ -51,7 +51,8 @@ class Composed(Mixture, Generative):
         return replace(self, formulas=checked(self.formulas) | checked(formulas))
 
     def for_study(self, data: Ratings, *, with_prior: bool = True) -> tuple[Ratings, Self]:
-        formulas, terms, reference = checked(self.formulas), {}, data.reference
+        formulas, reference = checked(self.formulas), data.reference
+        terms: dict[str, Terms] = {}
         data, _ = super().for_study(replace(data, reference=()) if self.heeds_reference and reference else data)
         data = replace(data, reference=reference) if reference else data
         if "truth" in formulas:
@@ -77,7 +78,7 @@ class Composed(Mixture, Generative):
         return super().dims(layout) | {ITEM_WEIGHT: ("item", "truth")}
 
     def coords(self, layout: Layout) -> dict[str, list[Any]]:
-        own = {f"{role}_term": list(terms.names) for role, terms in self.terms.items()}
+        own: dict[str, list[Any]] = {f"{role}_term": list(terms.names) for role, terms in self.terms.items()}
         own |= {"state": list(range(self.parts(layout).states.size))} if "truth" in self.terms else {}
         return super().coords(layout) | own | {"link_coordinate": list(self.parts(layout).link.coordinates)}
 

@@ -27,7 +27,7 @@ from bayes_annot.models.parts.predictors import Predictors
 from bayes_annot.models.parts.responses import Response
 from bayes_annot.models.parts.states import States
 from bayes_annot.numerics.backend import NUMPY, Array, Backend
-from bayes_annot.numerics.mixture import expected_counts, normalise, safe_log
+from bayes_annot.numerics.mixture import normalise, safe_log
 from bayes_annot.numerics.roc import rate_above
 
 MARKS: Dims = {"lacks_class": ("annotator",), "lacks_curve": ("annotator",)}
@@ -109,16 +109,18 @@ class Mixture(Model):
         return parts.log_prior(parameters), parts.response.log_table(parameters)
 
     def expect(self, parameters: Parameters, design: Design) -> Expectations:
-        if design.position is None and (terms := self.kernel_terms(parameters, design.layout)):
-            total, groups, cells = expected_counts(design, *terms)
+        parts = self.parts(design.layout)
+        is_plain = design.position is None and not (design.layout.has_probabilities or parts.populations)
+        if is_plain and (sums := parts.response.swept(parameters, design, parts.log_prior(parameters))):
+            total, groups, cells = sums
             return Expectations(total, {"cells": np.ascontiguousarray(cells), "groups": groups})
-        scores, link = self._scores(parameters, design), self.parts(design.layout).link
+        scores, link = self._scores(parameters, design), parts.link
         rows, by_class = self._of_class(parameters, design, 0)
         scores[rows] += link.by_state(parameters, by_class)
         by_row, responsibility = normalise(scores)
         of_items = self._trust_counts(parameters, design, responsibility)
-        if (populations := self.parts(design.layout).populations) and design.covariates is not None:
-            of_items |= populations.counts(parameters, design.covariates, design.weight, responsibility)
+        if parts.populations and design.covariates is not None:
+            of_items |= parts.populations.counts(parameters, design.covariates, design.weight, responsibility)
         found = self._counted(parameters, design, float(design.weight @ by_row), responsibility)
         return Expectations(found.log_likelihood, found.counts | of_items)
 

@@ -119,7 +119,7 @@ class NewtonSolver:
         if self.spread is None:
             return found
         squares = (self.deviations(x) ** 2 @ self.precision).sum() + (((typical - prior.mean) / prior.sd) ** 2).sum()
-        squares += self.coefficients(x) ** 2 @ self.parts.predictors.sd**-2
+        squares += ((self.coefficients(x) / self.parts.predictors.sd) ** 2).sum()
         return found - float(squares) / 2
 
     def prior_gradient(self, x: FloatArray) -> FloatArray:

@@ -8,9 +8,11 @@ from matplotlib.axes import Axes
 from bayes_annot.analysis.comparisons.conditions import mean_curves, mean_scores
 from bayes_annot.analysis.comparisons.reference import MARGIN, against_reference
 from bayes_annot.analysis.groups.leaderboard import mean_by
-from bayes_annot.plots.canvas import COLOURS, GREY, MARKERS, axes, forest, height_for, label_rows, legend, with_interval
+from bayes_annot.plots.canvas import COLOURS, GREY, axes, forest, height_for, label_rows, legend, with_interval
 from bayes_annot.plots.text import name
 from bayes_annot.results.record import Fitted, Record
+
+DASHES = ("-", "--", "-.", ":")
 
 
 def conditions(fit: Fitted, ax: Axes | None = None, *, by: str = "condition", prob: float = 0.95) -> Axes:
@@ -24,8 +26,8 @@ def conditions(fit: Fitted, ax: Axes | None = None, *, by: str = "condition", pr
     for k, (value, curve) in enumerate(mean_curves(record, by, prob).groupby(by, sort=False)):
         band = curve["fpr"], curve["tpr_low"], curve["tpr_high"]
         ax.fill_between(*band, color=COLOURS[k], alpha=0.6 / (len(means) + 1.5), linewidth=0)
-        marker: dict[str, Any] = {"marker": MARKERS[k], "markevery": (8 + 2 * k, 14), "markersize": 5}
-        entries.append((ax.plot(curve["fpr"], curve["tpr"], color=COLOURS[k], linewidth=1.6, **marker)[0], name(value)))
+        [line] = ax.plot(curve["fpr"], curve["tpr"], DASHES[k % len(DASHES)], color=COLOURS[k], linewidth=1.6)
+        entries.append((line, name(value)))
     ax.set(xlim=(-0.01, 1), ylim=(0, 1.01), aspect="equal")
     ax.set(xlabel="False positive rate (1 − specificity)", ylabel="Mean true positive rate (sensitivity)")
     legend(ax, entries, title=name(by.capitalize()), loc="lower right")

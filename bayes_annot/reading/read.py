@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -209,7 +210,14 @@ def _without_facts(table: Table, options: dict[str, Any], columns: Mapping[str, 
     named = [table.lookup(name) for name in (*as_list(options.get("item")), *annotator)]
     aside = [name for names in columns.values() for name in names if name not in named]
     rest = replace(table, cells=table.cells.loc[:, ~table.cells.columns.isin(aside)])
-    return table_entries(rest, options | {"annotator": annotator or None})
+    options = options | {"annotator": annotator or None}
+    if "condition" in columns and not annotator and options.get("format") is None and len(table.cells):
+        # A wide table has each item once under each condition, so one condition's rows show its layout.
+        codes = table.ids(columns["condition"])[0].codes
+        with suppress(DataError):
+            if table_entries(replace(rest, cells=rest.cells[codes == codes[0]]), options).options.get("format"):
+                options["format"] = "wide"
+    return table_entries(rest, options)
 
 
 def _gold_column(table: Table, gold: Any) -> tuple[Label, Any]:

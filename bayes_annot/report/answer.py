@@ -69,6 +69,8 @@ def about_yes_or_no(fit: Record, quoted: Callable[[Any], str] = shown) -> str:
     scale = fit.layout.scale
     if not fit.layout.truth.has_roc or len(scale.levels) == 2 or scale.own:
         return ""
+    if fit.run.size["gold"] == fit.run.size["items"]:  # nothing was taken: the user's own labels are the truth
+        return ""
     return (
         f"The truth is taken to be yes or no, so the labels are not grades. {_meaning_of_positive(fit, quoted)} "
         'For a grade on the scale itself, fit with truth="grade" (--truth grade).'
@@ -188,7 +190,7 @@ def _basis(fit: Record) -> str:
     if n_gold == n:
         return "The truth of every item was known."
     if fit.study.reference and not n_gold:
-        return "The truth is what the reference annotators have in common, so a mistake of them all counts as right."
+        return "The truth is what the reference annotators have in common, so a mistake that all make goes unseen."
     if n_gold:
         return f"The truth of {n_gold:,} of the {counted(n, 'item')} was known. The rest is inferred from the ratings."
     return (

@@ -19,7 +19,6 @@ from bayes_annot.report.columns import Column, intervals, numbers, texts
 from bayes_annot.report.formats import PROB, decimal
 from bayes_annot.report.summary import convergence, what_was_fitted
 from bayes_annot.results.record import Record
-from bayes_annot.results.scores import is_resampled
 
 MOST_FOR_AGREEMENT = 1_000_000
 
@@ -85,7 +84,6 @@ def _structure(fit: Record) -> str:
         "Annotators outside the reference shared a further effect on each item.": shared and fit.study.reference,
         "Each reader's ratings of an item shared a further effect.": shared and not fit.study.reference,
         "Intervals allow for the items' clusters.": "cluster" in fit.run.read_options,
-        "AUCs are the ratings' own, with intervals from resampling the items or their clusters.": is_resampled(fit),
     }
     return " ".join(sentence for sentence, applies in sentences.items() if applies)
 

@@ -56,6 +56,11 @@ def _bounds(row: pd.Series, shown: Callable[[float], str] = decimal) -> str:
     return "" if np.isnan(row["low"]) else f" (probably {shown(row['low'])} to {shown(row['high'])})"
 
 
+def _chance(share: float) -> str:
+    """That all the draws agree does not make a thing certain."""
+    return percent(np.clip(share, 5e-4, 1 - 5e-4))
+
+
 def _named(ids: pd.Index, quoted: Quote) -> str:
     return ", ".join(map(quoted, ids[:MOST_NAMED])) + f" and {len(ids) - MOST_NAMED:,} more" * (len(ids) > MOST_NAMED)
 
@@ -83,10 +88,10 @@ def _conditions(fit: Record, prob: float, quoted: Quote) -> Iterator[Answer]:
         f"under {which}{quoted(others[0])}."
     )
     if not np.isnan(first["low"]):
-        text += f" For these readers, the chance that {quoted(best)} is better is {percent(first['probability'])}."
+        text += f" For these readers, the chance that {quoted(best)} is better is {_chance(first['probability'])}."
         if (anyone := lead(others[0], "any")) is not None:
             text += (
-                f" For readers at large it is {percent(anyone['probability'])}, and the difference is probably "
+                f" For readers at large it is {_chance(anyone['probability'])}, and the difference is probably "
                 f"{decimal(anyone['low'])} to {decimal(anyone['high'])}."
             )
     behind = pd.concat([pd.DataFrame(np.nan, [-1], leads.columns), leads])
@@ -123,7 +128,8 @@ def _leaderboard(fit: Record, by: str | None, prob: float, quoted: Quote) -> Ite
         numbers(quantity.capitalize(), board["estimate"], shown, "Of the items in hand, if every truth were known."),
         *intervals(board, shown),
         texts("Probable rank", (low if low == high else f"{low} to {high}" for low, high in ends)),
-        texts("Checked", (f"{k:,} of {n:,}" for k, n in zip(board["n_gold"], board["n_items"], strict=True))),
+        numbers("Items", board["n_items"], "{:,}".format),
+        numbers("Checked", board["n_gold"], "{:,}".format),
     ]
     yield Answer("leaderboard", "Leaderboard", f"Which {by} is best?", text, table)
 
@@ -144,9 +150,9 @@ def _reference(fit: Record, prob: float, quoted: Quote) -> Iterator[Answer]:
     ]
     if chance.notna().all():
         able = found.index[chance > LIKELY]
-        who = _named(able, quoted) if len(able) else "nobody"
-        text += f" Shown to be at most {MARGIN} worse, and so able to stand in for one of them: {who}."
-        table.append(numbers("Can stand in", chance, percent, f"The chance of being at most {MARGIN} worse."))
+        who = _named(able, quoted) if len(able) else "None of them"
+        text += f" {who} can be trusted to stand in for one of the reference, with an AUC at most {MARGIN} lower."
+        table.append(numbers("Can stand in", chance, _chance, f"The chance of being at most {MARGIN} worse."))
     yield Answer("reference", "Reference", "Can the others stand in for the reference?", text, table)
 
 

@@ -13,6 +13,7 @@ from bayes_annot.report import study
 from bayes_annot.report.answer import about_probabilities, about_the_weakest, about_yes_or_no, who_rated
 from bayes_annot.results.record import Record
 from bayes_annot.results.run import Run
+from bayes_annot.results.scores import is_resampled
 from bayes_annot.results.tables import annotator_table, prevalence_table
 from bayes_annot.results.wording import wording
 
@@ -96,6 +97,8 @@ def doubts_included(fit: Record) -> str:
     point = (
         f'This point fit leaves out the doubt about annotators\' parameters: for that, use "laplace" or "nuts".{scope}'
     )
+    if is_resampled(fit):
+        return "AUCs are the ratings' own, and their intervals come from resampling the items or their clusters."
     assumption = "" if is_scored_on_gold(fit) else fit.model.assumption
     return wording(fit).intervals or f"{included.get(fit.run.method, point)} {assumption}".strip()
 

@@ -48,7 +48,7 @@ def score_influence(fit: Record, name: str) -> sparse.csr_array:
     cell = np.ravel_multi_index((data.annotator_codes, level), shape)
 
     def placement(weights: FloatArray) -> FloatArray:
-        counts = np.bincount(cell, weights, np.prod(shape)).reshape(shape)
+        counts = np.bincount(cell, weights, fit.layout.usage.size).reshape(shape)
         return ((counts.cumsum(axis=1) - counts / 2) / (counts.sum(axis=1, keepdims=True) + 1e-12)).ravel()[cell]
 
     return mean_influence(fit, placement(1 - positive), positive) - mean_influence(
@@ -60,6 +60,7 @@ def widened(fit: Record, draws: FloatArray, influence: sparse.csr_array | FloatA
     """Draws (draw, quantity), spread about their means to take in the excess of the influences (item, quantity)."""
     cluster = fit.ratings.cluster_codes
     sums = sparse.csr_array((np.ones(len(cluster)), (cluster, np.arange(len(cluster))))) @ influence
-    excess = (sums**2).sum(axis=0) * (1 + 1 / cluster.max()) - (influence**2).sum(axis=0)
-    mean, variance = draws.mean(axis=0), draws.var(axis=0)
-    return mean + (draws - mean) * np.sqrt(1 + np.maximum(excess, 0) / np.where(variance > 0, variance, np.inf))
+    alone, mean = (influence**2).sum(axis=0), draws.mean(axis=0)
+    excess = np.maximum((sums**2).sum(axis=0) * (1 + 1 / cluster.max()) - alone, 0)
+    # Where pooling has made the draws narrower than the items alone would, it narrows the excess as much.
+    return mean + (draws - mean) * np.sqrt(1 + excess / np.maximum(draws.var(axis=0), alone + 1e-300))

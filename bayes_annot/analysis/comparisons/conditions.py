@@ -53,7 +53,7 @@ def mean_curves(fit: Record, by: Any, prob: float) -> pd.DataFrame:
     fit.require_binary("An ROC curve")
     draws, parts = thinned(fit.draws, MOST_DRAWS), []
     for value, who in annotator_sets(fit, by).items():
-        total = 0.0
+        total: Any = 0.0
         for some in np.array_split(who, -(-len(who) // 50)):
             tables = level_tables(fit.model, draws, fit.layout, fit.design_if_any, some)
             total += curve_draws(fit.model, draws, fit.layout, tables, some, GRID).sum(axis=1)

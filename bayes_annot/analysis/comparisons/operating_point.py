@@ -43,7 +43,9 @@ def operating_point(fit: Record, level: Any, prob: float) -> pd.DataFrame:
         data, chances = fit.ratings, clusters.soft_labels(fit)[fit.ratings.item_codes]
         says = data.level_codes >= first[data.annotator_codes]
         specificity, sensitivity = (
-            clusters.widened(fit, rate, clusters.mean_influence(fit, says * 1.0, chances[:, c])[:, who]).clip(0, 1)
+            clusters.widened(fit, rate, clusters.mean_influence(fit, says.astype(float), chances[:, c])[:, who]).clip(
+                0, 1
+            )
             for c, rate in enumerate((specificity, sensitivity))
         )
         share = clusters.widened(fit, share, clusters.share_influence(fit)[:, 1:]).clip(0, 1)
@@ -79,7 +81,7 @@ def _called_positive(fit: Record, first: np.ndarray) -> FloatArray:
     scale, shape, data = fit.layout.scale, fit.layout.usage.shape, fit.data
     everyone = np.arange(shape[0])
     if scale.own:
-        share = 1.0 * (scale.own.medians >= scale.numbers[first, None])
+        share = (scale.own.medians >= scale.numbers[first, None]).astype(float)
     else:
         above: BoolArray = np.arange(len(scale.levels)) >= first[:, None]
         share = np.add.reduceat(above * 1.0, np.searchsorted(scale.bins, range(shape[1])), 1) / np.bincount(scale.bins)

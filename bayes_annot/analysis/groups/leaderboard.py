@@ -75,7 +75,7 @@ def board(fit: Record, groups: Any, bias: float = BIAS) -> Board:
 def mean_by(fit: Record, groups: Any, prob: float, bias: float = BIAS) -> pd.DataFrame:
     check_prob(prob)
     found = board(fit, groups, bias)
-    columns = dict(zip(("estimate", "low", "high"), interval(found.means, prob), strict=True))
+    columns: dict[str, Any] = dict(zip(("estimate", "low", "high"), interval(found.means, prob), strict=True))
     means = found.means.round(12) * np.sign(found.values[-1] - found.values[0])  # the scale's last level is its best
     ranks, tail = pd.DataFrame(-means).rank(axis=1, method="min").to_numpy(int), (1 - prob) / 2
     columns["rank"] = pd.Series(-means.mean(axis=0).round(12)).rank(method="min").to_numpy(int)

@@ -19,10 +19,11 @@ from scipy.special import betaln
 from bayes_annot.arrays import FloatArray, IntArray
 from bayes_annot.distributions.backend import UNCOMPILED, intervals, joined
 from bayes_annot.distributions.pooled import PartlyCentred
-from bayes_annot.distributions.ratings import Independent, MarginalRatingsRV, constant
+from bayes_annot.distributions.ratings import Independent, InGroups, MarginalRatingsRV, constant
 from bayes_annot.inference.nuts import kernels
 from bayes_annot.inference.nuts.evaluation import Tensor, plainly, rebuilt
 from bayes_annot.numerics.compiled.blends import MOST_RATINGS
+from bayes_annot.numerics.compiled.groups import rows_by_set
 from bayes_annot.numerics.compiled.sweeps import Rows
 from bayes_annot.numerics.mixture import distinct_rows
 from bayes_annot.numerics.tables import thresholds
@@ -108,6 +109,10 @@ def _likelihood(structure: Independent, levels: IntArray, log_prior: Tensor, *ta
     if type(structure) is Independent:
         rows = map(constant, Rows.of(counts[member], weight, group))
         return kernels.likelihood(log_prior, table[0].transpose(0, 2, 1), *rows)[0]
+    if type(structure) is InGroups:
+        sets = structure.sets.repeat(structure.n_levels).astype(np.int64)
+        data = map(constant, (structure.log_weights, *rows_by_set(counts[member], weight, group, sets), sets))
+        return kernels.grouped_likelihood(log_prior, table[0].transpose(0, 2, 1), *data)[0]
     if structure.has_blends and np.bincount(item).max() <= MOST_RATINGS:
         used = np.unique(cell)
         places = (part.astype(np.uint32) for part in np.divmod(used, structure.n_levels))

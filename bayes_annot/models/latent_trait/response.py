@@ -16,7 +16,7 @@ from bayes_annot.models.parts.hierarchy import Pooled
 from bayes_annot.models.parts.responses import Response
 from bayes_annot.models.parts.states import Trait
 from bayes_annot.numerics.backend import NUMPY, Array, Backend
-from bayes_annot.numerics.mixture import cell_scores, draw_categories, normalise
+from bayes_annot.numerics.mixture import Sums, cell_scores, draw_categories, normalise
 from bayes_annot.numerics.newton import Blocks
 from bayes_annot.numerics.probit import probit_fisher
 from bayes_annot.numerics.tables import graded_edges
@@ -25,6 +25,8 @@ if TYPE_CHECKING:
     from bayes_annot.distributions.builder import Builder
 
 LOG_LOADING = Pooled(-0.3, 0.7, 0.25)
+COMPILED_FROM = 1000
+"""From this many ratings times draws, groups' effects are summed out by compiled code."""
 
 
 def standard(parameters: Parameters, xp: Backend = NUMPY) -> tuple[Array, Array]:
@@ -113,12 +115,29 @@ class Grouped(Graded):
         return np.stack(np.broadcast_arrays(self.nodes.repeat(self.shared.size), by_loading), axis=-1)
 
     def table(self, parameters: Parameters, xp: Backend) -> Array:
-        return xp.constant(self.within(np.eye(len(self.nodes)))) @ super().table(parameters, xp)
+        sd = xp.sqrt(1 + parameters["loading"] ** 2)[..., None, None]
+        return xp.normal_intervals(graded_edges(self.lone.means(parameters, xp), parameters["thresholds"]) / sd)
 
     def within(self, by_state: FloatArray) -> FloatArray:
         return np.kron(by_state, np.exp(self.shared.normal)).astype(float)
 
+    def swept(self, parameters: Parameters, design: Design, log_prior: FloatArray) -> Sums | None:
+        if not self._is_large(design, 1):
+            return None
+        from bayes_annot.numerics.compiled.groups import grouped_sum_out  # loading Numba takes half a second
+
+        total, by_group, by_cell = grouped_sum_out(log_prior, self._by_cell(parameters), *self._compiled_inputs(design))
+        return total, by_group, by_cell.reshape(len(self.group), self.n_levels, -1).transpose(0, 2, 1)
+
     def scores(self, parameters: Parameters, design: Design) -> FloatArray:
+        lead = parameters["thresholds"].shape[:-2]
+        if self._is_large(design, int(np.prod(lead))):
+            from bayes_annot.numerics.compiled.groups import grouped_scores
+
+            prior, *inputs = self._compiled_inputs(design)
+            own = ({name: parameters[name][k] for name in self.parameter_dims} for k in np.ndindex(lead))
+            each = [grouped_scores(self._by_cell(one), prior, len(self.nodes), *inputs) for one in own]
+            return np.stack(each, axis=1).reshape(design.n_rows, *lead, len(self.nodes))
         log_table = self.lone.log_table_for(parameters, design)
         log_table[..., np.flatnonzero(self.group), :, :] = 0
         scores = cell_scores(design.counts, log_table)
@@ -144,6 +163,23 @@ class Grouped(Graded):
     def observed(self, graph: "Builder", parameters: Parameters, data: Ratings, group: IntArray) -> tuple[Any, Array]:
         rated = data.item_codes, data.annotator_codes, group, self.n_levels
         return graph.InGroups(*rated, self.group, self.shared.normal), super().table(parameters, graph)
+
+    def _is_large(self, design: Design, n_draws: int) -> bool:
+        return not design.is_new and design.counts.nnz * n_draws >= COMPILED_FROM
+
+    def _by_cell(self, parameters: Parameters) -> FloatArray:
+        from bayes_annot.numerics.compiled.groups import FLOOR
+        from bayes_annot.numerics.compiled.normal import intervals
+
+        table = intervals(graded_edges(self.means(parameters, NUMPY), parameters["thresholds"]))[0]
+        return np.maximum(table, FLOOR, out=table).reshape(-1, table.shape[-1])
+
+    def _compiled_inputs(self, design: Design) -> tuple[FloatArray, Any, IntArray]:
+        from bayes_annot.numerics.compiled.groups import rows_by_set
+
+        sets = self.group.repeat(self.n_levels).astype(np.int64)
+        rows = rows_by_set(design.counts, design.weight, design.gold + 1, sets)
+        return self.within(np.ones(len(self.nodes))), rows, sets
 
     def _groups(
         self, parameters: Parameters, design: Design

@@ -123,7 +123,7 @@ class Terms:
             rows, counts = np.unique(standard, axis=0, return_counts=True)
             if len(rows) > MOST_PATTERNS:  # evenly spaced among the items, in the order of their terms
                 places = (np.arange(MOST_PATTERNS) + 0.5) * len(standard) / MOST_PATTERNS
-                rows, counts = rows[np.searchsorted(counts.cumsum(), places)], np.ones(MOST_PATTERNS)
+                rows, counts = rows[np.searchsorted(counts.cumsum(), places)], np.ones(MOST_PATTERNS, int)
             shares = counts / counts.sum()
         arrays = (array.tolist() for array in (centre, rotation, rows, shares))
         return cls(role, formula, levels, state, tuple(values.columns), *arrays), standard

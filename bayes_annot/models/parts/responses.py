@@ -15,7 +15,15 @@ from bayes_annot.models.draws import Dims, Draws, Parameters
 from bayes_annot.models.parts.hierarchy import Hierarchy, Kinds, is_pooled
 from bayes_annot.models.parts.thresholds import Thresholds
 from bayes_annot.numerics.backend import NUMPY, Array, Backend
-from bayes_annot.numerics.mixture import PREDICTION_FLOOR, cell_counts, cell_scores, draw_categories, safe_log
+from bayes_annot.numerics.mixture import (
+    PREDICTION_FLOOR,
+    Sums,
+    cell_counts,
+    cell_scores,
+    draw_categories,
+    expected_counts,
+    safe_log,
+)
 from bayes_annot.numerics.newton import Information, scoring
 from bayes_annot.numerics.roc import trapezoid_auc
 
@@ -108,6 +116,10 @@ class Response(ABC):
     def scores(self, parameters: Parameters, design: Design) -> FloatArray:
         """(row, ..., state): log P(the row's ratings | state)."""
         return cell_scores(design.counts, self.log_table_for(parameters, design))
+
+    def swept(self, parameters: Parameters, design: Design, log_prior: FloatArray) -> Sums | None:
+        """A whole E-step at once, as `expected_counts` gives, if the response has a quick way to it."""
+        return expected_counts(design, log_prior, self.log_table(parameters)) if self.is_independent else None
 
     def counts(self, parameters: Parameters | None, design: Design, weighted: FloatArray) -> FloatArray:
         """What `linearise` takes, from the expected number of items of each row in each state."""
