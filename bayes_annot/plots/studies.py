@@ -59,6 +59,7 @@ def _rows(ax: Axes | None, table: pd.DataFrame, noun: str, quantity: str, prob: 
     ax = axes(ax, height_for(len(table)))
     forest(ax, estimate, low, high, most=1000)
     label_rows(ax, list(table.index), noun, "best first")
+    ax.locator_params(axis="x", nbins=6)
     ax.yaxis.label.set_parse_math(False)
     ax.set_xlabel(with_interval(quantity, low, prob))
     return ax

@@ -10,11 +10,13 @@ from matplotlib.colors import to_rgb
 from matplotlib.text import Text
 from report_cases import AWKWARD, awkward_fit, new_axes
 from scipy.stats import beta, norm
+from study_cases import modalities
 
 import bayes_annot as ba
 from bayes_annot.plots.canvas import ramp
 
-OF_RATINGS = [name for name in ba.plots.__all__ if name != "expertise"]
+OF_STUDIES = ["conditions", "leaderboard", "reference"]
+OF_RATINGS = [name for name in ba.plots.__all__ if name not in ("expertise", *OF_STUDIES)]
 OF_ANNOTATORS = ["annotators", "roc", "scale_use", "thresholds", "densities"]
 
 
@@ -47,8 +49,17 @@ def markers(ax):
     return [line for line in ax.lines if line.get_linestyle() == "None"]
 
 
-@pytest.mark.parametrize("size", ["few", "crowd"])
-@pytest.mark.parametrize("plot", OF_RATINGS)
+@pytest.fixture(scope="module")
+def structured():
+    table, _ = modalities(0, 60, 3)
+    systems = table["item"].drop_duplicates().reset_index(drop=True).mod(3).rename("system")
+    return quick_fit(table, "auto", "laplace", condition="scan", item_data=systems, reference=[0], draws=40)
+
+
+@pytest.mark.parametrize(
+    ("plot", "size"),
+    [(plot, size) for plot in OF_RATINGS for size in ("few", "crowd")] + [(plot, "structured") for plot in OF_STUDIES],
+)
 def test_a_plot_returns_its_axes_and_its_labels_never_overlap(plot, size, request):
     ax = new_axes()
     assert getattr(ba.plots, plot)(request.getfixturevalue(size), ax) is ax

@@ -89,9 +89,9 @@ def test_gold_that_was_recorded_wrongly_is_listed(tmp_path):
     gold = study.truth[:40].copy()
     gold[7] = 1 - gold[7]
     page = report_of(quick_fit(study.ratings, "binormal", gold=gold), tmp_path)
-    assert page.columns(-1)["Item"] == ["7"]
+    assert page.columns(-2)["Item"] == ["7"]
     given = study.ratings.to_frame().query("item == 7")["rating"]
-    assert f"{given.mode()[0]}\N{NO-BREAK SPACE}(×{given.value_counts().max()})" in page.columns(-1)["Ratings given"][0]
+    assert f"{given.mode()[0]}\N{NO-BREAK SPACE}(×{given.value_counts().max()})" in page.columns(-2)["Ratings given"][0]
 
 
 def test_a_serious_finding_is_in_the_opening_and_its_remedy_below(tmp_path):

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.linear_model import LogisticRegression
+from scipy.optimize import minimize
 from study_cases import long, regressed
 
 import bayes_annot as ba
@@ -30,8 +30,8 @@ def test_with_all_gold_maximum_likelihood_is_a_logistic_regression():
     data = study(0, 150, 3, n_gold=150)
     found = ba.fit(data, "empirical_roc", formulas={"truth": "site + age"}, **QUICK | {"method": "ml"})
     x = np.c_[data.item_data["site"] == "south", data.item_data["age"]]
-    peer = LogisticRegression(C=1e12, tol=1e-10, max_iter=1000).fit(x, data.gold.binary)
-    assert found.effects()["estimate"].tolist() == pytest.approx(peer.coef_[0], rel=2e-3)
+    peer = minimize(lambda b: np.logaddexp(0, (1 - 2 * data.gold.binary) * (b[0] + x @ b[1:])).sum(), np.zeros(3))
+    assert found.effects()["estimate"].tolist() == pytest.approx(peer.x[1:], rel=2e-3)
     assert found.prevalence()["estimate"] == pytest.approx(data.gold.binary.mean(), abs=1e-4)
 
 

@@ -42,12 +42,9 @@ def operating_point(fit: Record, level: Any, prob: float) -> pd.DataFrame:
     if clusters.is_clustered(fit):
         data, chances = fit.ratings, clusters.soft_labels(fit)[fit.ratings.item_codes]
         says = data.level_codes >= first[data.annotator_codes]
-        specificity, sensitivity = (
-            clusters.widened(fit, rate, clusters.mean_influence(fit, says.astype(float), chances[:, c])[:, who]).clip(
-                0, 1
-            )
-            for c, rate in enumerate((specificity, sensitivity))
-        )
+        influences = (clusters.mean_influence(fit, says.astype(float), own)[:, who] for own in chances.T)
+        pairs = zip((specificity, sensitivity), influences, strict=True)
+        specificity, sensitivity = (clusters.widened(fit, *pair).clip(0, 1) for pair in pairs)
         share = clusters.widened(fit, share, clusters.share_influence(fit)[:, 1:]).clip(0, 1)
     with np.errstate(invalid="ignore"):
         rates = {

@@ -110,6 +110,8 @@ def next_gold_by(fit: Record, n: int, groups: Any, prob: float) -> pd.DataFrame:
     slope = np.exp(-(edges**2) / 2) @ np.diff(found.values) / np.sqrt(2 * np.pi) / size[group]
     queues = [list(np.flatnonzero(group == k)) for k in range(len(size))]
     slopes, left = np.stack([slope[queue] @ terms[queue] for queue in queues]), np.bincount(group, noise, len(size))
+    typical = np.stack([terms[queue].sum(axis=0) / max(len(queue), 1) for queue in queues])
+    typical_information = np.array([information[queue].mean() if queue else 1.0 for queue in queues])
     covariance = np.cov(found.coefficients[:, used].T)
 
     def sds(slopes: FloatArray, covariance: FloatArray, left: FloatArray) -> FloatArray:
@@ -126,12 +128,11 @@ def next_gold_by(fit: Record, n: int, groups: Any, prob: float) -> pd.DataFrame:
     picked, widths = [], []
     for _ in range(min(n, len(unknown))):
         now, waiting = sds(slopes, covariance, left), np.flatnonzero([len(queue) for queue in queues])
-        typical = np.array([information[queues[k]].mean() for k in waiting])
-        # An item's worth is judged for a typical one of its group, so that the choice within the group stays random.
-        gain = now[waiting] * typical * np.diagonal(covariance)[3 + waiting] / (1 + typical) + now[waiting] / [
-            len(queues[k]) for k in waiting
-        ]
-        picked.append(queues[waiting[gain.argmax()]].pop())
+        # A check's worth is judged for a typical item of its group, so that the choice within the group stays random.
+        moved, own = typical @ covariance, np.eye(len(size)) / np.maximum(list(map(len, queues)), 1)
+        taught = (moved @ slopes.T) ** 2 / (1 / typical_information + (moved * typical).sum(axis=1))[:, None]
+        gain = (taught + own * (2 * now**2 - left)) @ (1 / (now + 1e-12))
+        picked.append(queues[waiting[gain[waiting].argmax()]].pop())
         slopes, covariance, left = after(picked[-1])
         widths.append(to_width * sds(slopes, covariance, left).mean())
     index = fit.ratings.items[found.items[unknown[picked]]]

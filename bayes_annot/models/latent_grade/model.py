@@ -92,7 +92,7 @@ class LatentGrade(Composed):
         # Exact hits could not be shared within a group, so the others would use them to take over the trait.
         group = 1 - np.isin(np.arange(layout.n_annotators), self.reference)
         kinds = {"discrimination": self.acuity, "log_loading": LOG_LOADING} | Thresholds(n).kinds()
-        response = Grouped(kinds, n, trait.nodes, Trait(17, 3.5), group)
+        response = Grouped(kinds, n, trait.nodes, Trait(17, 3.5), group, bool(self.known))
         return Parts(trait, response, replace(link, sd=np.r_[0.1, sd[1:] / 4], sharpness=SHARPEST))
 
     def is_symmetric(self, layout: Layout, *, with_prior: bool = True) -> bool:

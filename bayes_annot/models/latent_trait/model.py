@@ -140,7 +140,7 @@ class LatentTrait(Composed):
             for number, members in enumerate(self.members, 1):
                 group[list(members)] = number
             kinds["log_loading"] = self.log_loading
-            response = Grouped(kinds | cuts, layout.n_levels, trait.nodes, shared, group)
+            response = Grouped(kinds | cuts, layout.n_levels, trait.nodes, shared, group, bool(self.known))
         link = Probit(
             2,
             np.array([self._prevalence_sd, self.sharpness[1]]),

@@ -92,6 +92,8 @@ class Grouped(Graded):
     group: IntArray
     """(annotator,): from 1, or 0 for one who is in none."""
 
+    on_grid: bool = False
+    """Whether `table` sums over the grid, as the E-step of known annotators does. The closed form is far quicker."""
     is_independent: ClassVar = False
 
     @cached_property
@@ -115,6 +117,8 @@ class Grouped(Graded):
         return np.stack(np.broadcast_arrays(self.nodes.repeat(self.shared.size), by_loading), axis=-1)
 
     def table(self, parameters: Parameters, xp: Backend) -> Array:
+        if self.on_grid:
+            return xp.constant(self.within(np.eye(len(self.nodes)))) @ super().table(parameters, xp)
         sd = xp.sqrt(1 + parameters["loading"] ** 2)[..., None, None]
         return xp.normal_intervals(graded_edges(self.lone.means(parameters, xp), parameters["thresholds"]) / sd)
 
