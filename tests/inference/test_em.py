@@ -12,6 +12,8 @@ import bayes_annot as ba
 from bayes_annot.inference.em.loop import EMRun, InMemory
 from bayes_annot.inference.options import EMOptions
 from bayes_annot.models.design import binary_design
+from bayes_annot.models.draws import as_draws
+from bayes_annot.models.latent_trait import response
 from bayes_annot.numerics import mixture, probit
 
 
@@ -45,6 +47,21 @@ def test_every_path_of_the_e_step_gives_the_dense_sums(path, n_states, n_gold, m
     np.testing.assert_allclose(by_cell, np.einsum("rjk,rs->jsk", counts, weighted), atol=1e-10)
     with ThreadPoolExecutor(1) as thread:  # where it uses one core
         np.testing.assert_equal(thread.submit(mixture.expected_counts, design, log_prior, log_table).result(), found)
+
+
+@pytest.mark.parametrize("n_gold", [0, 30])
+def test_the_compiled_sum_over_groups_is_the_plain_one(n_gold, monkeypatch):
+    data = study_for(ba.Binormal(), n_items=200, n_gold=n_gold)
+    model = ba.LatentTrait(groups=[list(data.annotators[:2]), list(data.annotators[2:4])]).resolved(data.annotators, 5)
+    design, found = model.design(data), []
+    parameters = model.prior_draw(design.layout, np.random.default_rng(0))
+    for threshold in (0, 10**12):
+        monkeypatch.setattr(response, "COMPILED_FROM", threshold)
+        expected = model.expect(parameters, design)
+        states = model.item_states(as_draws(parameters), design)
+        found.append([expected.log_likelihood, expected.counts["groups"], expected.counts["cells"][:4], states])
+    for compiled, plain in zip(*found, strict=True):
+        np.testing.assert_allclose(compiled, plain, atol=1e-7)
 
 
 def test_large_tables_get_the_masses_and_derivatives_of_small_ones(monkeypatch):

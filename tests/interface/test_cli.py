@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from cases import in_units
+from study_cases import regressed
 
 import bayes_annot as ba
 from bayes_annot.cli import main
@@ -159,3 +160,15 @@ def test_graded_gold_is_cut_by_a_flag(run, flag):
     pd.Series([1, 3, 4, 5], ba.example().items[:4], name="truth").to_csv("gold.csv")
     assert run(f"fit ratings.csv --gold gold.csv {flag} --method map --out out")[0] == 0
     assert pd.read_csv("out/consensus.csv")["label"][:4].tolist() == [0, 0, 1, 1]
+
+
+def test_a_studys_facts_and_formulas_come_from_flags(run):
+    table, items, people, _ = regressed(0, n_items=120, n_annotators=6)
+    table.to_csv("study.csv", index=False)
+    items.to_csv("items.csv", index_label="item")
+    people.to_csv("people.csv", index_label="annotator")
+    flags = "--item-data items.csv --annotator-data people.csv --formula truth~site --formula skill~years"
+    assert run(f"fit study.csv {flags} --method map --seed 1 --out out")[0] == 0
+    formulas = {"truth": "site", "skill": "years"}
+    fit = ba.fit(table, item_data=items, annotator_data=people, formulas=formulas, method="map", seed=1)
+    pd.testing.assert_frame_equal(ba.load("out/fit.nc").effects(), fit.effects())

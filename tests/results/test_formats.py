@@ -17,12 +17,16 @@ NEW = pd.DataFrame({"item": [0, 0, 1, 1], "annotator": ["A", "B", "C", "stranger
 
 def answers(fit):
     features = {"features": pd.DataFrame({"size": [1.0, -1.0]})} if fit.model.name == "expertise" else {}
+    features |= (
+        {"item_data": pd.DataFrame({"site": ["north", "south"]})} if getattr(fit.model, "formulas", None) else {}
+    )
     found = {
         "scores": fit.annotators().iloc[:, 0],
         "prevalence": np.ravel(fit.prevalence()["estimate"]),
         "predicted": fit.predict(NEW, **features)["probability"],
         "consensus": [] if fit.data is None else fit.consensus()["probability"][::5],
     }
+    found |= {"effects": fit.effects()["estimate"]} if getattr(fit.model, "formulas", None) else {}
     return {name: list(map(float, values)) for name, values in found.items()}
 
 
