@@ -187,7 +187,7 @@ class Fit:
             if fit.data.warnings:
                 kept += (f"Reading the ratings raised {len(fit.data.warnings)} warning(s), left out with them.",)
             fit = fit.with_run(warnings=kept, findings=tuple(found.without_items() for found in self.check()))
-            fit = replace(fit, model=fit.model.without_items(), groups=fit.groups | reported(fit))
+            fit = replace(fit, model=fit.model.without_items(), made=fit.groups | reported(fit))
         write_together({Path(path): partial(storage.write, fit, ratings=ratings)})
 
     def calibrate(self, gold: Any, *, positive: Any = None) -> "Fit":

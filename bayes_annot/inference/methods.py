@@ -20,6 +20,7 @@ from bayes_annot.models.base import Model
 from bayes_annot.models.design import Design
 from bayes_annot.models.draws import Draws, one_draw
 from bayes_annot.models.generative import Generative
+from bayes_annot.models.mixture import Mixture
 from bayes_annot.results.posterior import as_groups, with_derived
 from bayes_annot.results.record import Record
 from bayes_annot.results.run import Run, chains_agree, versions
@@ -121,5 +122,13 @@ class Job:
             size={"items": len(data.items), "gold": int(design.weight[design.gold != UNKNOWN].sum())},
             read_options=dict(data.options),
         )
-        groups = as_groups(model, with_derived(model, draws, design), design.layout, data, chains)
-        return Record.of(model, data, design, groups, run)
+        groups = partial(_groups, model, draws, design, data, chains)
+        if (
+            isinstance(model, Mixture) and method != "nuts" and not design.layout.has_gold
+        ):  # gold derives parameters too
+            return Record.of(model, data, design, groups, run).with_draws(draws)
+        return Record.of(model, data, design, groups(), run)
+
+
+def _groups(model: Model, draws: Draws, design: Design, data: Ratings, chains: int) -> dict[str, xr.Dataset]:
+    return as_groups(model, with_derived(model, draws, design), design.layout, data, chains)

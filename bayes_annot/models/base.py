@@ -49,6 +49,9 @@ class Solver(Protocol):
     def maximise(self, x: FloatArray, expected: Expectations) -> FloatArray:
         """A vector at which the expected log likelihood plus the log prior is no lower."""
 
+    def propose(self, x: FloatArray, expected: Expectations) -> FloatArray:
+        """Such a step without its safeguards, for a caller who checks the objective itself."""
+
     def log_prior(self, x: FloatArray) -> float: ...
 
     def gradient(self, x: FloatArray, expected: Expectations) -> FloatArray:
@@ -183,6 +186,10 @@ class Model(ABC):
         """About how many numbers the work on one draw holds at once, so that callers can size their pieces."""
         rows = design.n_rows * self.n_states(design.layout) if design else 0
         return rows + 2 * sum(value[0].size for value in draws.values())
+
+    def item_cost(self, draws: Draws, design: Design) -> int:
+        """The same for `item_probabilities`, beyond its result."""
+        return self.cost(draws, design)
 
     def for_new_items(self, data: Ratings, layout: Layout) -> Design:
         """The design of new ratings, whose annotators are the fit's and then one who stands for all the others."""

@@ -40,6 +40,8 @@ class CountingSolver:
     def maximise(self, x: FloatArray, expected: Expectations) -> FloatArray:
         return self.begin(expected)
 
+    propose = maximise
+
     def gradient(self, x: FloatArray, expected: Expectations) -> FloatArray:
         n_classes, counts = self.shape[1], expected.counts
         of_table = _root_gradient(x[:-n_classes].reshape(self.shape), counts["cells"])

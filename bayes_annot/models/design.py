@@ -1,12 +1,13 @@
 """Ratings in the form that the models compute on."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 from scipy import sparse
 
-from bayes_annot.arrays import FloatArray, IntArray
+from bayes_annot.arrays import BoolArray, FloatArray, IntArray
 from bayes_annot.data.phrases import listed
 from bayes_annot.data.ratings import UNKNOWN, Ratings
 from bayes_annot.data.scale import Label, Scale
@@ -81,6 +82,13 @@ class Design:
     @property
     def n_rows(self) -> int:
         return len(self.weight)
+
+    @cached_property
+    def cells_used(self) -> BoolArray:
+        """(annotator, level): whether any of these rows has such a rating."""
+        used = np.zeros(self.counts.shape[1], dtype=bool)
+        used[self.counts.indices] = True
+        return used.reshape(-1, self.layout.n_levels)
 
     @property
     def item_gold(self) -> IntArray:

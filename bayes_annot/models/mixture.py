@@ -113,7 +113,7 @@ class Mixture(Model):
         is_plain = design.position is None and not (design.layout.has_probabilities or parts.populations)
         if is_plain and (sums := parts.response.swept(parameters, design, parts.log_prior(parameters))):
             total, groups, cells = sums
-            return Expectations(total, {"cells": np.ascontiguousarray(cells), "groups": groups})
+            return Expectations(total, {"cells": cells, "groups": groups})
         scores, link = self._scores(parameters, design), parts.link
         rows, by_class = self._of_class(parameters, design, 0)
         scores[rows] += link.by_state(parameters, by_class)
@@ -148,8 +148,13 @@ class Mixture(Model):
         chances[:, known] = np.eye(chances.shape[-1])[design.gold[known]]
         return chances
 
+    def item_cost(self, draws: Draws, design: Design) -> int:
+        """In a point fit only the link varies, and the states are worked out once for all its draws."""
+        is_point = all(len(draws[name]) == 1 for name in self.parts(design.layout).response.parameter_dims)
+        return 0 if is_point else self.cost(draws, design)
+
     def level_probabilities(self, draws: Draws, layout: Layout, design: Design | None = None) -> FloatArray:
-        return self.parts(layout).by_class(draws)
+        return self.parts(layout).by_class(draws, self.parts(layout).response.xp)
 
     def derived(self, draws: Draws, design: Design) -> Draws:
         layout, shares = design.layout, self.parts(design.layout).shares(draws)

@@ -11,9 +11,12 @@ from bayes_annot.models.design import Layout
 from bayes_annot.models.draws import Parameters
 from bayes_annot.models.mixture import Parts
 from bayes_annot.models.parts.known import Imagined
-from bayes_annot.numerics.newton import DAMPING, STEP, slopes
+from bayes_annot.numerics.memo import Memo
+from bayes_annot.numerics.newton import DAMPING, STEP, Blocks, Information, slopes
 
 LONGEST_STEP = 1.5
+FIRST_STEPS = 2
+MOST_FORESEEN = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,8 +32,8 @@ class NewtonSolver:
     spread: FloatArray | None
     fits_link: bool
     known: Imagined | None
-    _last: list[FloatArray] = field(default_factory=list, init=False, repr=False)
-    """The last M-step's vector, counts and gradient. Accelerated EM asks for that gradient next."""
+    _last: Memo = field(default_factory=Memo, repr=False)
+    """The last vector and counts, and their derivatives. The step, the gradient and the spreads all need those."""
 
     @classmethod
     def of(cls, parts: Parts, layout: Layout, known: Imagined | None) -> Self:
@@ -39,7 +42,9 @@ class NewtonSolver:
 
     def flat(self) -> Self:
         parts = self.parts
-        return replace(self, parts=parts.with_priors_of(parts.states.flat(), parts.response.flat()), spread=None)
+        return replace(
+            self, parts=parts.with_priors_of(parts.states.flat(), parts.response.flat()), spread=None, _last=Memo()
+        )
 
     def with_jacobian(self) -> Self:
         """The solver of the density of the vector itself, which is the one that Laplace's method approximates."""
@@ -93,7 +98,7 @@ class NewtonSolver:
         effects, own = self.parts.response.guess(cells), np.zeros(self.parts.states.n_free)
         typical = np.r_[effects.mean(axis=0), np.zeros(len(self.parts.predictors.sd))]
         x = np.concatenate([effects.ravel(), typical, self.parts.states.improved(own, states)])
-        for _ in range(4):
+        for _ in range(FIRST_STEPS):
             x = self._improved_effects(x, cells)
         return np.r_[x, self.parts.link.centre(replace(self, fits_link=False).parameters(x))] if self.fits_link else x
 
@@ -106,12 +111,20 @@ class NewtonSolver:
             return self._improved_rest(moved, groups) if len(self.scored_sd) else moved
 
         def objective(trial: FloatArray) -> float:
-            response = self.parts.response
-            return float(np.vdot(cells, response.log_table(response.at(self.split(trial)[0])))) + self.log_prior(trial)
+            return float(self.parts.response.fit_to(self.split(trial)[0], cells).sum()) + self.log_prior(trial)
 
         # The tilt is the link's prior made linear, so the step is checked against the prior itself.
         before, trials = objective(x), (x + length * (moved - x) for length in 2.0 ** -np.arange(5))
         return self._improved_rest(next((trial for trial in trials if objective(trial) >= before), x), groups)
+
+    def propose(self, x: FloatArray, expected: Expectations) -> FloatArray:
+        cells, groups = expected.counts["cells"], expected.counts["groups"]
+        counts = cells + self._imagined(x) if self.known else cells
+        step = self._step(x, counts, self._tilt(x), together=self.spread is not None)[1]
+        moved = self._with_effects(x, self.split(x)[0] + step)
+        own = self.split(moved)[2]
+        own[:] = self.parts.states.improved(own, groups.sum(axis=0))
+        return moved + self._rest_step(moved, groups) if len(self.scored_sd) else moved
 
     def log_prior(self, x: FloatArray) -> float:
         (_, typical, own, _), prior = self.split(x), self.parts.response.hierarchy
@@ -131,12 +144,11 @@ class NewtonSolver:
         return np.concatenate([by_effects.ravel(), by_typical, by_coefficients, self._rest_slopes(x)])
 
     def gradient(self, x: FloatArray, expected: Expectations) -> FloatArray:
-        (effects, _, own, _), states, last = self.split(x), self.parts.states, self._last[:]
+        own, states = self.split(x)[2], self.parts.states
         cells, groups = expected.counts["cells"], expected.counts["groups"]
         found = self.prior_gradient(x)
         by_effects, _, by_own, _ = self.split(found)
-        is_last = last and last[0] is x and last[1] is cells
-        by_effects += last[2] if is_last else self.parts.response.linearise(effects, cells)[0]
+        by_effects += self._linearised(x, cells)[0]
         by_own += states.objective(own, groups.sum(axis=0))[1] - states.objective(own, 0)[1]
         if n := len(self.scored_sd):
             found[-n:] += self._of_items(x, groups)[0]
@@ -145,12 +157,23 @@ class NewtonSolver:
     def with_fitted_spreads(self, x: FloatArray, expected: Expectations) -> tuple[Self, float]:
         if self.spread is None:
             return self, 0.0
-        effects, response = self.split(x)[0], self.parts.response
-        cells = expected.counts["cells"] + (self._imagined(x) if self.known else 0)
-        variance = response.linearise(effects, cells)[1].variances(self.precision)
-        spread = response.hierarchy.fitted_spread(self.deviations(x), variance, self.spread)
-        spread = np.where([name in response.held for name in response.hierarchy.kinds], self.spread, spread)
-        return replace(self, spread=spread), float(np.abs(np.log(spread / self.spread)).max())
+        cells, response = expected.counts["cells"], self.parts.response
+        information = self._linearised(x, cells + self._imagined(x) if self.known else cells)[1]
+        hierarchy, spread, start = response.hierarchy, self.spread, self.deviations(x)
+        is_held, deviations = [name in response.held for name in hierarchy.kinds], start
+        # A spread that the ratings hardly fix creeps. So the effects' answer to it is foreseen, without a pass.
+        for attempt in range(MOST_FORESEEN):
+            precision, before = spread[hierarchy.kind] ** -2, spread
+            if attempt:
+                deviations = start + information.solve(precision, (self.precision - precision) * start)
+            spread = np.where(
+                is_held, spread, hierarchy.fitted_spread(deviations, information.variances(precision), spread)
+            )
+            if not attempt:
+                first = float(np.abs(np.log(spread / before)).max())
+            if (spread / before).min() > 0.99 or (spread / self.spread).min() < 0.6:
+                break
+        return replace(self, spread=spread), first
 
     def estimate(self, x: FloatArray, expected: Expectations) -> Parameters:
         if self.spread is not None:
@@ -160,19 +183,15 @@ class NewtonSolver:
 
     def _improved_effects(self, x: FloatArray, counts: FloatArray, tilt: FloatArray | float = 0.0) -> FloatArray:
         """The vector after one step of the effects and typical effects. `tilt` is a further linear term."""
-        (effects, typical, _, _), response = self.split(x), self.parts.response
+        effects, response = self.split(x)[0], self.parts.response
         precision, tilt = self.precision, np.broadcast_to(tilt, effects.shape)
         centre = effects - self.deviations(x)
 
         def objective(trial: FloatArray, who: IntArray | slice) -> FloatArray:
-            fit = np.einsum("jsk,jsk->j", counts[who], response.log_table(response.of(who).at(trial)))
+            fit = response.of(who).fit_to(trial, counts[who] if len(trial) < len(counts) else counts)
             return fit - (trial - centre[who]) ** 2 @ precision / 2 + np.einsum("je,je->j", tilt[who], trial)
 
-        gradient, information = response.linearise(effects, counts)
-        self._last[:] = x, counts, gradient
-        gradient = gradient + tilt - precision * (effects - centre)
-        step = information.solve(precision + DAMPING, gradient)
-        step /= np.maximum(np.abs(step).max(axis=1, keepdims=True) / LONGEST_STEP, 1)
+        gradient, step = self._step(x, counts, tilt)
         effects, before = effects.copy(), objective(effects, slice(None))
         waiting = np.flatnonzero(np.einsum("je,je->j", gradient, step) > 1e-14 * (1 + np.abs(before)))
         for length in 4.0 ** -np.arange(6):
@@ -182,8 +201,39 @@ class NewtonSolver:
             better = objective(trial, waiting) >= before[waiting]
             effects[waiting[better]] = trial[better]
             waiting = waiting[~better]
+        return self._with_effects(x, effects)
+
+    def _linearised(self, x: FloatArray, counts: FloatArray) -> tuple[FloatArray, Information]:
+        last, effects = self._last[:], self.split(x)[0]
+        if not (last and last[1] is counts and np.array_equal(last[0], effects)):
+            self._last[:] = last = [effects.copy(), counts, self.parts.response.linearise(effects, counts)]
+        return last[2]
+
+    def _step(
+        self, x: FloatArray, counts: FloatArray, tilt: FloatArray | float, *, together: bool = False
+    ) -> tuple[FloatArray, FloatArray]:
+        """The gradient in the effects, and Newton's step: each annotator's own, or `together` with the typical one."""
+        (gradient, information), precision, prior = (
+            self._linearised(x, counts),
+            self.precision,
+            self.parts.response.hierarchy,
+        )
+        pull = precision * self.deviations(x)
+        gradient = gradient + tilt - pull
+        if together and isinstance(information, Blocks):
+            by_typical = pull.sum(axis=0) - (self.split(x)[1] - prior.mean) / prior.sd**2
+            step = information.solve_together(precision, gradient, by_typical, prior.sd**-2)
+        else:
+            step = information.solve(precision + DAMPING, gradient)
+        if np.abs(step).max() > LONGEST_STEP:
+            step /= np.maximum(np.abs(step).max(axis=1, keepdims=True) / LONGEST_STEP, 1)
+        return gradient, step
+
+    def _with_effects(self, x: FloatArray, effects: FloatArray) -> FloatArray:
+        """The vector with these effects, and the typical values and coefficients that suit them best."""
+        typical, precision = self.split(x)[1], self.precision
         if self.spread is not None:
-            prior = response.hierarchy
+            prior = self.parts.response.hierarchy
             weight = len(effects) * precision + prior.sd**-2
             typical = (precision * effects.sum(axis=0) + prior.mean / prior.sd**2) / weight
             typical = np.r_[typical, self.parts.predictors.fitted(effects, precision)]
@@ -255,8 +305,11 @@ class NewtonSolver:
             own = self.parts.states.objective(self.split(trial)[2], 0)[0]
             return float(np.vdot(groups[: len(logs)], logs) + own + self._coupling(trial))
 
-        gradient, information = self._of_items(x, groups)
-        step = np.linalg.solve(information + np.diag(self.scored_sd**-2), gradient + self._rest_slopes(x)[-n:])
-        step = np.r_[np.zeros(len(x) - n), step / max(np.abs(step).max(), 1)]
+        step = self._rest_step(x, groups)
         before, trials = objective(x), (x + step / 2**k for k in range(10))
         return next((trial for trial in trials if objective(trial) >= before), x)
+
+    def _rest_step(self, x: FloatArray, groups: FloatArray) -> FloatArray:
+        n, (gradient, information) = len(self.scored_sd), self._of_items(x, groups)
+        step = np.linalg.solve(information + np.diag(self.scored_sd**-2), gradient + self._rest_slopes(x)[-n:])
+        return np.concatenate([np.zeros(len(x) - n), step / max(np.abs(step).max(), 1)])

@@ -39,4 +39,31 @@ class Backend:
         return formula(*arrays, self)
 
 
-NUMPY = Backend()
+class Compiled(Backend):
+    """The same functions to about twelve digits, and several times as fast on many numbers."""
+
+    @staticmethod
+    def normal_cdf(x: Array) -> Array:
+        from bayes_annot.numerics.compiled.normal import cdf
+
+        return cdf(np.ravel(x)).reshape(np.shape(x))
+
+    @staticmethod
+    def normal_quantile(p: Array) -> Array:
+        from bayes_annot.numerics.compiled.normal import LEAST_TAIL, quantile
+
+        flat = np.ravel(p)
+        tail = np.minimum(flat, 1 - flat)
+        if not tail.min(initial=1) >= LEAST_TAIL:
+            return special.ndtri(p)
+        return quantile(flat, np.log(tail, out=tail)).reshape(np.shape(p))
+
+    @staticmethod
+    def normal_intervals(edges: Array) -> Array:
+        from bayes_annot.numerics.compiled.normal import masses
+
+        found = masses(np.ascontiguousarray(edges).reshape(-1, edges.shape[-1]))
+        return found.reshape(*edges.shape[:-1], -1)
+
+
+NUMPY, COMPILED = Backend(), Compiled()

@@ -29,8 +29,10 @@ PREDICTION_FLOOR = 1e-12
 """The least probability of a rating of a new item: an ML table may hold exact zeros."""
 COMPILED_FROM = 1_500_000
 """From this many rows times states, the compiled sweep repays the time that it takes to load."""
+GRID_COMPILED_FROM = 3_000_000
+"""The same for a trait on a grid, whose table is compiled too. See `repays_compiling`."""
 FEWEST_RATINGS = 240_000
-"""In a block of rows that has a thread to itself."""
+"""In a block of rows that has a thread to itself, if there are up to eight states."""
 MOST_BLOCKS = 16
 
 type Sums = tuple[float, FloatArray, FloatArray]
@@ -78,15 +80,24 @@ def expected_counts(design: Counted, log_prior: FloatArray, log_table: FloatArra
 
     `log_prior` is (group, state). Items without gold are group 0, and those whose gold is class c are group c + 1.
     """
-    size = max(FEWEST_RATINGS, 10 * design.counts.shape[1])
-    n_blocks = int(np.clip(design.counts.nnz // size, 1, MOST_BLOCKS))
-    blocks = [slice(*ends) for ends in pairwise(len(design.weight) * np.arange(n_blocks + 1) // n_blocks)]
     if len(design.weight) * log_prior.shape[1] >= COMPILED_FROM:
-        return _swept(design, blocks, log_prior, log_table)
+        return swept(design, log_prior, np.exp(log_table.transpose(0, 2, 1), order="C"))
+    blocks = _blocks(design, log_prior.shape[1])
     count = _counted_in_two if log_prior.shape[1] == 2 and (design.gold == UNKNOWN).all() else _counted
-    if n_blocks > 1:
+    if len(blocks) > 1:
         return _side_by_side(lambda rows: count(design.take(rows), log_prior, log_table), blocks)
     return count(design, log_prior, log_table)
+
+
+def repays_compiling(usage: FloatArray, n_states: int) -> bool:
+    """Whether one fit on a grid gains about what Numba takes to load. It depends on the data alone, as results must."""
+    return bool((usage.sum() + 8 * usage.size) * n_states >= GRID_COMPILED_FROM)
+
+
+def _blocks(design: Counted, n_states: int) -> list[slice]:
+    size = max(FEWEST_RATINGS * 8 // max(n_states, 8), 10 * design.counts.shape[1], 1)
+    n_blocks = int(np.clip(design.counts.nnz // size, 1, MOST_BLOCKS))
+    return [slice(*ends) for ends in pairwise(len(design.weight) * np.arange(n_blocks + 1) // n_blocks)]
 
 
 def _side_by_side[Block](count: Callable[[Block], Sums], blocks: list[Block]) -> Sums:
@@ -130,12 +141,13 @@ def _counted_in_two(design: Counted, log_prior: FloatArray, log_table: FloatArra
     return float(design.weight @ top), by_group, by_cell
 
 
-def _swept(design: Counted, blocks: list[slice], log_prior: FloatArray, log_table: FloatArray) -> Sums:
+def swept(design: Counted, log_prior: FloatArray, table: FloatArray) -> Sums:
+    """`expected_counts` by compiled code, from probabilities (annotator, level, state)."""
     from bayes_annot.numerics.compiled.sweeps import Rows, sum_out  # loading Numba takes half a second
 
     if design not in _ROWS:
-        _ROWS[design] = [Rows.of(part.counts, part.weight, part.gold + 1) for part in map(design.take, blocks)]
-    table = np.exp(log_table.transpose(0, 2, 1), order="C")
+        parts = map(design.take, _blocks(design, table.shape[-1]))
+        _ROWS[design] = [Rows.of(part.counts, part.weight, part.gold + 1) for part in parts]
     sweep = partial(sum_out, log_prior.copy(), table.reshape(-1, table.shape[-1]))
     log_likelihood, by_group, by_cell = _side_by_side(sweep, _ROWS[design])
     return log_likelihood, by_group, by_cell.reshape(table.shape).transpose(0, 2, 1)

@@ -11,6 +11,8 @@ from bayes_annot.arrays import FloatArray
 
 DAMPING = 1e-7
 """Keeps the Newton system solvable without a prior. It shortens steps and does not move the optimum."""
+MOST_SWEPT = 12
+"""The most effects for which Gauss-Jordan elimination along the annotators beats LAPACK."""
 STEP = 1e-4
 """Of central differences. Laplace's method takes differences of them again, so rounding must stay small."""
 
@@ -35,13 +37,42 @@ class Blocks:
         return self.given() if callable(self.given) else self.given
 
     def solve(self, precision: FloatArray, gradient: FloatArray) -> FloatArray:
-        # Damping in step with the gradient keeps one flat direction, as where an ML estimate runs off to infinity,
-        # from swamping the others. It vanishes at the optimum.
-        damping = np.linalg.norm(gradient, axis=1)[:, None, None] * np.eye(len(precision)) / 4
-        return np.linalg.solve(self.matrix + np.diag(precision) + damping, gradient[..., None])[..., 0]
+        return np.einsum("efj,fj->je", self._damped_inverse(precision, gradient), gradient.T.copy())
+
+    def solve_together(
+        self, precision: FloatArray, gradient: FloatArray, by_typical: FloatArray, typical_precision: FloatArray
+    ) -> FloatArray:
+        """The annotators' part of a Newton step in which the typical effects move too.
+
+        Those who gave few ratings follow the typical effects and hold them in place, so separate steps would creep.
+        """
+        inverse = self._damped_inverse(precision, gradient)
+        alone = np.einsum("efj,fj->ej", inverse, gradient.T.copy())
+        held = precision[:, None] * inverse.sum(axis=-1) * precision
+        bend = np.diag(len(gradient) * precision + typical_precision) - held
+        typical = np.linalg.solve(bend, by_typical + precision * alone.sum(axis=1))
+        return (alone + (precision * typical / max(np.abs(typical).max(), 1)) @ inverse).T
 
     def variances(self, precision: FloatArray) -> FloatArray:
-        return np.linalg.inv(self.matrix + np.diag(precision)).diagonal(axis1=1, axis2=2)
+        return self._inverse(precision[:, None]).diagonal()
+
+    def _damped_inverse(self, precision: FloatArray, gradient: FloatArray) -> FloatArray:
+        # Damping in step with the gradient keeps one flat direction, as where an ML estimate runs off to infinity,
+        # from swamping the others. It vanishes at the optimum.
+        return self._inverse(precision[:, None] + np.sqrt(np.einsum("je,je->j", gradient, gradient)) / 4)
+
+    def _inverse(self, diagonal: FloatArray) -> FloatArray:
+        """(effect, effect, annotator). LAPACK is slow on many small matrices, so those are swept all at once."""
+        matrix, k = self.matrix.transpose(1, 2, 0).copy(), np.arange(len(diagonal))
+        matrix[k, k] += diagonal
+        if len(k) > MOST_SWEPT or matrix.shape[-1] < 10 * len(k):
+            return np.linalg.inv(matrix.transpose(2, 0, 1)).transpose(1, 2, 0)
+        for pivot in k:
+            scale, column = 1 / matrix[pivot, pivot], matrix[:, pivot].copy()
+            matrix[:, pivot], matrix[pivot, pivot], column[pivot] = 0, 1, 0
+            matrix[pivot] *= scale
+            matrix -= column[:, None] * matrix[pivot]
+        return matrix
 
 
 def fisher(score: FloatArray, probability: FloatArray, counts: FloatArray) -> tuple[FloatArray, Blocks]:

@@ -32,4 +32,5 @@ def pieces(draws: Draws, cost: int) -> Iterator[Draws]:
 
 def over_draws(function: Callable[[Draws], FloatArray], draws: Draws, cost: int) -> FloatArray:
     """function(draws), computed in pieces."""
-    return np.concatenate([function(piece) for piece in pieces(draws, cost)])
+    parts = [function(piece) for piece in pieces(draws, cost)]
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)

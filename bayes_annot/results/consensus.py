@@ -22,9 +22,10 @@ MOST_ROWS = 50_000
 def probability_draws(model: Model, draws: Draws, design: Design) -> Iterator[FloatArray]:
     """(draw, row, class) for one run of rows after another."""
     draws, n_classes = thinned(draws, MOST_DRAWS), len(design.layout.classes)
-    for rows in slices(design.n_rows, min(5 * BUDGET // (n_draws(draws) * n_classes), MOST_ROWS)):
+    budget = 5 * BUDGET if model.item_cost(draws, design) else BUDGET
+    for rows in slices(design.n_rows, min(budget // (n_draws(draws) * n_classes), MOST_ROWS)):
         part = design if rows == slice(0, design.n_rows) else design.take(rows)
-        yield over_draws(partial(model.item_probabilities, design=part), draws, model.cost(draws, part))
+        yield over_draws(partial(model.item_probabilities, design=part), draws, model.item_cost(draws, part))
 
 
 def class_probabilities(model: Model, draws: Draws, design: Design) -> FloatArray:

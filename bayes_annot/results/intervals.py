@@ -22,12 +22,13 @@ def interval(values: FloatArray, prob: float) -> tuple[FloatArray, FloatArray, F
     if len(values) == 1:
         return values[0], np.full(values.shape[1:], np.nan), np.full(values.shape[1:], np.nan)
     ordered = np.sort(values, axis=0)  # NaN sorts last
-    n = len(values) - np.isnan(ordered).sum(axis=0)
+    has_gaps = np.isnan(ordered[-1]).any()
+    n = len(values) - np.isnan(ordered).sum(axis=0) if has_gaps else np.full(values.shape[1:], len(values))
 
     def quantile(share: float) -> FloatArray:
         position = share * np.maximum(n - 1, 0)
         below, above = (np.take_along_axis(ordered, f(position).astype(int)[None], 0)[0] for f in (np.floor, np.ceil))
         return below + (position % 1) * (above - below)
 
-    mean = np.where(n > 0, np.nansum(values, axis=0) / np.maximum(n, 1), np.nan)
+    mean = np.where(n > 0, (np.nansum if has_gaps else np.sum)(values, axis=0) / np.maximum(n, 1), np.nan)
     return mean, quantile((1 - prob) / 2), quantile((1 + prob) / 2)

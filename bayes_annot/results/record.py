@@ -21,6 +21,8 @@ from bayes_annot.results.consensus import consensus_table, probability_draws
 from bayes_annot.results.posterior import as_draws_of
 from bayes_annot.results.run import Run
 
+type Groups = dict[str, xr.Dataset]
+
 
 class Study(NamedTuple):
     """What a fit knows of its annotators, even without its ratings."""
@@ -36,14 +38,19 @@ class Record:
     """The ratings, unless the fit was saved without them."""
     layout: Layout
     annotator_ids: pd.Index
-    groups: dict[str, xr.Dataset]
+    made: Groups | Callable[[], Groups]
+    """The `groups`, or what makes them when they are first needed."""
     run: Run
     study: Study
 
     @classmethod
-    def of(cls, model: Model, data: Ratings, design: Design, groups: dict[str, xr.Dataset], run: Run) -> Self:
+    def of(cls, model: Model, data: Ratings, design: Design, groups: Groups | Callable[[], Groups], run: Run) -> Self:
         study = Study(data.annotator_data, data.reference)
         return cls(model, data, design.layout, data.annotators, groups, run, study).with_design(design)
+
+    @cached_property
+    def groups(self) -> Groups:
+        return self.made() if callable(self.made) else self.made
 
     @property
     def conditions(self) -> pd.DataFrame | None:
@@ -65,6 +72,11 @@ class Record:
     def with_design(self, design: Design) -> Self:
         """The record, spared from building its design again."""
         vars(self)["design"] = design
+        return self
+
+    def with_draws(self, draws: Draws) -> Self:
+        """The record, which can then label items without first scoring its annotators."""
+        vars(self)["draws"] = self.parameters_among(draws)
         return self
 
     def with_run(self, **changes: Any) -> Self:

@@ -111,7 +111,7 @@ def fit_for_purpose(fit: Record) -> Iterator[Finding]:
 
 
 def unused_probabilities(fit: Record) -> Iterator[Finding]:
-    if fit.ratings.probabilities is not None and "trust" not in fit.values:
+    if fit.ratings.probabilities is not None and "trust" not in fit.draws:
         remedy = "Give their logs as further features, or leave" if fit.model.uses_features else "To use them, leave"
         message = f'The model "{fit.model.name}" ignores probabilities.'
         yield Finding("features", False, message, f"{remedy} out the model.")

@@ -21,6 +21,7 @@ SPREAD_TOLERANCE = 0.01
 """The prior's scales are frozen once an update moves none of them by more than this share."""
 MOST_SPREAD_UPDATES = 30
 STEPS_PER_SPREAD_UPDATE = 2
+ROUNDING = 1e-14
 LENGTHS = (1.0, 0.25)
 """The shares of a quasi-Newton step to try."""
 
@@ -89,7 +90,7 @@ class EMRun:
     def quasi_newton_step(self, point: Point) -> Point:
         """A quasi-Newton step if it climbs, else a shorter one, else EM's own. The first nearly always does."""
         solver = self.solver
-        stepped = solver.maximise(point.x, point.expected)
+        stepped = solver.propose(point.x, point.expected)
         here = Iterate(point.x, solver.gradient(point.x, point.expected), stepped - point.x)
         if self._last is not None:
             self.memory.learn(self._last, here)
@@ -101,7 +102,9 @@ class EMRun:
             if trial.objective >= point.objective:
                 return trial
         self.memory.moves.clear()
-        return self.at(stepped)
+        with np.errstate(all="ignore"):
+            trial = self.at(stepped)
+        return trial if trial.objective >= point.objective - ROUNDING * abs(point.objective) else self.step(point)
 
     def run(self, x: FloatArray, options: EMOptions, *, fit_spreads: bool = True) -> Point:
         if options.accelerate is None:
@@ -127,7 +130,7 @@ class EMRun:
         return point
 
     def _round(self, point: Point, options: EMOptions) -> Point:
-        has_room = self.n_iter + len(LENGTHS) < options.max_iter
+        has_room = self.n_iter + len(LENGTHS) + 1 < options.max_iter
         return self.quasi_newton_step(point) if options.accelerate and has_room else self.step(point)
 
 

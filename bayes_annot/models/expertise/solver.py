@@ -62,6 +62,9 @@ class ExpertiseSolver:
         """The priors are stated on the vector itself."""
         return self
 
+    def propose(self, x: FloatArray, expected: Expectations) -> FloatArray:
+        return self.maximise(x, expected)
+
     def maximise(self, x: FloatArray, expected: Expectations) -> FloatArray:
         from scipy.optimize import minimize  # slow to import
 

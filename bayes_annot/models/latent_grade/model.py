@@ -20,6 +20,7 @@ from bayes_annot.models.parts.hierarchy import Kinds, Pooled
 from bayes_annot.models.parts.states import Trait
 from bayes_annot.models.parts.thresholds import Thresholds
 from bayes_annot.models.study import SHARPEST, reference_positions, say_in_the_truth
+from bayes_annot.numerics.mixture import repays_compiling
 
 EXACTNESS_SD = 2.5
 """Of the log odds that the truth is the grade nearest to the trait."""
@@ -88,11 +89,14 @@ class LatentGrade(Composed):
         if not self.reference:
             kinds: Kinds = {"exactness": self.exactness, "acuity": self.acuity}
             kinds |= Thresholds(n).kinds(self.leniency, self.spacing, self.pattern)
-            return Parts(trait, HitOrJudge(kinds, n, trait), link)
+            compiled = repays_compiling(layout.usage, trait.size)
+            return Parts(trait, HitOrJudge(kinds, n, trait.nodes, trait.nearest, compiled=compiled), link)
         # Exact hits could not be shared within a group, so the others would use them to take over the trait.
         group = 1 - np.isin(np.arange(layout.n_annotators), self.reference)
         kinds = {"discrimination": self.acuity, "log_loading": LOG_LOADING} | Thresholds(n).kinds()
-        response = Grouped(kinds, n, trait.nodes, Trait(17, 3.5), group, bool(self.known))
+        shared = Trait(17, 3.5)
+        compiled = repays_compiling(layout.usage, trait.size * shared.size)
+        response = Grouped(kinds, n, trait.nodes, shared, group, bool(self.known), compiled=compiled)
         return Parts(trait, response, replace(link, sd=np.r_[0.1, sd[1:] / 4], sharpness=SHARPEST))
 
     def is_symmetric(self, layout: Layout, *, with_prior: bool = True) -> bool:

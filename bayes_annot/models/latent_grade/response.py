@@ -4,24 +4,24 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayes_annot.arrays import FloatArray
+from bayes_annot.arrays import BoolArray, FloatArray
 from bayes_annot.models.draws import Parameters
-from bayes_annot.models.latent_grade.trait import GradedTrait
-from bayes_annot.models.parts.responses import Response
-from bayes_annot.numerics.backend import NUMPY, Array, Backend
+from bayes_annot.models.latent_trait.response import OnGrid
+from bayes_annot.numerics.backend import Array, Backend
+from bayes_annot.numerics.mixture import TINY
 from bayes_annot.numerics.newton import Blocks
-from bayes_annot.numerics.probit import interval_probabilities, probit_fisher
 from bayes_annot.numerics.tables import graded_edges
 
 
 @dataclass(frozen=True, eq=False)
-class HitOrJudge(Response):
+class HitOrJudge(OnGrid):
     """Effects are the exactness, the acuity, and those of the thresholds.
 
     The gaps between thresholds grow with the sd of what is perceived, so that spacing means the same at any acuity.
     """
 
-    trait: GradedTrait
+    nearest: FloatArray
+    """(node, grade): 1 for the grade that the node belongs to."""
 
     def parameters(self, effects: Parameters, xp: Backend) -> Parameters:
         gaps = self.thresholds(effects | {"leniency": 0 * effects["leniency"]}, xp)
@@ -31,35 +31,33 @@ class HitOrJudge(Response):
             "thresholds": gaps * xp.cosh(effects["acuity"])[..., None] - effects["leniency"][..., None],
         }
 
-    def edges(self, parameters: Parameters, xp: Backend) -> Array:
-        means = parameters["discrimination"][..., None] * xp.constant(self.trait.nodes)
-        return graded_edges(means, parameters["thresholds"])
-
     def table(self, parameters: Parameters, xp: Backend) -> Array:
-        hit = parameters["hit_rate"][..., None, None]
-        return hit * xp.constant(self.trait.nearest) + (1 - hit) * xp.normal_intervals(self.edges(parameters, xp))
+        hit, means = parameters["hit_rate"][..., None, None], parameters["discrimination"][..., None]
+        judged = xp.normal_intervals(graded_edges(means * xp.constant(self.nodes), parameters["thresholds"]))
+        return hit * xp.constant(self.nearest) + (1 - hit) * judged
+
+    def by_cell(self, parameters: Parameters, used: BoolArray) -> FloatArray:
+        return np.add(*self._missed_and_hit(parameters, used))
 
     def linearise(self, effects: FloatArray, counts: FloatArray) -> tuple[FloatArray, Blocks]:
         """The counts are first shared out between hits and judgements, as in an E-step."""
-        parameters = self.at(effects)
-        edges, hit = self.edges(parameters, NUMPY), parameters["hit_rate"]
-        missed = (1 - hit[:, None, None]) * interval_probabilities(edges) + 1e-300
-        judged = counts * (missed / (missed + hit[:, None, None] * self.trait.nearest))
-        acuity, total = effects[:, 1, None, None], counts.sum(axis=(1, 2))
-        gaps = (parameters["thresholds"] + effects[:, 2:3])[:, None]
-        by_acuity = np.tanh(acuity) * gaps - np.cosh(acuity) * self.trait.nodes[:, None]
-        by_threshold = self.thresholds.derivative(effects[:, 2:])
-        by_threshold[..., 1:] *= np.cosh(acuity)
-        gradient, rest = probit_fisher(
-            edges, judged, by_acuity[..., None], np.ones((*edges.shape[:2], 1)), by_threshold
-        )
+        parameters, counts = self.at(effects), counts.transpose(0, 2, 1)
+        by_level = counts @ np.ones(len(self.nodes))
+        missed, hit = self._missed_and_hit(parameters, by_level > 0)
+        judged, acuity, rate = counts * (missed / (missed + hit)), effects[:, 1], parameters["hit_rate"]
+        gradient, bend = self.curves.derivatives(self.slopes(parameters), parameters["thresholds"], judged)
+        by_acuity = np.vstack([np.cosh(acuity), np.tanh(acuity) * (parameters["thresholds"].T + effects[:, 2])])
+        gradient[0] = (by_acuity * gradient).sum(axis=0)
+        bend[0] = (by_acuity[:, None] * bend).sum(axis=0)
+        bend[:, 0] = (by_acuity * bend).sum(axis=1)
+        gradient, bend = self.thresholds.chained(effects[:, 2:], gradient, bend, np.cosh(acuity))
+        total, matrix = by_level.sum(axis=1), np.zeros((len(bend) + 1, len(bend) + 1, len(rate)))
+        matrix[0, 0], matrix[1:, 1:] = total * rate * (1 - rate), bend
+        return np.c_[total * (1 - rate) - judged.sum(axis=(1, 2)), gradient.T], Blocks(matrix.transpose(2, 0, 1))
 
-        def information() -> FloatArray:
-            matrix = np.pad(rest.matrix, ((0, 0), (1, 0), (1, 0)))
-            matrix[:, 0, 0] = total * hit * (1 - hit)
-            return matrix
-
-        return np.c_[total * (1 - hit) - judged.sum(axis=(1, 2)), gradient], Blocks(information)
+    def _missed_and_hit(self, parameters: Parameters, used: BoolArray) -> tuple[FloatArray, FloatArray]:
+        hit = parameters["hit_rate"][:, None, None]
+        return (1 - hit) * super().by_cell(parameters, used) + TINY, hit * self.nearest.T
 
     def guess(self, counts: FloatArray) -> FloatArray:
         own = np.tile(self.hierarchy.mean[:2], (len(counts), 1))

@@ -9,6 +9,7 @@ An item's lean is how far its annotators' shares of positive ratings lie above e
 shares differ so much that they cannot all be leniency, as with rules that each give one class.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -18,12 +19,12 @@ from scipy.special import ndtr
 
 from bayes_annot.arrays import FloatArray
 from bayes_annot.models.design import Design
-from bayes_annot.models.draws import Draws, Parameters, one_draw, take_draws
+from bayes_annot.models.draws import Draws, Parameters, n_draws, one_draw, take_draws
 from bayes_annot.models.latent_trait.link import SURE, Probit, View
 from bayes_annot.models.latent_trait.shifts import PSEUDO_RATINGS, shift_for, shifted
 from bayes_annot.models.parts.hierarchy import log_normal
 from bayes_annot.numerics.backend import NUMPY, Array, Backend
-from bayes_annot.numerics.mixture import TINY
+from bayes_annot.numerics.mixture import BLOCK, TINY
 
 if TYPE_CHECKING:
     from bayes_annot.distributions.builder import Builder
@@ -137,23 +138,31 @@ class Informed(Probit):
 
     def margins(self, link: Draws, view: View) -> FloatArray:
         """(draw, row): Φ⁻¹ of the probability of being positive. Without `insight`, everyone has the typical one."""
-        ones = np.ones(view.surprise.shape[1])
-        total, squares = view.surprise @ ones, view.surprise.power(2) @ ones
-        found = self.margin(link, ndtr(self.distance(link)) @ view.trait.T, view.lean, total, squares, NUMPY)
-        found += (
-            (view.surprise @ link["insight"].T).T if "insight" in link else link["typical_insight"][:, None] * total
-        )
-        return found
+        return np.concatenate(list(self._margins_in_runs(link, view)), axis=1)
 
     def chances(self, parameters: Parameters, states: FloatArray, design: Design) -> FloatArray:
         if "insight_sd" not in parameters:
             return super().chances(parameters, states, design)
-        views = (self.view(one_draw(parameters, k), design, trait) for k, trait in enumerate(states))
-        links = (
-            [parameters] if len(states) == 1 else (take_draws(parameters, slice(k, k + 1)) for k in range(len(states)))
-        )
-        positive = ndtr(np.concatenate(list(map(self.margins, links, views))).clip(-8, 8))
-        return np.stack([1 - positive, positive], axis=-1)
+        # The draws of one item lie together in memory, as they are sorted next.
+        found = np.empty((2, design.n_rows, max(n_draws(parameters), len(states))))
+        for k, trait in enumerate(states):
+            own, start = slice(None) if len(states) == 1 else slice(k, k + 1), 0
+            view = self.view(one_draw(parameters, k), design, trait)
+            for margins in self._margins_in_runs(take_draws(parameters, own), view):
+                rows, start = slice(start, start + margins.shape[1]), start + margins.shape[1]
+                found[1, rows, own] = self.xp.normal_cdf(margins.clip(-8, 8, out=margins)).T
+        np.subtract(1, found[1], out=found[0])
+        return found.T
+
+    def _margins_in_runs(self, link: Draws, view: View) -> Iterator[FloatArray]:
+        """For so few rows at a time that they stay in the processor's cache."""
+        ones, by_node = np.ones(view.surprise.shape[1]), ndtr(self.distance(link))
+        total, squares = view.surprise @ ones, view.surprise.power(2) @ ones
+        own = view.surprise @ link["insight"].T if "insight" in link else total[:, None] * link["typical_insight"]
+        size = max(BLOCK // own.shape[1], 1)
+        for rows in (slice(start, start + size) for start in range(0, max(len(total), 1), size)):
+            chance = by_node @ view.trait[rows].T
+            yield self.margin(link, chance, view.lean[rows], total[rows], squares[rows], self.xp) + own[rows].T
 
     def by_class(self, parameters: Parameters, log_weights: Array, table: Array, xp: Backend = NUMPY) -> Array:
         table = super().by_class(parameters, log_weights, table, xp)
@@ -180,9 +189,10 @@ class Informed(Probit):
         `trait` is at the mean of the draws, and `table` is each draw's by state.
         """
         view = self.view({name: value.mean(axis=0) for name, value in draws.items()}, design, trait)
-        moved = (ndtr(self.margins(draws, view)) - ndtr(super().margins(draws, view))) * design.weight
+        moved = self.xp.normal_cdf(self.margins(draws, view)) - self.xp.normal_cdf(super().margins(draws, view))
+        moved *= design.weight
         by_cell = (design.counts.T @ moved.T).T.reshape(len(moved), len(self.share), -1)
-        return self.measured(draws, by_cell, (design.weight @ design.counts).reshape(by_cell.shape[1:]), table, NUMPY)
+        return self.measured(draws, by_cell, (design.weight @ design.counts).reshape(by_cell.shape[1:]), table, self.xp)
 
     def measured(
         self, parameters: Parameters, moved: Array, usage: FloatArray, table: Array, xp: Backend

@@ -58,6 +58,8 @@ class Probit(Link):
     sharpness: float
     voted: float = 0.5
     """The share of all ratings that are positive."""
+    xp: Backend = NUMPY
+    """For work on many items."""
 
     dims: ClassVar = {"link": ("link_coordinate",), "cut": (), "slope": (), "insight": ("annotator",)}
 
@@ -124,7 +126,7 @@ class Probit(Link):
 
     def margins(self, link: Draws, view: View) -> FloatArray:
         """(draw, row): Φ⁻¹ of the probability of being positive."""
-        return ndtri(np.clip(ndtr(self.distance(link)) @ view.trait.T, SURE, 1 - SURE))
+        return self.xp.normal_quantile(np.clip(ndtr(self.distance(link)) @ view.trait.T, SURE, 1 - SURE))
 
     def shift(self, parameters: Parameters, xp: Backend = NUMPY) -> Array:
         """(..., annotator), or 0: how much further apart each perceives the classes than the trait alone implies."""

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import sparse
-from scipy.special import ndtr, ndtri
 
 from bayes_annot.arrays import FloatArray, IntArray
 from bayes_annot.data.ratings import UNKNOWN, Ratings
@@ -34,7 +33,7 @@ from bayes_annot.models.parts.states import Trait
 from bayes_annot.models.parts.thresholds import LENIENCY, PATTERN, SPACING, Thresholds
 from bayes_annot.models.simulation import Simulation
 from bayes_annot.models.study import SHARPEST, reference_positions, say_in_the_truth, sharing_mistakes
-from bayes_annot.numerics.backend import NUMPY
+from bayes_annot.numerics.mixture import repays_compiling
 from bayes_annot.numerics.roc import polyline
 
 MOST_MEASURED = 100_000
@@ -134,17 +133,22 @@ class LatentTrait(Composed):
         trait = (Lumps if self.shape == "learned" else Trait)(self.nodes or 41)
         kinds: Kinds = {"discrimination": self.discrimination}
         cuts = Thresholds(layout.n_levels).kinds(self.leniency, self.spacing, self.pattern)
-        response = Graded(kinds | cuts, layout.n_levels, trait.nodes)
+        compiled = repays_compiling(layout.usage, trait.size)
+        response = Graded(kinds | cuts, layout.n_levels, trait.nodes, compiled=compiled)
         if self.members:
             group, shared = np.zeros(layout.n_annotators, dtype=int), Trait(2 * (trait.size // 5) + 1, 3.5)
             for number, members in enumerate(self.members, 1):
                 group[list(members)] = number
             kinds["log_loading"] = self.log_loading
-            response = Grouped(kinds | cuts, layout.n_levels, trait.nodes, shared, group, bool(self.known))
+            compiled = repays_compiling(layout.usage, trait.size * shared.size)
+            response = Grouped(
+                kinds | cuts, layout.n_levels, trait.nodes, shared, group, bool(self.known), compiled=compiled
+            )
         link = Probit(
             2,
             np.array([self._prevalence_sd, self.sharpness[1]]),
             trait=trait,
+            xp=response.xp,
             share=say_in_the_truth(layout, self.reference),
             votes=(votes := positive_votes(layout.scale, self.deciding_level)),
             voted=float(layout.usage.sum(axis=0) @ votes / layout.usage.sum()),
@@ -189,12 +193,13 @@ class LatentTrait(Composed):
         joint, n = joint / joint.sum(axis=-1, keepdims=True), link.trait.size
         by_gap = np.fft.irfft(np.fft.rfft(joint[:, 1], 2 * n) * np.fft.rfft(joint[:, 0, ::-1], 2 * n))[:, :-1]
         gaps = np.linspace(-2, 2, 2 * n - 1) * link.trait.reach / np.sqrt(2)
-        wins = ndtr((draws["discrimination"] / np.hypot(1, draws.get("loading", 0)))[..., None] * gaps)
-        latent = ndtri(np.clip((wins @ by_gap[..., None])[..., 0], 1e-12, 1 - 1e-12)) + link.shift(draws) / np.sqrt(2)
+        wins = link.xp.normal_cdf((draws["discrimination"] / np.hypot(1, draws.get("loading", 0)))[..., None] * gaps)
+        won = by_gap @ wins[0].T if len(wins) == 1 else (wins @ by_gap[..., None])[..., 0]
+        latent = link.xp.normal_quantile(np.clip(won, 1e-12, 1 - 1e-12)) + link.shift(draws) / np.sqrt(2)
         return (
             measured
             | super().derived(draws, design)
-            | {"auc_latent": np.where(marked(draws, "lacks_curve"), np.nan, ndtr(latent))}
+            | {"auc_latent": np.where(marked(draws, "lacks_curve"), np.nan, link.xp.normal_cdf(latent))}
         )
 
     def notation(self, draws: Draws, layout: Layout) -> Notation:
@@ -271,7 +276,7 @@ class LatentTrait(Composed):
             return {}
         some = design.take(slice(None, None, -(-design.counts.nnz // MOST_MEASURED)))
         trait = self.item_states({name: value.mean(axis=0, keepdims=True) for name, value in draws.items()}, some)[0]
-        return link.in_hand(draws, some, trait, self.parts(design.layout).response.table(draws, NUMPY))
+        return link.in_hand(draws, some, trait, self.parts(design.layout).response.table(draws, link.xp))
 
     def _link(self, layout: Layout) -> Probit:
         return cast(Probit, self.parts(layout).link)

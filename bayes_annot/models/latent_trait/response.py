@@ -1,24 +1,25 @@
 """How annotators rate an item of a given trait."""
 
+import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
 
-from bayes_annot.arrays import FloatArray, IntArray
+from bayes_annot.arrays import BoolArray, FloatArray, IntArray
 from bayes_annot.data.ratings import Ratings
 from bayes_annot.models.design import Design
 from bayes_annot.models.draws import Parameters
 from bayes_annot.models.parts.hierarchy import Pooled
 from bayes_annot.models.parts.responses import Response
 from bayes_annot.models.parts.states import Trait
-from bayes_annot.numerics.backend import NUMPY, Array, Backend
-from bayes_annot.numerics.mixture import Sums, cell_scores, draw_categories, normalise
+from bayes_annot.numerics.backend import COMPILED, NUMPY, Array, Backend
+from bayes_annot.numerics.graded import GradedCurves
+from bayes_annot.numerics.mixture import Sums, cell_scores, draw_categories, expected_counts, normalise, swept
 from bayes_annot.numerics.newton import Blocks
-from bayes_annot.numerics.probit import probit_fisher
 from bayes_annot.numerics.tables import graded_edges
 
 if TYPE_CHECKING:
@@ -36,10 +37,53 @@ def standard(parameters: Parameters, xp: Backend = NUMPY) -> tuple[Array, Array]
 
 
 @dataclass(frozen=True, eq=False)
-class Graded(Response):
-    """The graded response model. Effects are the discrimination, and those of the thresholds."""
+class OnGrid(Response):
+    """A response to a trait on a grid, through ordered thresholds. Large data sets get compiled code."""
 
     nodes: FloatArray
+    compiled: bool = field(default=False, kw_only=True)
+
+    @cached_property
+    def curves(self) -> GradedCurves:
+        return GradedCurves(self.nodes[None].copy(), self.compiled)
+
+    @property
+    def xp(self) -> Backend:
+        return COMPILED if self.compiled else NUMPY
+
+    def slopes(self, parameters: Parameters) -> FloatArray:
+        """(annotator, slope), on the basis of `curves`."""
+        return parameters["discrimination"][:, None]
+
+    def by_cell(self, parameters: Parameters, used: BoolArray) -> FloatArray:
+        """(annotator, level, state), as in `GradedCurves.table`."""
+        return self.curves.table(self.slopes(parameters), parameters["thresholds"], used)
+
+    def fit_to(self, effects: FloatArray, counts: FloatArray) -> FloatArray:
+        counts = counts.transpose(0, 2, 1)
+        table = self.by_cell(self.at(effects), counts @ np.ones(counts.shape[-1]) > 0)
+        return np.einsum("jks,jks->j", counts, np.log(table))
+
+    def swept(self, parameters: Parameters, design: Design, log_prior: FloatArray) -> Sums | None:
+        table = self.by_cell(parameters, design.cells_used)
+        if self.compiled:
+            return swept(design, log_prior, table)
+        return expected_counts(design, log_prior, np.log(table).transpose(0, 2, 1))
+
+    def scores(self, parameters: Parameters, design: Design) -> FloatArray:
+        lead, used = parameters["thresholds"].shape[:-2], design.cells_used
+        if design.is_new or not (self.compiled or math.prod(lead) == 1):
+            return super().scores(parameters, design)
+        found = np.empty((*lead, design.n_rows, len(self.nodes)))
+        for k in np.ndindex(lead):
+            table = self.by_cell({name: parameters[name][k] for name in self.parameter_dims}, used)
+            found[k] = design.counts @ np.log(table).reshape(-1, len(self.nodes))
+        return np.moveaxis(found, -2, 0)
+
+
+@dataclass(frozen=True, eq=False)
+class Graded(OnGrid):
+    """The graded response model. Effects are the discrimination, and those of the thresholds."""
 
     mirrored: ClassVar = ("discrimination",)
 
@@ -50,25 +94,23 @@ class Graded(Response):
         """(..., annotator, state): of what is perceived."""
         return parameters["discrimination"][..., None] * xp.constant(self.nodes)
 
-    def mean_slopes(self, parameters: Parameters) -> FloatArray:
-        """(annotator, state, effect), or less that broadcasts, in the effects that come before the thresholds'."""
-        return self.nodes[:, None]
-
     def table(self, parameters: Parameters, xp: Backend) -> Array:
         return xp.normal_intervals(graded_edges(self.means(parameters, xp), parameters["thresholds"]))
 
     def log_table(self, parameters: Parameters) -> FloatArray:
-        return np.log(Graded.table(self, parameters, NUMPY))
+        return np.log(Graded.table(self, parameters, self.xp))
 
     def linearise(self, effects: FloatArray, counts: FloatArray) -> tuple[FloatArray, Blocks]:
         parameters = self.at(effects)
-        edges, by_mean = (
-            graded_edges(self.means(parameters, NUMPY), parameters["thresholds"]),
-            self.mean_slopes(parameters),
-        )
-        by_own = np.ascontiguousarray(np.broadcast_to(-by_mean[..., None, :], (*edges.shape, by_mean.shape[-1])))
-        by_threshold = self.thresholds.derivative(effects[:, by_mean.shape[-1] :])
-        return probit_fisher(edges, counts, by_own, np.ones((*edges.shape[:2], 1)), by_threshold)
+        slopes = self.slopes(parameters)
+        gradient, bend = self.curves.derivatives(slopes, parameters["thresholds"], counts.transpose(0, 2, 1))
+        for k in range(1, slopes.shape[1]):  # a loading's effect is its log
+            gradient[k] *= slopes[:, k]
+            bend[k] *= slopes[:, k]
+            bend[:, k] *= slopes[:, k]
+            bend[k, k] += np.maximum(-gradient[k], 0)
+        gradient, bend = self.thresholds.chained(effects[:, slopes.shape[1] :], gradient, bend)
+        return gradient.T, Blocks(bend.transpose(2, 0, 1))
 
     def guess(self, counts: FloatArray) -> FloatArray:
         cuts = self.thresholds.guess(counts.sum(axis=1), np.full(len(counts), 1.2))
@@ -98,7 +140,7 @@ class Grouped(Graded):
 
     @cached_property
     def lone(self) -> Graded:
-        return Graded(self.kinds, self.n_levels, self.nodes)
+        return Graded(self.kinds, self.n_levels, self.nodes, compiled=self.compiled)
 
     def of(self, who: IntArray | slice) -> Self:
         return replace(self, group=self.group[who])
@@ -112,9 +154,13 @@ class Grouped(Graded):
         own = parameters["discrimination"][..., None] * xp.constant(trait)
         return own + parameters["loading"][..., None] * xp.constant(shared)
 
-    def mean_slopes(self, parameters: Parameters) -> FloatArray:
-        by_loading = np.outer(parameters["loading"], np.tile(self.shared.nodes, len(self.nodes)))
-        return np.stack(np.broadcast_arrays(self.nodes.repeat(self.shared.size), by_loading), axis=-1)
+    @cached_property
+    def curves(self) -> GradedCurves:
+        basis = self.nodes.repeat(self.shared.size), np.tile(self.shared.nodes, len(self.nodes))
+        return GradedCurves(np.stack(basis), self.compiled)
+
+    def slopes(self, parameters: Parameters) -> FloatArray:
+        return np.stack([parameters["discrimination"], parameters["loading"]], axis=-1)
 
     def table(self, parameters: Parameters, xp: Backend) -> Array:
         if self.on_grid:
@@ -130,7 +176,9 @@ class Grouped(Graded):
             return None
         from bayes_annot.numerics.compiled.groups import grouped_sum_out  # loading Numba takes half a second
 
-        total, by_group, by_cell = grouped_sum_out(log_prior, self._by_cell(parameters), *self._compiled_inputs(design))
+        total, by_group, by_cell = grouped_sum_out(
+            log_prior, self._by_cell(parameters, design), *self._compiled_inputs(design)
+        )
         return total, by_group, by_cell.reshape(len(self.group), self.n_levels, -1).transpose(0, 2, 1)
 
     def scores(self, parameters: Parameters, design: Design) -> FloatArray:
@@ -140,7 +188,7 @@ class Grouped(Graded):
 
             prior, *inputs = self._compiled_inputs(design)
             own = ({name: parameters[name][k] for name in self.parameter_dims} for k in np.ndindex(lead))
-            each = [grouped_scores(self._by_cell(one), prior, len(self.nodes), *inputs) for one in own]
+            each = [grouped_scores(self._by_cell(one, design), prior, len(self.nodes), *inputs) for one in own]
             return np.stack(each, axis=1).reshape(design.n_rows, *lead, len(self.nodes))
         log_table = self.lone.log_table_for(parameters, design)
         log_table[..., np.flatnonzero(self.group), :, :] = 0
@@ -171,12 +219,11 @@ class Grouped(Graded):
     def _is_large(self, design: Design, n_draws: int) -> bool:
         return not design.is_new and design.counts.nnz * n_draws >= COMPILED_FROM
 
-    def _by_cell(self, parameters: Parameters) -> FloatArray:
+    def _by_cell(self, parameters: Parameters, design: Design) -> FloatArray:
         from bayes_annot.numerics.compiled.groups import FLOOR
-        from bayes_annot.numerics.compiled.normal import intervals
 
-        table = intervals(graded_edges(self.means(parameters, NUMPY), parameters["thresholds"]))[0]
-        return np.maximum(table, FLOOR, out=table).reshape(-1, table.shape[-1])
+        table = np.maximum(self.by_cell(parameters, design.cells_used), FLOOR)
+        return table.reshape(-1, table.shape[-1])
 
     def _compiled_inputs(self, design: Design) -> tuple[FloatArray, Any, IntArray]:
         from bayes_annot.numerics.compiled.groups import rows_by_set

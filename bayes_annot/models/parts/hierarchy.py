@@ -173,7 +173,9 @@ class Hierarchy:
         for _ in range(20):
             pull = squares * np.exp(-2 * log_spread)
             slope = pull - determined - precision * (log_spread - np.log(self.median_spread))
-            log_spread += np.clip(slope / (2 * pull + precision), -1, 1)
+            log_spread += (step := np.clip(slope / (2 * pull + precision), -1, 1))
+            if np.abs(step).max() < 1e-7:
+                break
         return np.exp(log_spread)
 
 

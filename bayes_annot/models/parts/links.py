@@ -114,7 +114,10 @@ class Link:
     def by_class(self, parameters: Parameters, log_weights: Array, table: Array, xp: Backend = NUMPY) -> Array:
         """(..., annotator, class, level), from the table by state."""
         joint = xp.exp(log_weights[..., None, :] + self.log_table(parameters, xp)) + TINY
-        return (joint / joint.sum(axis=-1, keepdims=True))[..., None, :, :] @ table
+        given = joint / joint.sum(axis=-1, keepdims=True)
+        if isinstance(table, np.ndarray) and table.ndim == 4 and len(table) == 1:  # one product serves all draws
+            return np.tensordot(given, table[0], (-1, 1)).swapaxes(-2, -3)
+        return given[..., None, :, :] @ table
 
 
 class Identity(Link):

@@ -117,10 +117,16 @@ class Regressing:
         return self.solver.log_prior(x[: -self.size]) - self.precision * float(x[-self.size :] @ x[-self.size :]) / 2
 
     def maximise(self, x: FloatArray, expected: Expectations) -> FloatArray:
+        return self._stepped(x, expected, self.solver.maximise)
+
+    def propose(self, x: FloatArray, expected: Expectations) -> FloatArray:
+        return self._stepped(x, expected, self.solver.propose)
+
+    def _stepped(self, x: FloatArray, expected: Expectations, inner_step: Any) -> FloatArray:
         inner, gradient, information = self._linearised(x, expected)
         step = np.linalg.solve(information + (self.precision + 1e-6) * np.eye(self.size), gradient)
         moved = x[-self.size :] + step / max(np.abs(step).max(), 1)
-        return np.r_[self.solver.maximise(x[: -self.size], inner), moved]
+        return np.r_[inner_step(x[: -self.size], inner), moved]
 
     def gradient(self, x: FloatArray, expected: Expectations) -> FloatArray:
         inner, gradient, _ = self._linearised(x, expected)

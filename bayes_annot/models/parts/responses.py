@@ -58,6 +58,11 @@ class Response(ABC):
     def table(self, parameters: Parameters, xp: Backend) -> Array:
         """(..., annotator, state, level): P(level | state)."""
 
+    @property
+    def xp(self) -> Backend:
+        """For work on the tables of many annotators or draws."""
+        return NUMPY
+
     @cached_property
     def hierarchy(self) -> Hierarchy:
         return Hierarchy(self.kinds)
@@ -86,6 +91,10 @@ class Response(ABC):
 
     def log_table(self, parameters: Parameters) -> FloatArray:
         return safe_log(self.table(parameters, NUMPY))
+
+    def fit_to(self, effects: FloatArray, counts: FloatArray) -> FloatArray:
+        """(annotator,): Σ counts × log_table."""
+        return np.einsum("jsk,jsk->j", counts, self.log_table(self.at(effects)))
 
     def linearise(self, effects: FloatArray, counts: FloatArray) -> tuple[FloatArray, Information]:
         """The gradient of Σ counts × log_table in the effects, and its curvature. Deriving them only gains speed."""
@@ -119,7 +128,10 @@ class Response(ABC):
 
     def swept(self, parameters: Parameters, design: Design, log_prior: FloatArray) -> Sums | None:
         """A whole E-step at once, as `expected_counts` gives, if the response has a quick way to it."""
-        return expected_counts(design, log_prior, self.log_table(parameters)) if self.is_independent else None
+        if not self.is_independent:
+            return None
+        total, groups, cells = expected_counts(design, log_prior, self.log_table(parameters))
+        return total, groups, np.ascontiguousarray(cells)
 
     def counts(self, parameters: Parameters | None, design: Design, weighted: FloatArray) -> FloatArray:
         """What `linearise` takes, from the expected number of items of each row in each state."""
@@ -130,7 +142,7 @@ class Response(ABC):
 
         An ML fit has no population. It takes the average of its own annotators by their ratings, and floors its zeros.
         """
-        log_table = safe_log(self.table(parameters, NUMPY))
+        log_table = safe_log(self.table(parameters, self.xp))
         if not design.is_new:
             return log_table
         if is_pooled(parameters):

@@ -61,9 +61,30 @@ class Thresholds:
         by_gap = (np.exp(effects[:, 1:] @ self.gap_basis)[:, None, :] * self.steps.T) @ self.gap_basis.T
         return np.concatenate([np.full((*by_gap.shape[:2], 1), -1.0), by_gap], axis=-1)
 
+    def chained(
+        self, effects: FloatArray, gradient: FloatArray, bend: FloatArray, scale: FloatArray | float = 1.0
+    ) -> tuple[FloatArray, FloatArray]:
+        """A gradient (coordinate, annotator) and minus a Hessian whose last coordinates are thresholds, with the three
+        kinds in their place. `scale` multiplies the gaps. Where a gap would rather shrink, its own curvature counts.
+        """
+        own, basis = len(gradient) - self.n_levels + 1, self.gap_basis
+        sizes = np.ones_like(gradient)
+        sizes[own + 1 :] = np.exp(basis.T @ effects[:, 1:].T) * scale
+        to_gaps, to_effects = np.eye(len(gradient)), np.eye(len(gradient))
+        to_gaps[own:, own:], to_effects[own + 1 :, own + 1 :] = np.vstack([-np.ones(len(basis) + 1), self.steps]), basis
+        gradient = to_gaps @ gradient * sizes
+        bend = _on_both_sides(to_gaps, bend) * sizes * sizes[:, None]
+        gaps = np.arange(own + 1, len(gradient))
+        bend[gaps, gaps] += np.maximum(-gradient[gaps], 0)
+        return to_effects @ gradient, _on_both_sides(to_effects, bend)
+
     def guess(self, usage: FloatArray, sd: FloatArray) -> FloatArray:
         """The effects under which a normal variable of this sd (annotator,) gives these counts of each level."""
         below = (usage + 1 / self.n_levels).cumsum(axis=1)
         cuts = sd[:, None] * ndtri(below[:, :-1] / below[:, -1:])
         gaps = np.log(np.diff(cuts, axis=1) * self.n_levels / 3) @ self.gap_basis.T / (self.gap_basis**2).sum(axis=1)
         return np.concatenate([-cuts.mean(axis=1, keepdims=True), gaps], axis=1)
+
+
+def _on_both_sides(change: FloatArray, bend: FloatArray) -> FloatArray:
+    return change @ (change @ bend.reshape(len(bend), -1)).reshape(bend.shape)

@@ -9,7 +9,7 @@ import math
 import numpy as np
 from numba import njit
 from numpy.polynomial import Chebyshev, Polynomial
-from scipy.special import erfcx
+from scipy.special import erfcx, ndtri_exp
 
 from bayes_annot.arrays import FloatArray
 from bayes_annot.numerics.compiled.cache import compiled
@@ -29,6 +29,15 @@ def _scaled_tail(t: FloatArray) -> FloatArray:
 
 SCALED_TAIL = np.array(Chebyshev.interpolate(_scaled_tail, 19).convert(kind=Polynomial).coef[::-1], dtype=float)
 EXPONENTIAL = np.array([1 / math.factorial(k) for k in range(11, -1, -1)])
+LEAST_TAIL = 1e-13
+# −Φ⁻¹(p) / t is smooth and bounded as a function of t^(−½), where t² = −2 log p.
+_distance = Chebyshev.interpolate(
+    lambda r: -ndtri_exp(-(r**-4) / 2) * r**2, 17, (-2 * np.log([LEAST_TAIL, 0.5])) ** -0.25
+)
+DISTANCE, (ROOT_SHIFT, ROOT_SCALE) = (
+    np.polynomial.chebyshev.cheb2poly(_distance.coef)[::-1].copy(),
+    _distance.mapparms(),
+)
 
 
 @compiled
@@ -41,17 +50,14 @@ def intervals(edges: FloatArray) -> tuple[FloatArray, FloatArray]:
     tail, density, mass = np.empty(edges.shape), np.empty(edges.shape), np.empty((n, n_boundaries + 1, n_states))
     flat, tails, densities = edges.reshape(-1), tail.reshape(-1), density.reshape(-1)
     for i in range(len(flat)):
-        x = FARTHEST if abs(flat[i]) > FARTHEST else abs(flat[i])
-        bell, inverse = _exp(-x * x / 2), 1 / (x + 4)
-        tails[i] = math.copysign(bell * inverse * _polynomial(SCALED_TAIL, (x - 4) * inverse), -flat[i])
-        densities[i] = bell * (1 / math.sqrt(2 * math.pi))
+        tails[i], densities[i] = tail_and_density(flat[i])
     for j in range(n):
         for s in range(n_states):
-            mass[j, 0, s] = _between(0.0, tail[j, s, 0])
-            mass[j, n_boundaries, s] = _between(tail[j, s, n_boundaries - 1], 0.0)
+            mass[j, 0, s] = between(0.0, tail[j, s, 0])
+            mass[j, n_boundaries, s] = between(tail[j, s, n_boundaries - 1], 0.0)
         for k in range(1, n_boundaries):
             for s in range(n_states):
-                mass[j, k, s] = _between(tail[j, s, k - 1], tail[j, s, k])
+                mass[j, k, s] = between(tail[j, s, k - 1], tail[j, s, k])
     return mass, density
 
 
@@ -65,8 +71,52 @@ def interval_slopes(density: FloatArray, by_mass: FloatArray) -> tuple[FloatArra
     return (by_edge,)
 
 
+@compiled
+def masses(edges: FloatArray) -> FloatArray:
+    """(row, level), between edges (row, boundary)."""
+    (n, last), flat = edges.shape, edges.reshape(-1)
+    tails, mass = np.empty(len(flat)), np.empty((n, last + 1))
+    for i in range(len(flat)):
+        tails[i] = tail_and_density(flat[i])[0]
+    for row in range(n):
+        lower = 0.0
+        for k in range(last):
+            upper = tails[row * last + k]
+            mass[row, k], lower = between(lower, upper), upper
+        mass[row, last] = between(lower, 0.0)
+    return mass
+
+
+@compiled
+def cdf(x: FloatArray) -> FloatArray:
+    found = np.empty(len(x))
+    for i in range(len(x)):
+        tail = tail_and_density(x[i])[0]
+        found[i] = tail + 1 if tail < 0 else tail
+    return found
+
+
+@compiled
+def quantile(p: FloatArray, log_tail: FloatArray) -> FloatArray:
+    """Φ⁻¹(p), given the log of the lesser of p and 1 − p, which must be at least that of `LEAST_TAIL`."""
+    found = np.empty(len(p))
+    for i in range(len(p)):
+        root = math.sqrt(math.sqrt(-2 * log_tail[i]))
+        found[i] = math.copysign(_polynomial(DISTANCE, ROOT_SHIFT + ROOT_SCALE / root) * root * root, p[i] - 0.5)
+    return found
+
+
 @inlined
-def _between(lower: float, upper: float) -> float:
+def tail_and_density(edge: float) -> tuple[float, float]:
+    """The nearer tail, negated above zero."""
+    x = FARTHEST if abs(edge) > FARTHEST else abs(edge)
+    bell, inverse = _exp(-x * x / 2), 1 / (x + 4)
+    tail = bell * inverse * _polynomial(SCALED_TAIL, (x - 4) * inverse)
+    return math.copysign(tail, -edge), bell * (1 / math.sqrt(2 * math.pi))
+
+
+@inlined
+def between(lower: float, upper: float) -> float:
     """From the nearer tails of two edges, which are negated above zero."""
     mass = upper - lower
     return mass + 1 if lower >= 0 and upper <= 0 else TINY if mass < TINY else mass

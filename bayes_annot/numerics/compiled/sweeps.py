@@ -9,9 +9,12 @@ from scipy import sparse
 
 from bayes_annot.arrays import FloatArray, IntArray
 from bayes_annot.numerics.compiled.cache import compiled, in_order
+from bayes_annot.numerics.compiled.lanes import WIDTH, load, plus, repeated, store, summed, times
 
 SAFE = 1e-200
 """A product of probabilities that is above this has lost nothing to underflow."""
+NEGLIGIBLE = 1e-18
+"""States with less than this share of an item's probability are left out of its counts."""
 
 
 class Rows(NamedTuple):
@@ -43,8 +46,10 @@ def sum_out(log_prior: FloatArray, table: FloatArray, rows: Rows) -> tuple[float
     by_group, by_cell, totals = np.zeros(log_prior.shape), np.zeros(table.shape), np.empty(len(rows.weight))
     if table.shape[1] == 2:
         _two_states(np.exp(log_prior), table.reshape(-1), rows, totals, by_group, by_cell.reshape(-1))
+    elif table.shape[1] >= WIDTH:
+        _many_states(np.exp(log_prior), table.reshape(-1), rows, totals, by_group.reshape(-1), by_cell.reshape(-1))
     else:
-        _many_states(np.exp(log_prior), table, rows, totals, by_group, by_cell)
+        _few_states(np.exp(log_prior), table, rows, totals, by_group, by_cell)
     value, product, underflowed = 0.0, 1.0, False
     for row in range(len(totals)):
         if not totals[row] > SAFE:
@@ -82,8 +87,43 @@ def _two_states(
                 by_cell[place + one] += second
 
 
-@compiled
+@in_order
 def _many_states(
+    priors: FloatArray, table: FloatArray, rows: Rows, totals: FloatArray, by_group: FloatArray, by_cell: FloatArray
+) -> None:
+    """The states go in runs of `WIDTH`. The last run ends at the last state, and its overlap is given no weight."""
+    cells, starts, weight, group = rows
+    n, prior, width = np.uint64(priors.shape[1]), priors.reshape(-1), np.uint64(WIDTH)
+    firsts = np.empty((priors.shape[1] + WIDTH - 1) // WIDTH, np.uint64)
+    joint, is_new, masses = np.empty(len(firsts) * WIDTH), np.empty(len(firsts) * WIDTH), np.empty(len(firsts))
+    for run in range(len(firsts)):
+        firsts[run] = min(run * WIDTH, priors.shape[1] - WIDTH)
+        for lane in range(WIDTH):
+            is_new[run * WIDTH + lane] = np.int64(firsts[run]) + lane >= run * WIDTH
+    for row in range(len(weight)):
+        own, whole = group[row] * n, 0.0
+        for run in range(np.uint64(len(firsts))):
+            product = times(load(prior, own + firsts[run]), load(is_new, run * width))
+            for k in range(starts[row], starts[row + 1]):
+                product = times(product, load(table, cells[k] * n + firsts[run]))
+            store(joint, run * width, product)
+            masses[run] = summed(product)
+            whole += masses[run]
+        totals[row] = whole
+        if not whole > SAFE:
+            continue
+        scale = repeated(weight[row] / whole)
+        for run in range(np.uint64(len(firsts))):
+            if masses[run] > NEGLIGIBLE * whole:
+                share, first = times(load(joint, run * width), scale), firsts[run]
+                store(by_group, own + first, plus(load(by_group, own + first), share))
+                for k in range(starts[row], starts[row + 1]):
+                    place = cells[k] * n + first
+                    store(by_cell, place, plus(load(by_cell, place), share))
+
+
+@compiled
+def _few_states(
     prior: FloatArray, table: FloatArray, rows: Rows, totals: FloatArray, by_group: FloatArray, by_cell: FloatArray
 ) -> None:
     cells, starts, weight, group = rows

@@ -1,0 +1,87 @@
+"""`numerics.graded`, compiled. It works only on the cells that ratings touch, one annotator at a time."""
+
+import numpy as np
+
+from bayes_annot.arrays import BoolArray, FloatArray, IntArray
+from bayes_annot.numerics.compiled.cache import compiled
+from bayes_annot.numerics.compiled.normal import FARTHEST, between, inlined, tail_and_density
+
+LANES = 16
+"""A loop over a multiple of this many numbers runs wholly in vector instructions."""
+
+
+@compiled
+def table(slopes: FloatArray, basis: FloatArray, thresholds: FloatArray, used: BoolArray) -> FloatArray:
+    n, n_levels, n_states = len(used), used.shape[1], basis.shape[1]
+    found, work = np.empty((n, n_levels, n_states)), np.zeros((3, n_levels * n_states + LANES))
+    start, tails = np.zeros(n_levels + 1, np.uint64), work[1]
+    for j in range(n):
+        _at_edges(slopes[j], basis, thresholds[j], used[j], start, work)
+        for k in range(n_levels):
+            low, high = start[k], start[k + 1]
+            if used[j, k]:
+                for s in range(np.uint64(n_states)):
+                    found[j, k, s] = between(tails[low + s], tails[high + s])
+            else:
+                for s in range(np.uint64(n_states)):
+                    found[j, k, s] = 1.0
+    return found
+
+
+@compiled
+def moments(
+    slopes: FloatArray, basis: FloatArray, thresholds: FloatArray, counts: FloatArray, powers: FloatArray
+) -> FloatArray:
+    n, n_levels, n_states = counts.shape
+    found, work = np.zeros((5, len(powers), n_levels, n)), np.zeros((3, n_levels * n_states + LANES))
+    start, used = np.zeros(n_levels + 1, np.uint64), np.empty(n_levels, np.bool_)
+    edges, tails, densities, upper, lower = work[0], work[1], work[2], np.empty(n_states), np.empty(n_states)
+    for j in range(n):
+        for k in range(n_levels):
+            total = 0.0
+            for s in range(n_states):
+                total += counts[j, k, s]
+            used[k] = total > 0
+        _at_edges(slopes[j], basis, thresholds[j], used, start, work)
+        for k in range(n_levels):
+            if not used[k]:
+                continue
+            low, high = start[k], start[k + 1]
+            for s in range(np.uint64(n_states)):
+                inverse = 1 / between(tails[low + s], tails[high + s])
+                u, v = densities[high + s] * inverse, densities[low + s] * inverse
+                upper[s], lower[s] = 1e12 if u > 1e12 else u, 1e12 if v > 1e12 else v
+            for p in range(len(powers)):
+                a = b = aa = bb = ab = 0.0
+                for s in range(np.uint64(n_states)):
+                    weight, u, v = counts[j, k, s] * powers[p, s], upper[s], lower[s]
+                    a, b, ab = a + weight * u, b + weight * v, ab + weight * u * v
+                    aa, bb = aa + weight * u * (u + edges[high + s]), bb + weight * v * (v - edges[low + s])
+                found[0, p, k, j], found[1, p, k, j], found[4, p, k, j] = a, b, ab
+                found[2, p, k, j], found[3, p, k, j] = aa, bb
+    return found
+
+
+@inlined
+def _at_edges(
+    slopes: FloatArray, basis: FloatArray, thresholds: FloatArray, used: BoolArray, start: IntArray, work: FloatArray
+) -> None:
+    """Fills the rows of `work` with edges, nearer tails and densities, for each boundary beside a used level.
+
+    `start` says where each boundary's states begin. The two infinite ends share the first run, which stays zero.
+    """
+    n_states = end = np.uint64(basis.shape[1])
+    for k in range(len(thresholds)):
+        if used[k] or used[k + 1]:
+            start[k + 1], threshold = end, thresholds[k]
+            for s in range(n_states):
+                work[0, end + s] = threshold
+            for m in range(len(slopes)):
+                slope = slopes[m]
+                for s in range(n_states):
+                    work[0, end + s] -= slope * basis[m, s]
+            end += n_states
+    for s in range(np.uint64(-(-np.int64(end - n_states) // LANES) * LANES)):
+        edge = work[0, n_states + s]
+        tail, density = tail_and_density(edge)
+        work[1, n_states + s], work[2, n_states + s] = tail, density if abs(edge) < FARTHEST else 0.0
