@@ -79,7 +79,8 @@ def next_gold(fit: Record, n: int) -> pd.DataFrame:
     most = min(MOST_CANDIDATES, 10 * BUDGET // (n_draws(draws) * len(fit.layout.classes)))
     items = np.random.default_rng(fit.run.seed).permutation(unchecked)[: max(most, n)]
     chances = np.concatenate(list(probability_draws(fit.model, draws, fit.design.take(fit.design.row[items]))), axis=1)
-    chance, likeliest = fit.layout.truth.stated(chances)
+    likeliest = chances.sum(axis=0).argmax(axis=1)
+    chance = chances[:, np.arange(len(items)), fit.layout.truth.stated_class(likeliest)]
     doubt = 1 - np.einsum("dic,dic->i", chances, chances) / len(chances) + 2e-3
     order = np.argsort(-doubt, kind="stable")[:n] if len(chances) == 1 else _greedy(chances, doubt, n)
     label = pd.Index(fit.layout.classes).take(likeliest[order])

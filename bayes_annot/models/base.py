@@ -1,8 +1,9 @@
 """What the engines, the results and the analyses may ask of a model."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Protocol, Self
+from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
 import pandas as pd
@@ -32,6 +33,14 @@ class Expectations:
     def __add__(self, other: Self) -> "Expectations":
         counts = {name: value + other.counts[name] for name, value in self.counts.items()}
         return Expectations(self.log_likelihood + other.log_likelihood, counts)
+
+
+class ItemSummary(NamedTuple):
+    """All that the tables need of `item_probabilities`, for a run of rows."""
+
+    mean: FloatArray  # (row, class)
+    of: Callable[[IntArray], FloatArray]
+    """From a class for each row to the draws (draw, row) of its probability."""
 
 
 class Solver(Protocol):
@@ -186,6 +195,10 @@ class Model(ABC):
         """About how many numbers the work on one draw holds at once, so that callers can size their pieces."""
         rows = design.n_rows * self.n_states(design.layout) if design else 0
         return rows + 2 * sum(value[0].size for value in draws.values())
+
+    def item_summaries(self, draws: Draws, design: Design) -> Iterator[ItemSummary] | None:
+        """For a model that has a quicker way to them than through the draws of every class."""
+        return None
 
     def item_cost(self, draws: Draws, design: Design) -> int:
         """The same for `item_probabilities`, beyond its result."""

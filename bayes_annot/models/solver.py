@@ -162,7 +162,7 @@ class NewtonSolver:
         hierarchy, spread, start = response.hierarchy, self.spread, self.deviations(x)
         is_held, deviations = [name in response.held for name in hierarchy.kinds], start
         # A spread that the ratings hardly fix creeps. So the effects' answer to it is foreseen, without a pass.
-        for attempt in range(MOST_FORESEEN):
+        for attempt in range(MOST_FORESEEN if isinstance(information, Blocks) else 1):
             precision, before = spread[hierarchy.kind] ** -2, spread
             if attempt:
                 deviations = start + information.solve(precision, (self.precision - precision) * start)

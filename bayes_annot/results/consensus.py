@@ -6,9 +6,9 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from bayes_annot.arrays import FloatArray
+from bayes_annot.arrays import FloatArray, IntArray
 from bayes_annot.data.ratings import Ratings
-from bayes_annot.models.base import Model
+from bayes_annot.models.base import ItemSummary, Model
 from bayes_annot.models.design import Design
 from bayes_annot.models.draws import Draws, n_draws
 from bayes_annot.results.chunks import BUDGET, over_draws, slices, thinned
@@ -28,21 +28,32 @@ def probability_draws(model: Model, draws: Draws, design: Design) -> Iterator[Fl
         yield over_draws(partial(model.item_probabilities, design=part), draws, model.item_cost(draws, part))
 
 
+def summaries(model: Model, draws: Draws, design: Design) -> Iterator[ItemSummary]:
+    quicker = model.item_summaries(thinned(draws, MOST_DRAWS), design)
+    return quicker or (
+        ItemSummary(part.mean(axis=0), partial(_of, part)) for part in probability_draws(model, draws, design)
+    )
+
+
+def _of(chances: FloatArray, chosen: IntArray) -> FloatArray:
+    return chances[..., chosen[0]] if not np.ptp(chosen) else chances[:, np.arange(len(chosen)), chosen]
+
+
 def class_probabilities(model: Model, draws: Draws, design: Design) -> FloatArray:
     """(item, class)"""
-    return np.concatenate([part.mean(axis=0) for part in probability_draws(model, draws, design)])[design.row]
+    return np.concatenate([part.mean for part in summaries(model, draws, design)])[design.row]
 
 
 def consensus_table(model: Model, draws: Draws, design: Design, data: Ratings, prob: float) -> pd.DataFrame:
     bounds, start = np.empty((3, design.n_rows)), 0
     label = np.empty(design.n_rows, dtype=np.min_scalar_type(len(design.layout.classes)))
     graded = []
-    for part in probability_draws(model, draws, design):
-        rows, start = slice(start, start + part.shape[1]), start + part.shape[1]
-        stated, label[rows] = design.layout.truth.stated(part)
-        bounds[:, rows] = interval(stated, prob)
+    for part in summaries(model, draws, design):
+        rows, start = slice(start, start + len(part.mean)), start + len(part.mean)
+        label[rows] = part.mean.argmax(axis=1)
+        bounds[:, rows] = interval(part.of(design.layout.truth.stated_class(label[rows])), prob)
         if design.layout.is_graded:
-            graded.append(grade_summary(part.mean(axis=0), design.layout.scale, prob))
+            graded.append(grade_summary(part.mean, design.layout.scale, prob))
     if not np.array_equal(design.row, np.arange(design.n_rows, dtype=np.int32)):
         bounds, label = bounds[:, design.row], label[design.row]
     labels = pd.Index(design.layout.classes).take(label)

@@ -17,7 +17,7 @@ from bayes_annot.models.design import ITEM_WEIGHT, Design, Layout
 from bayes_annot.models.draws import Draws
 from bayes_annot.models.generative import Generative
 from bayes_annot.results.chunks import thinned
-from bayes_annot.results.consensus import consensus_table, probability_draws
+from bayes_annot.results.consensus import consensus_table, summaries
 from bayes_annot.results.posterior import as_draws_of
 from bayes_annot.results.run import Run
 
@@ -120,9 +120,9 @@ class Record:
     @cached_property
     def labels(self) -> IntArray:
         """(row,): the likeliest class, from a few draws. Checks use it; the consensus table takes more care."""
-        parts = probability_draws(self.model, thinned(self.draws, 20), self.design)
+        parts = summaries(self.model, thinned(self.draws, 20), self.design)
         narrow = np.min_scalar_type(len(self.layout.classes))
-        return np.concatenate([part.sum(axis=0).argmax(axis=1).astype(narrow) for part in parts])
+        return np.concatenate([part.mean.argmax(axis=1).astype(narrow) for part in parts])
 
     def consensus(self, prob: float) -> pd.DataFrame:
         """The last table asked for is kept, as the files and the report of one run all need it."""

@@ -1,6 +1,7 @@
 """PyMC models that a user builds on ours. The quick tests stand draws of the prior in for a trace."""
 
 import sys
+from dataclasses import replace
 
 import arviz as az
 import numpy as np
@@ -92,7 +93,7 @@ def test_a_traits_prevalence_by_item_is_each_items_chance_before_its_ratings():
     fit = ba.from_pymc(trace := trace_of(graph), graph)
     b = trace["posterior"]["b"].to_numpy().reshape(8, 2)
     record, share = fit._record, expit(b[:, :1] + b[:, 1:] * X)
-    unrated = type(record.design)(**vars(record.design) | {"counts": 0 * record.design.counts})
+    unrated = replace(record.design, counts=0 * record.design.counts)
     np.testing.assert_allclose(fit.model.item_probabilities(record.draws, unrated)[..., 1], share, atol=1e-9)
     assert fit.prevalence()["estimate"] == pytest.approx(share.mean(), abs=1e-3)
 

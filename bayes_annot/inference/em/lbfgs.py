@@ -28,19 +28,21 @@ class Iterate(NamedTuple):
 class LBFGSMemory:
     """The last few moves, each with the fall in the gradient and in EM's step that came with it."""
 
-    moves: deque[Iterate] = field(default_factory=lambda: deque(maxlen=MEMORY))
+    moves: deque[tuple[Iterate, float]] = field(default_factory=lambda: deque(maxlen=MEMORY))
+    """Each with its curvature."""
 
     def learn(self, before: Iterate, after: Iterate) -> None:
         move = Iterate(after.x - before.x, before.gradient - after.gradient, before.step - after.step)
-        if move.x @ move.gradient > 1e-12 * np.linalg.norm(move.x) * np.linalg.norm(move.gradient):
-            self.moves.append(move)
+        if (bend := move.x @ move.gradient) > 1e-12 * np.linalg.norm(move.x) * np.linalg.norm(move.gradient):
+            self.moves.append((move, bend))
 
     def direction(self, here: Iterate) -> FloatArray:
         """By the two-loop recursion. The first guess is linear, so its product follows from the steps already seen."""
-        gradient, direction, shares = here.gradient, here.step, []
-        for move in reversed(self.moves):
-            shares.append(move.x @ gradient / (move.x @ move.gradient))
-            gradient, direction = gradient - shares[-1] * move.gradient, direction - shares[-1] * move.step
-        for move, share in zip(self.moves, reversed(shares), strict=True):
-            direction = direction + (share - move.gradient @ direction / (move.x @ move.gradient)) * move.x
+        gradient, direction, shares = here.gradient.copy(), here.step.copy(), []
+        for move, bend in reversed(self.moves):
+            shares.append(move.x @ gradient / bend)
+            gradient -= shares[-1] * move.gradient
+            direction -= shares[-1] * move.step
+        for (move, bend), share in zip(self.moves, reversed(shares), strict=True):
+            direction += (share - move.gradient @ direction / bend) * move.x
         return direction

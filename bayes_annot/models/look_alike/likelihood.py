@@ -7,20 +7,21 @@ that likelihood, plus an excess for each label that was named.
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Self
 from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy import sparse
 
 from bayes_annot.arrays import FloatArray, IntArray
-from bayes_annot.models.design import Design
+from bayes_annot.models.design import Design, Layout
 from bayes_annot.models.look_alike.link import Steps
 from bayes_annot.models.look_alike.response import end_to_end
 from bayes_annot.models.look_alike.states import BLENDED, FAINT, IS_BLENDED
 from bayes_annot.numerics.mixture import TINY, normalise, safe_log
 
-NEGLIGIBLE = 1e-13
+NEGLIGIBLE, SLIGHT = 1e-13, 1e-4
+AT_ONCE = 1000
 
 
 class Named(NamedTuple):
@@ -79,15 +80,62 @@ class Posterior:
         by_name[np.arange(len(moved)), data.name] += moved.sum(axis=1)
         return self.common.reshape(n_rows, 5 * n) @ steps.settle.reshape(-1, n) + data.of_row @ by_name
 
+    def averaged(self, mean: "MeanSteps") -> FloatArray:
+        """(row, truth): the mean of `chances` over the draws, without forming those."""
+        data, moved = self.named, np.empty((len(self.excess), self.states.shape[-1]))
+        for name in np.unique(data.name):
+            own = np.flatnonzero(data.name == name)
+            moved[own] = self.excess[own].reshape(len(own), -1) @ mean.by_excess[name]
+        return (self.common.reshape(len(self.common), -1) @ mean.by_state + data.of_row @ moved).clip(0)
+
+    def chances_of(self, truth: IntArray, average: FloatArray, mean: "MeanSteps") -> FloatArray:
+        """(draw, row): `chances` of one truth for each row. Swaps of little weight count at their `average`."""
+        (stays, row, pair, mass), (n_rows, _, n) = self._excesses(SLIGHT), self.states.shape
+        found, common = np.empty((n_rows, mean.swap.shape[1])), self.common.reshape(n_rows, -1)
+        for one in np.unique(truth):
+            rows = np.flatnonzero(truth == one)
+            found[rows] = common[rows] @ mean.settled[one] + stays[rows] @ mean.slip[one]
+        for part in (slice(start, start + AT_ONCE) for start in range(0, len(row), AT_ONCE)):
+            first, second, own = *np.divmod(pair[part] % (n * n), n), truth[row[part]]
+            change = mean.swap[pair[part]] * (mean.slip[own, second] - mean.slip[own, first])
+            rows, place = np.unique(row[part], return_inverse=True)
+            found[rows] += sparse.csr_array((mass[part], (place, np.arange(len(place))))) @ change
+        return (found.T + (average - found.mean(axis=1))).clip(0, 1)
+
+    def _excesses(self, least: float) -> tuple[FloatArray, IntArray, IntArray, FloatArray]:
+        """The excess by (row, class). Then each part of it above `least`: its row, place in a swap, and size."""
+        data, n = self.named, self.states.shape[-1]
+        k, look, first = np.nonzero(self.excess > least)
+        pair = (look * n + first) * n + data.name[k]
+        return data.of_row @ self.excess.sum(axis=1), data.row[k], pair, self.excess[k, look, first]
+
     @cached_property
     def _flows(self) -> tuple[FloatArray, sparse.csr_array]:
         """The excess by (row, class), and the matrix that takes the chances of a swap to the changes in that."""
-        data, (n_rows, _, n) = self.named, self.states.shape
-        k, look, first = np.nonzero(self.excess > NEGLIGIBLE)
-        mass, row, second = self.excess[k, look, first], data.row[k] * n, data.name[k]
-        places = np.r_[row + second, row + first], np.tile((look * n + first) * n + second, 2)
-        moves = sparse.csr_array((np.r_[mass, -mass], places), (n_rows * n, 2 * n * n))
-        return data.of_row @ self.excess.sum(axis=1), moves
+        (stays, row, pair, mass), (n_rows, _, n) = self._excesses(NEGLIGIBLE), self.states.shape
+        first, second = np.divmod(pair % (n * n), n)
+        places = np.r_[row * n + second, row * n + first], np.tile(pair, 2)
+        return stays, sparse.csr_array((np.r_[mass, -mass], places), (n_rows * n, 2 * n * n))
+
+
+class MeanSteps(NamedTuple):
+    """Many draws of a link, arranged for `Posterior.averaged` and `chances_of`."""
+
+    by_state: FloatArray  # (look × class, truth): the mean of both steps
+    by_excess: FloatArray  # (second class, blended look × class, truth): the same for a blend
+    settled: FloatArray  # (truth, look × class, draw): both steps
+    slip: FloatArray  # (truth, settled class, draw)
+    swap: FloatArray  # (blended look × class × second class, draw)
+
+    @classmethod
+    def of(cls, steps: Steps) -> Self:
+        size, n = steps.slip.shape[:2]
+        both = steps.settle.reshape(size, -1, n) @ steps.slip
+        swap, slip = np.ascontiguousarray(np.moveaxis(steps.swap, 0, -1)), steps.slip.swapaxes(0, 1)
+        swapped = (swap.swapaxes(1, 2) @ slip).swapaxes(1, 2) / size
+        by_excess = np.moveaxis(swapped + (1 - swap) @ slip / size, 2, 0).reshape(n, -1, n)
+        laid = (np.ascontiguousarray(part.T) for part in (both, steps.slip))
+        return cls(both.mean(axis=0), by_excess, *laid, swap.reshape(-1, size))
 
 
 def posterior(
@@ -124,7 +172,6 @@ def posterior(
 
 
 def expected_counts(found: Posterior, design: Design, steps: Steps, weight: FloatArray | None) -> dict[str, FloatArray]:
-    """As `Swayed.table` lays them out, and as `Looks` does."""
     data, n = found.named, found.states.shape[-1]
     states, common = (part * design.weight[:, None, None] for part in (found.states, found.common[:, BLENDED]))
     excess = found.excess * design.weight[data.row, None, None]
@@ -132,21 +179,38 @@ def expected_counts(found: Posterior, design: Design, steps: Steps, weight: Floa
     is_second = _times(data.by_name.T, excess + common[data.row] * _second(data, steps, weight))
     swayed = np.concatenate([is_second, in_state[:, FAINT]], axis=1) * found.swayed
 
-    own, guessed = np.zeros((design.layout.n_annotators, n, n)), np.zeros((design.layout.n_annotators, n))
-    own[data.annotator, :, data.label] = (in_state.sum(axis=1) - swayed.sum(axis=1)).clip(0)
-    guessed[data.annotator, data.label] = swayed[:, 2:].sum(axis=(1, 2))
-    who = _summing(data.annotator, len(own))
-    hard, swayed = who @ in_state[:, 1:].sum(axis=2), who @ swayed.sum(axis=2)
-
+    own = in_state.sum(axis=1) - swayed.sum(axis=1)
     if weight is None:
         blends = common.sum(axis=(0, 1))[:, None]
     else:
         staying = np.einsum("ilc,ic->lc", common, weight)[..., None]
         blends = (staying + steps.swap * (common.transpose(1, 2, 0) @ weight - staying)).sum(axis=0)
     blends = blends * steps.second + (_summing(data.name, n) @ excess.sum(axis=1)).T
-    total = states.sum(axis=0)
-    groups = np.r_[total[~IS_BLENDED].sum(axis=0), total.sum(axis=1), blends.ravel(), np.zeros(n)]
-    return {"cells": end_to_end(own, guessed, (hard - swayed).clip(0), swayed), "groups": groups[None]}
+    by_cell = own, in_state[:, 1:].sum(axis=2), swayed.sum(axis=2)
+    return laid_out(design.layout, data.annotator, data.label, *by_cell, states.sum(axis=0), blends)
+
+
+def laid_out(
+    layout: Layout,
+    annotator: IntArray,
+    label: IntArray,
+    own: FloatArray,
+    hard: FloatArray,
+    swayed: FloatArray,
+    states: FloatArray,
+    blends: FloatArray,
+) -> dict[str, FloatArray]:
+    """The counts as `Swayed.table` lays them out, and as `Looks` does.
+
+    By cell, `own` has the ratings that were not swayed by class, `hard` those that met each hard look, and `swayed`
+    those that it swayed. `states` has the items by look and class, and `blends` by their two classes.
+    """
+    n, who = layout.n_levels, _summing(annotator, layout.n_annotators)
+    by_class, guessed = np.zeros((layout.n_annotators, n, n)), np.zeros((layout.n_annotators, n))
+    by_class[annotator, :, label], guessed[annotator, label] = own.clip(0), swayed[:, 2:].sum(axis=1)
+    hard, swayed = who @ hard, who @ swayed
+    groups = np.r_[states[~IS_BLENDED].sum(axis=0), states.sum(axis=1), blends.ravel(), np.zeros(n)]
+    return {"cells": end_to_end(by_class, guessed, (hard - swayed).clip(0), swayed), "groups": groups[None]}
 
 
 def settled_odds(found: Posterior, steps: Steps, weight: FloatArray) -> FloatArray:

@@ -8,18 +8,19 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from bayes_annot.arrays import FloatArray, IntArray
-from bayes_annot.data.ratings import Ratings
+from bayes_annot.data.ratings import UNKNOWN, Ratings
 from bayes_annot.errors import DataError
 from bayes_annot.models.arguments import check_concentration, check_numbers
-from bayes_annot.models.base import Expectations, KernelTerms
+from bayes_annot.models.base import Expectations, ItemSummary, KernelTerms
 from bayes_annot.models.composed import Composed
 from bayes_annot.models.design import Design, Layout, labelled_design
 from bayes_annot.models.draws import Draws, Parameters, n_draws, one_draw, take_draws
 from bayes_annot.models.generative import drawn_truth
-from bayes_annot.models.look_alike.likelihood import Posterior, expected_counts, posterior, settled_odds
+from bayes_annot.models.look_alike.likelihood import MeanSteps, Posterior, expected_counts, posterior, settled_odds
 from bayes_annot.models.look_alike.link import FOUND_SD, SHARPNESS_SD, Slips, Steps
 from bayes_annot.models.look_alike.response import NAMES, Swayed
 from bayes_annot.models.look_alike.states import FAINT, IS_BLENDED, LOOKS, Looks
+from bayes_annot.models.look_alike.sweep import is_worth_sweeping, swept
 from bayes_annot.models.mixture import Parts
 from bayes_annot.models.parts import trust
 from bayes_annot.models.parts.hierarchy import Kinds, Pooled
@@ -32,6 +33,8 @@ if TYPE_CHECKING:
 
 CAREFUL = 0.9
 """The accuracy on clear items that EM begins with."""
+ROWS_AT_ONCE = 100_000
+"""Times the classes."""
 _LAST: WeakKeyDictionary[Design, tuple[FloatArray, Posterior]] = WeakKeyDictionary()
 """A point fit's draws of the link are worked through in pieces, which all need the same posterior."""
 
@@ -145,6 +148,13 @@ class LookAlike(Composed):
         return self.expect(parameters, replace(design, probabilities=None))
 
     def expect(self, parameters: Parameters, design: Design) -> Expectations:
+        if is_worth_sweeping(design):
+            states, tables = self.parts(design.layout).states, [parameters[name] for name in NAMES]
+            if found := swept(design, tables, states.weights(parameters), states.second(parameters)):
+                return found[0] + self._expect(parameters, found[1]) if found[1].n_rows else found[0]
+        return self._expect(parameters, design)
+
+    def _expect(self, parameters: Parameters, design: Design) -> Expectations:
         parts, (rows, log_weight) = self.parts(design.layout), self._of_class(parameters, design, 0)
         steps, weight, top = parts.link.steps(parameters), None, log_weight.max(axis=1, keepdims=True)
         if len(rows):
@@ -186,6 +196,28 @@ class LookAlike(Composed):
         return lambda draws: np.concatenate(
             [one.chances(link.steps(some)) for some, one in self._posteriors(draws, design)]
         )
+
+    def item_summaries(self, draws: Draws, design: Design) -> Iterator[ItemSummary] | None:
+        """In a point fit, each item's chances are linear in the link, so only the mean link meets every class."""
+        if len(draws["clear_confusion"]) > 1 or n_draws(draws) == 1 or design.position is not None:
+            return None
+        link, one = self.parts(design.layout).link, one_draw(draws, 0)
+        steps, size = link.steps(draws), max(ROWS_AT_ONCE // design.layout.n_levels, 1)
+        mean, first = MeanSteps.of(steps), link.steps(one)
+
+        def summary(start: int) -> ItemSummary:
+            part = design.take(slice(start, start + size))
+            found, known = self._posterior(one, part, first), np.flatnonzero(part.gold != UNKNOWN)
+            chances = found.averaged(mean)
+            chances[known] = np.eye(chances.shape[1])[part.gold[known]]
+
+            def of(truth: IntArray) -> FloatArray:
+                average = chances[np.arange(len(truth)), truth]
+                return np.where(part.gold == UNKNOWN, found.chances_of(truth, average, mean), average)
+
+            return ItemSummary(chances, of)
+
+        return map(summary, range(0, design.n_rows, size))
 
     def derived(self, draws: Draws, design: Design) -> Draws:
         parts = self.parts(design.layout)

@@ -97,7 +97,15 @@ class Looks(States):
         }
 
     def objective(self, x: FloatArray, counts: FloatArray | float) -> tuple[float, FloatArray]:
-        return self._scored(x, counts)[:2]
+        if np.any(counts):
+            return self._scored(x, counts)[:2]
+        classes, looks, likeness = self._split(x)
+        own, of_looks, pull = (
+            self.classes.objective(classes, 0),
+            self.looks.objective(looks, 0),
+            likeness / self.likeness_sd**2,
+        )
+        return own[0] + of_looks[0] - float(pull @ likeness) / 2, np.concatenate([own[1], of_looks[1], -pull])
 
     def improved(self, x: FloatArray, counts: FloatArray) -> FloatArray:
         """The shares as if blends said nothing of them, if that is no worse, and then a few scaled gradient steps."""
@@ -105,10 +113,11 @@ class Looks(States):
         classes, looks, likeness = self._split(x)
         looks[:] = self.looks.improved(looks, by_look)
         trials = [np.r_[self.classes.improved(classes, by_class), looks, likeness]]
+        here = self._scored(x, counts)
         for _ in range(3):
-            height, gradient, curvature = self._scored(x, counts)
-            trials += [x + length * np.clip(gradient / curvature, -1, 1) for length in (1, 0.5, 0.1)]
-            x, trials = next((trial for trial in trials if self._scored(trial, counts)[0] > height), x), []
+            trials += [x + length * np.clip(here[1] / here[2], -1, 1) for length in (1, 0.5, 0.1)]
+            scored = ((trial, self._scored(trial, counts)) for trial in trials)
+            (x, here), trials = next((one for one in scored if one[1][0] > here[0]), (x, here)), []
         return x
 
     def flat(self) -> Self:

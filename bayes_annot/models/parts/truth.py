@@ -38,10 +38,9 @@ class Classes:
         """By name, `scores` and any further ones that the annotators' table has."""
         return {self.score: self.scores(table, shares)}
 
-    def stated(self, chances: FloatArray) -> tuple[FloatArray, IntArray]:
-        """From (draw, item, class), the draws of the probability that the consensus states, and each item's label."""
-        label = chances.sum(axis=0).argmax(axis=-1)
-        return chances[:, np.arange(len(label)), label], label
+    def stated_class(self, label: IntArray) -> IntArray:
+        """For items with these labels, the class whose probability the consensus states."""
+        return label
 
     def sureness(self, stated: FloatArray) -> FloatArray:
         """The probability that the label is right."""
@@ -71,8 +70,8 @@ class Binary(Classes):
     def scores(self, table: Array, shares: Array) -> Array:
         return trapezoid_auc(table[..., 0, :], table[..., 1, :])
 
-    def stated(self, chances: FloatArray) -> tuple[FloatArray, IntArray]:
-        return chances[..., 1], (chances[..., 1].mean(axis=0) > 0.5).view(np.int8)
+    def stated_class(self, label: IntArray) -> IntArray:
+        return np.ones_like(label)
 
     def sureness(self, stated: FloatArray) -> FloatArray:
         return np.maximum(stated, 1 - stated)

@@ -4,11 +4,12 @@ Left to itself, it spends more time entering and leaving a loop over some forty 
 an index: `WIDTH` numbers from the given place must lie within the array, which must be flat and contiguous.
 """
 
+from operator import add, mul, sub, truediv
 from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic, models, register_model
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 WIDTH = 8
 _VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
@@ -44,25 +45,41 @@ def store(typing: Any, array: Any, place: Any, value: Any) -> Any:
     return types.void(array, types.uint64, LANES), code
 
 
+def _repeated(builder: Any, number: Any) -> Any:
+    first = builder.insert_element(ir.Constant(_VECTOR, ir.Undefined), number, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, ir.Constant(ir.VectorType(ir.IntType(32), WIDTH), None))
+
+
 @intrinsic
 def repeated(typing: Any, number: Any) -> Any:
+    return LANES(types.float64), lambda context, builder, signature, given: _repeated(builder, given[0])
+
+
+@intrinsic
+def add_to(typing: Any, array: Any, place: Any, value: Any) -> Any:
     def code(context: Any, builder: Any, signature: Any, given: Any) -> Any:
-        found = ir.Constant(_VECTOR, ir.Undefined)
-        for k in range(WIDTH):
-            found = builder.insert_element(found, given[0], ir.IntType(32)(k))
-        return found
+        pointer = _pointer(context, builder, array, *given[:2])
+        builder.store(builder.fadd(builder.load(pointer, align=8), given[2], flags=["contract"]), pointer, align=8)
 
-    return LANES(types.float64), code
+    return types.void(array, types.uint64, LANES), code
 
 
-@intrinsic
-def plus(typing: Any, first: Any, second: Any) -> Any:
-    return LANES(LANES, LANES), lambda context, builder, signature, given: builder.fadd(*given, flags=["contract"])
+def _define(symbol: Any, instruction: str) -> None:
+    """An operator with lanes on its left, and lanes or one number on its right."""
+
+    @type_callable(symbol)
+    def kind(context: Any) -> Any:
+        return lambda left, right: LANES if left == LANES and right in (LANES, types.float64) else None
+
+    @lower_builtin(symbol, Lanes, Lanes)
+    @lower_builtin(symbol, Lanes, types.float64)
+    def code(context: Any, builder: Any, signature: Any, given: Any) -> Any:
+        right = given[1] if signature.args[1] == LANES else _repeated(builder, given[1])
+        return getattr(builder, instruction)(given[0], right, flags=["contract"])
 
 
-@intrinsic
-def times(typing: Any, first: Any, second: Any) -> Any:
-    return LANES(LANES, LANES), lambda context, builder, signature, given: builder.fmul(*given, flags=["contract"])
+for _symbol, _instruction in ((add, "fadd"), (sub, "fsub"), (mul, "fmul"), (truediv, "fdiv")):
+    _define(_symbol, _instruction)
 
 
 @intrinsic

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from bayes_annot.arrays import FloatArray, IntArray
 from bayes_annot.numerics.compiled.cache import compiled, in_order
-from bayes_annot.numerics.compiled.lanes import WIDTH, load, plus, repeated, store, summed, times
+from bayes_annot.numerics.compiled.lanes import WIDTH, add_to, load, store, summed
 
 SAFE = 1e-200
 """A product of probabilities that is above this has lost nothing to underflow."""
@@ -103,23 +103,22 @@ def _many_states(
     for row in range(len(weight)):
         own, whole = group[row] * n, 0.0
         for run in range(np.uint64(len(firsts))):
-            product = times(load(prior, own + firsts[run]), load(is_new, run * width))
+            product = load(prior, own + firsts[run]) * load(is_new, run * width)
             for k in range(starts[row], starts[row + 1]):
-                product = times(product, load(table, cells[k] * n + firsts[run]))
+                product = product * load(table, cells[k] * n + firsts[run])
             store(joint, run * width, product)
             masses[run] = summed(product)
             whole += masses[run]
         totals[row] = whole
         if not whole > SAFE:
             continue
-        scale = repeated(weight[row] / whole)
+        scale = weight[row] / whole
         for run in range(np.uint64(len(firsts))):
             if masses[run] > NEGLIGIBLE * whole:
-                share, first = times(load(joint, run * width), scale), firsts[run]
-                store(by_group, own + first, plus(load(by_group, own + first), share))
+                share, first = load(joint, run * width) * scale, firsts[run]
+                add_to(by_group, own + first, share)
                 for k in range(starts[row], starts[row + 1]):
-                    place = cells[k] * n + first
-                    store(by_cell, place, plus(load(by_cell, place), share))
+                    add_to(by_cell, cells[k] * n + first, share)
 
 
 @compiled
