@@ -16,7 +16,7 @@ from bayes_annot.inference.em.lbfgs import MEMORY
 from bayes_annot.inference.options import NutsOptions
 from bayes_annot.models.base import Model
 from bayes_annot.models.design import Design, Layout
-from bayes_annot.numerics.mixture import n_cores
+from bayes_annot.numerics.threads import n_cores
 from bayes_annot.progress import say
 
 GIB = 2**30

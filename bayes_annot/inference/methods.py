@@ -18,7 +18,7 @@ from bayes_annot.inference.em.loop import InMemory, ItemSums, Optimum, optimise
 from bayes_annot.inference.options import EMOptions, LaplaceOptions, NutsOptions
 from bayes_annot.models.base import Model
 from bayes_annot.models.design import Design
-from bayes_annot.models.draws import Draws, one_draw
+from bayes_annot.models.draws import Draws, n_draws, one_draw
 from bayes_annot.models.generative import Generative
 from bayes_annot.models.mixture import Mixture
 from bayes_annot.results.posterior import as_groups, with_derived
@@ -105,7 +105,8 @@ class Job:
     def _record(
         self, method: str, draws: Draws, optimum: Optimum | None, options: dict[str, Any] | None = None, chains: int = 1
     ) -> Record:
-        model, data, design = self.model, self.data, self.design
+        model = self.model if method in ("ml", "map") else self.model.for_posterior(n_draws(draws))
+        data, design = self.data, self.design
         if optimum and method != "laplace":
             log_likelihood = optimum.point.expected.log_likelihood
         else:

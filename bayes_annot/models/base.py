@@ -124,6 +124,10 @@ class Model(ABC):
             )
         return data if data.covariates is None else replace(data, covariates=None), self
 
+    def for_posterior(self, size: int) -> Self:
+        """The model, ready to work through this many draws of its parameters."""
+        return self
+
     def without_items(self) -> Self:
         """The model, with nothing in it that came from single items."""
         return self

@@ -43,6 +43,12 @@ class Composed(Mixture, Generative):
     formulas: Any = field(default=None, kw_only=True, hash=False)
     """Maps "truth", "skill" or "leniency" to a right-hand side over the facts by item or by annotator."""
 
+    posterior_size: int = field(default=1, kw_only=True, repr=False, compare=False)
+    """How many draws its fit has. Many repay compiled code."""
+
+    def for_posterior(self, size: int) -> Self:
+        return replace(self, posterior_size=size)
+
     def without_items(self) -> Self:
         own = {"truth": self.terms["truth"].without_rows()} if "truth" in self.terms else {}
         return replace(self, terms=self.terms | own)
@@ -69,7 +75,7 @@ class Composed(Mixture, Generative):
         return data, replace(self, terms=terms)
 
     def resolved(self, annotators: pd.Index, ratings_per_item: float) -> Self:
-        return replace(self, known=placed(self.known, annotators))
+        return replace(self, known=placed(self.known, annotators), posterior_size=1)
 
     def hierarchy(self, layout: Layout) -> Hierarchy:
         return self.parts(layout).response.hierarchy

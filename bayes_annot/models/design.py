@@ -90,6 +90,14 @@ class Design:
         used[self.counts.indices] = True
         return used.reshape(-1, self.layout.n_levels)
 
+    @cached_property
+    def in_turn(self) -> tuple[IntArray, IntArray]:
+        """The cell of each rating, row after row, and where each row begins. They are unsigned, for compiled code."""
+        times = self.counts.data.astype(np.intp)
+        return self.counts.indices.astype(np.uint32).repeat(times), np.r_[0, times.cumsum()][self.counts.indptr].astype(
+            np.uint64
+        )
+
     @property
     def item_gold(self) -> IntArray:
         """(item,): the class, or UNKNOWN."""

@@ -134,6 +134,10 @@ class Mixture(Model):
 
     def item_states(self, draws: Draws, design: Design) -> FloatArray:
         """(draw, row, state): each item's state given its ratings alone. A point fit has one draw of it."""
+        parts = self.parts(design.layout)
+        is_plain = not (design.layout.has_probabilities or parts.populations)
+        if is_plain and (found := parts.response.states(draws, design, parts.states.log_weights(draws))) is not None:
+            return found
         return normalise(self._scores(draws, design))[1].swapaxes(0, 1)
 
     def under_any_link(self, draws: Draws, design: Design) -> Callable[[Draws], FloatArray]:

@@ -4,8 +4,6 @@ With X the design's counts and L the log probabilities of its cells in each stat
 and X.T @ responsibilities is each expected count.
 """
 
-import os
-import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
@@ -20,6 +18,7 @@ from scipy import sparse
 
 from bayes_annot.arrays import FloatArray, IntArray
 from bayes_annot.data.ratings import UNKNOWN
+from bayes_annot.numerics.threads import n_threads
 
 TINY = 1e-300
 """Stands in for a probability of zero, so that logarithms stay finite. It changes no estimate."""
@@ -29,7 +28,7 @@ PREDICTION_FLOOR = 1e-12
 """The least probability of a rating of a new item: an ML table may hold exact zeros."""
 COMPILED_FROM = 1_500_000
 """From this many rows times states, the compiled sweep repays the time that it takes to load."""
-GRID_COMPILED_FROM = 3_000_000
+GRID_COMPILED_FROM = 120_000_000
 """The same for a trait on a grid, whose table is compiled too. See `repays_compiling`."""
 FEWEST_RATINGS = 240_000
 """In a block of rows that has a thread to itself, if there are up to eight states."""
@@ -52,10 +51,6 @@ class Counted(Protocol):
 
 
 _ROWS: WeakKeyDictionary[Counted, Any] = WeakKeyDictionary()
-
-
-def n_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def safe_log(probability: FloatArray) -> FloatArray:
@@ -89,9 +84,10 @@ def expected_counts(design: Counted, log_prior: FloatArray, log_table: FloatArra
     return count(design, log_prior, log_table)
 
 
-def repays_compiling(usage: FloatArray, n_states: int) -> bool:
-    """Whether one fit on a grid gains about what Numba takes to load. It depends on the data alone, as results must."""
-    return bool((usage.sum() + 8 * usage.size) * n_states >= GRID_COMPILED_FROM)
+def repays_compiling(usage: FloatArray, n_states: int, n_draws: int) -> bool:
+    """Whether one fit on a grid gains about what Numba takes to load. It depends on the fit alone, as results must."""
+    n_passes = np.clip(n_draws, 40, 1000)  # of EM, or of the consensus over the draws
+    return bool((usage.sum() + 8 * usage.size) * n_states * n_passes >= GRID_COMPILED_FROM)
 
 
 def _blocks(design: Counted, n_states: int) -> list[slice]:
@@ -101,10 +97,10 @@ def _blocks(design: Counted, n_states: int) -> list[slice]:
 
 
 def _side_by_side[Block](count: Callable[[Block], Sums], blocks: list[Block]) -> Sums:
-    """Summed in order, so the cores do not change the result. Work that is already in a thread starts no more."""
-    n_threads = min(n_cores(), len(blocks)) if threading.current_thread() is threading.main_thread() else 1
-    n_own = len(blocks) // n_threads  # this thread takes its share, as each other one holds memory of its own
-    with ThreadPoolExecutor(max(n_threads - 1, 1)) as threads:
+    """Summed in order, so the cores do not change the result."""
+    n = n_threads(len(blocks))
+    n_own = len(blocks) // n  # this thread takes its share, as each other one holds memory of its own
+    with ThreadPoolExecutor(max(n - 1, 1)) as threads:
         rest = [threads.submit(copy_context().run, count, block) for block in blocks[n_own:]]  # with NumPy's errstate
         parts = [*map(count, blocks[:n_own]), *(part.result() for part in rest)]
     log_likelihood, by_group, by_cell = zip(*parts, strict=True)

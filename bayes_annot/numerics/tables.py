@@ -21,3 +21,8 @@ def binormal_edges(parameters: dict[str, Array], xp: Backend) -> Array:
 def graded_edges(means: Array, thresholds: Array) -> Array:
     """(..., annotator, state, boundary), from the mean (..., annotator, state) of what each annotator perceives."""
     return thresholds[..., None, :] - means[..., None]
+
+
+def trait_edges(discrimination: Array, thresholds: Array, nodes: Array, xp: Backend) -> Array:
+    """`graded_edges` of annotators who perceive the trait alone."""
+    return graded_edges(discrimination[..., None] * nodes, thresholds)

@@ -6,6 +6,7 @@ import numpy as np
 
 from bayes_annot.arrays import FloatArray
 from bayes_annot.models.draws import Draws, n_draws, take_draws
+from bayes_annot.numerics.threads import in_threads
 
 BUDGET = 2_000_000
 """Numbers in the result of one piece. Its temporaries are several times that."""
@@ -32,5 +33,5 @@ def pieces(draws: Draws, cost: int) -> Iterator[Draws]:
 
 def over_draws(function: Callable[[Draws], FloatArray], draws: Draws, cost: int) -> FloatArray:
     """function(draws), computed in pieces."""
-    parts = [function(piece) for piece in pieces(draws, cost)]
+    parts = list(in_threads(function, list(pieces(draws, cost))))
     return parts[0] if len(parts) == 1 else np.concatenate(parts)

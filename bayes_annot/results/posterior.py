@@ -12,6 +12,7 @@ from bayes_annot.data.ratings import Ratings
 from bayes_annot.models.base import Model
 from bayes_annot.models.design import Design, Layout
 from bayes_annot.models.draws import Draws, n_draws
+from bayes_annot.numerics.threads import in_threads
 from bayes_annot.results.chunks import pieces
 
 
@@ -27,7 +28,7 @@ def coordinate(labels: Sequence[Any] | pd.Index) -> np.ndarray:
 
 def with_derived(model: Model, draws: Draws, design: Design) -> Draws:
     """The draws, with the AUCs and all else that follows from them."""
-    parts = [model.derived(piece, design) for piece in pieces(draws, model.cost(draws, design))]
+    parts = list(in_threads(partial(model.derived, design=design), list(pieces(draws, model.cost(draws, design)))))
     return draws | {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 

@@ -1,5 +1,6 @@
 """The saved fit: netCDF in ArviZ's layout, with no pickle. docs/results.md describes the format."""
 
+import io
 import json
 import zlib
 from collections.abc import Mapping
@@ -11,6 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import xarray as xr
+from xarray.backends import H5NetCDFStore
 
 from bayes_annot.data.own_scales import Bin, OwnScale, OwnScales
 from bayes_annot.data.ratings import Features, Gold, Ratings
@@ -54,6 +56,8 @@ def description(fit: Record, *, ratings: bool) -> dict[str, Any]:
 
 
 def write(fit: Record, path: Path, *, ratings: bool) -> None:
+    import h5netcdf  # slow to import
+
     arrays = {"usage": (("annotator", "response"), fit.layout.usage), "annotator_ids": _pack(fit.annotator_ids, "a")}
     groups = {name: fit.groups[name] for name in DRAW_GROUPS if name in fit.groups}
     arrays |= _packed_facts(fit.study.annotator_data, "annotator")
@@ -74,17 +78,17 @@ def write(fit: Record, path: Path, *, ratings: bool) -> None:
             arrays["probabilities"] = (("item", "class"), data.probabilities)
         groups["observed_data"] = xr.Dataset({"rating": ("observation", fit.layout.scale.responses(data))})
     groups["constant_data"] = xr.Dataset(arrays)
-    tree = xr.DataTree.from_dict({"/": xr.Dataset(attrs=description(fit, ratings=ratings)), **groups})
-    encoding = {
-        f"/{group}": {
-            name: {"fletcher32": True, "zlib": value.dtype.kind != "f"}
-            for name, value in dataset.data_vars.items()
-            if value.ndim and value.size
-        }
-        for group, dataset in groups.items()
-    }
     # HDF5 can bring the process down if the disk fills under it, so it writes to memory and Python writes the file.
-    path.write_bytes(tree.to_netcdf(engine="h5netcdf", encoding=encoding))
+    # `to_netcdf` would import Dask, which takes longer than the writing.
+    with h5netcdf.File(buffer := io.BytesIO(), "w") as file:
+        for group, dataset in {None: xr.Dataset(attrs=description(fit, ratings=ratings)), **groups}.items():
+            encoding = {
+                name: {"fletcher32": True, "zlib": value.dtype.kind != "f"}
+                for name, value in dataset.data_vars.items()
+                if value.ndim and value.size
+            }
+            dataset.dump_to_store(H5NetCDFStore(file, group, mode="w", lock=False), encoding=encoding)
+    path.write_bytes(buffer.getbuffer())
 
 
 def _without_items(dataset: xr.Dataset, fit: Record) -> xr.Dataset:

@@ -17,7 +17,7 @@ from bayes_annot.results import rated
 from bayes_annot.results.consensus import class_probabilities
 from bayes_annot.results.curves import points_and_curves
 from bayes_annot.results.features import with_fitted_features
-from bayes_annot.results.intervals import interval
+from bayes_annot.results.intervals import check_prob, interval
 from bayes_annot.results.new_scales import on_own_scales
 from bayes_annot.results.record import Record
 from bayes_annot.results.sampling import score_error, share_error
@@ -28,7 +28,13 @@ from bayes_annot.results.verdicts import below_crowd, leniency, verdicts
 def annotator_table(
     fit: Record, prob: float, scope: str = "population", items: Iterable[Any] | None = None
 ) -> pd.DataFrame:
-    items = list(items) if pd.api.types.is_list_like(items) else items  # type: ignore[arg-type]
+    if items is None and isinstance(scope, str):
+        check_prob(prob)
+        return fit.cached(("annotators", prob, scope), lambda: _annotator_table(fit, prob, scope, None)).copy()
+    return _annotator_table(fit, prob, scope, list(items) if pd.api.types.is_list_like(items) else items)  # type: ignore[arg-type]
+
+
+def _annotator_table(fit: Record, prob: float, scope: str, items: Iterable[Any] | None) -> pd.DataFrame:
     columns: dict[str, Any] = dict(
         zip((fit.score, "low", "high"), interval(score_draws(fit, scope, items), prob), strict=True)
     )

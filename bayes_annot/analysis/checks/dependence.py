@@ -6,9 +6,9 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from bayes_annot.analysis.checks.findings import Finding, for_hard_items
-from bayes_annot.analysis.checks.replicates import replicates, sample_of
+from bayes_annot.analysis.checks.replicates import replicates
 from bayes_annot.arrays import FloatArray
-from bayes_annot.data.ratings import Ratings
+from bayes_annot.models.design import Design
 from bayes_annot.models.draws import Draws, n_draws
 from bayes_annot.numerics.mixture import cell_scores
 from bayes_annot.results.record import Record
@@ -20,14 +20,14 @@ LEAST_Z = 2.5
 
 
 def dependence(fit: Record) -> Iterator[Finding]:
-    data = sample_of(fit.ratings)
+    data, simulations = replicates(fit)
     design = fit.model.design(data)
     observed: list[FloatArray] = []
     simulated, once = [], n_draws(fit.draws) == 1
-    for draw, replicate in replicates(fit, data):
+    for draw, replicate in simulations:
         residuals = _residuals(fit, draw, fit.model.level_probabilities(draw, fit.layout, design)[0])
-        observed.append(observed[0] if once and observed else _correlation(fit, draw, data, residuals))
-        simulated.append(_correlation(fit, draw, replicate, residuals))
+        observed.append(observed[0] if once and observed else _correlation(fit, draw, design, residuals))
+        simulated.append(_correlation(fit, draw, fit.model.design(replicate), residuals))
     excess = np.subtract(observed, simulated)
     mean = excess.mean(axis=0)
     least_z = -ndtri(ndtr(-LEAST_Z) * 3 / len(mean))  # as many false alarms, however many classes there are
@@ -59,9 +59,8 @@ def _residuals(fit: Record, draw: Draws, table: FloatArray) -> FloatArray:
     return score - (table * score).sum(axis=-1, keepdims=True)
 
 
-def _correlation(fit: Record, draw: Draws, data: Ratings, residuals: FloatArray) -> FloatArray:
+def _correlation(fit: Record, draw: Draws, design: Design, residuals: FloatArray) -> FloatArray:
     """The mean correlation between the residuals of two ratings of one item: in each class, then in all."""
-    design = fit.model.design(data)
     others = design.counts.sum(axis=1)[:, None] - 1
     weight = design.weight[:, None] * fit.model.item_probabilities(draw, design)[0] * (others > 0)
     total, squares = cell_scores(design.counts, residuals), cell_scores(design.counts, residuals**2)

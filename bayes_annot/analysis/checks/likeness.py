@@ -4,9 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 from scipy import sparse
-from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.sparse.csgraph import connected_components
-from scipy.spatial.distance import squareform
 
 from bayes_annot.analysis.checks.findings import Finding, listed
 from bayes_annot.analysis.checks.replicates import replicates, sample_of
@@ -47,7 +45,7 @@ def likeness(fit: Record) -> Iterator[Finding]:
         if fit.study.reference:  # what they share is the truth, and what the others share cannot move it
             return
         observed = _correlations(fit, data, who, shared)
-        simulated = np.array([_correlations(fit, replicate, who, shared) for _, replicate in replicates(fit, data)])
+        simulated = np.array([_correlations(fit, replicate, who, shared) for _, replicate in replicates(fit)[1]])
         yield from _camps(fit, who, enough * observed, enough * simulated)
         yield from _groups(fit, who, observed, simulated, enough)
 
@@ -99,6 +97,11 @@ def _groups(
 ) -> Iterator[Finding]:
     excess = observed - simulated.mean(axis=0)
     excess = np.where(enough & (excess > LEAST_Z * simulated.std(axis=0, ddof=1)), np.minimum(excess, 1), 0)
+    if excess.max() < LEAST_EXCESS:
+        return
+    from scipy.cluster.hierarchy import fcluster, linkage  # slow to import
+    from scipy.spatial.distance import squareform
+
     tree = linkage(squareform(1 - (excess + excess.T) / 2, checks=False), "average")
     groups = _larger_sets(fcluster(tree, 1 - LEAST_EXCESS, "distance"))
     if not groups or len(groups[0]) == len(who):  # what everyone shares is dependence, and no group

@@ -22,8 +22,16 @@ def sample_of(data: Ratings, most: int = MOST_RATINGS) -> Ratings:
     return take_items(data, np.linspace(0, n_items - 1, max(n_items * most // len(data), 1)).astype(int))
 
 
-def replicates(fit: Record, data: Ratings) -> Iterator[tuple[Draws, Ratings]]:
-    """Pairs of a draw of the parameters and ratings simulated from it."""
+def replicates(fit: Record) -> tuple[Ratings, list[tuple[Draws, Ratings]]]:
+    """A sample of the ratings, and pairs of a draw of the parameters and that sample simulated from it."""
+
+    def simulated() -> tuple[Ratings, list[tuple[Draws, Ratings]]]:
+        return (data := sample_of(fit.ratings)), list(_simulated(fit, data))
+
+    return fit.cached("replicates", simulated)
+
+
+def _simulated(fit: Record, data: Ratings) -> Iterator[tuple[Draws, Ratings]]:
     rng, scale = np.random.default_rng([fit.run.seed, 4]), fit.layout.scale
     model = fit.generative("Simulating ratings")
     for k in rng.integers(n_draws(fit.draws), size=N_REPLICATES):

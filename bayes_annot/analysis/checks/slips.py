@@ -8,7 +8,6 @@ evidence twice, with and without a share of slips that ignore the item, and the 
 """
 
 import numpy as np
-from scipy.optimize import minimize
 from scipy.special import bdtrc, softmax
 
 from bayes_annot.arrays import FloatArray, IntArray
@@ -75,6 +74,8 @@ def _regression(evidence: FloatArray, gold: IntArray, most_slips: float) -> tupl
         by_share = ((1 / n_classes - own) / likelihood).sum()
         gradient = np.r_[by_share, np.r_[(by_score * evidence).sum(), by_score.sum(axis=0)] - x[1:] / PRIOR_SD**2]
         return x[1:] @ x[1:] / PRIOR_SD**2 / 2 - np.log(likelihood).sum(), -gradient
+
+    from scipy.optimize import minimize  # slow to import
 
     bounds = [(most_slips / 1000, most_slips), (0, None), *[(None, None)] * n_classes]
     best = minimize(loss, np.r_[most_slips / 3, 2.0, np.zeros(n_classes)], jac=True, bounds=bounds)

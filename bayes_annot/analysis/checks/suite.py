@@ -16,6 +16,7 @@ from bayes_annot.analysis.checks.gold import (
     one_class,
     scores_against_gold,
 )
+from bayes_annot.analysis.checks.likeness import likeness
 from bayes_annot.data.ratings import warn_all
 from bayes_annot.models.composed import Composed
 from bayes_annot.models.generative import Generative
@@ -53,8 +54,6 @@ def check(fit: Record) -> Findings:
 
 
 def _all_checks(fit: Record) -> Findings:
-    from bayes_annot.analysis.checks.likeness import likeness  # its clustering is slow to import
-
     if fit.run.findings is not None:
         return Findings(Finding(*stored) for stored in fit.run.findings)
     found = quick_checks(fit)

@@ -6,17 +6,19 @@ Lanczos method, which needs only products with H. A product is a difference of t
 
 from collections.abc import Callable
 from functools import partial
-from typing import Protocol, Self, cast
+from typing import Any, Protocol, Self, cast
 
 import numpy as np
 from scipy.linalg import solve_triangular
 
 from bayes_annot.arrays import FloatArray
-from bayes_annot.inference.em.loop import EMRun, ItemSums, Optimum, Point
+from bayes_annot.inference.em.loop import EMRun, InMemory, ItemSums, Optimum, Point
 from bayes_annot.inference.laplace.curvature import Blocked, in_blocks, louis
 from bayes_annot.inference.options import EMOptions, LaplaceOptions
 from bayes_annot.models.base import KernelTerms, Model, Solver
 from bayes_annot.models.draws import Draws
+from bayes_annot.numerics.mixture import FEWEST_RATINGS
+from bayes_annot.numerics.threads import in_threads
 from bayes_annot.progress import progress_bar
 
 MOST_DENSE = 1500
@@ -58,7 +60,11 @@ def approximate(
         return cast(KernelTerms, model.kernel_terms(solver.parameters(x), data.layout))
 
     if size > MOST_DENSE:
-        offsets = _matrix_free(curvature, _whitener(solver, mode), noise, rng, progress)
+        # A large pass fills the cores by itself, as one on a cluster does.
+        is_small = isinstance(data, InMemory) and data.design.counts.nnz < FEWEST_RATINGS
+        offsets = _matrix_free(
+            curvature, _whitener(solver, mode), noise, rng, in_threads if is_small else map, progress
+        )
     elif terms(mode.x) is None:
         offsets = _factorised(_by_columns(curvature, size, progress), noise)
     else:
@@ -87,7 +93,7 @@ def _factorised(matrix: FloatArray, noise: FloatArray) -> FloatArray:
 
 
 def _matrix_free(
-    curvature: Product, whiten: Product, noise: FloatArray, rng: np.random.Generator, progress: bool
+    curvature: Product, whiten: Product, noise: FloatArray, rng: np.random.Generator, each: Any, progress: bool
 ) -> FloatArray:
     """After whitening, all but a few eigenvalues are near 1. Those are found once, and the rest take a few steps."""
     size = noise.shape[1]
@@ -103,19 +109,31 @@ def _matrix_free(
     def apart(vector: FloatArray) -> FloatArray:
         return vector - (flat @ vector) @ flat
 
-    def among_the_rest(vector: FloatArray, steps: int) -> tuple[FloatArray, FloatArray]:
+    def among_the_rest(direction: FloatArray) -> FloatArray:
         # Along the flat directions this is the identity, so that rounding which strays there does no harm.
-        return _lanczos(lambda direction: direction + apart(whitened(direction) - direction), apart(vector), steps)
+        return direction + apart(whitened(direction) - direction)
 
-    steps = _enough_steps(among_the_rest(rng.standard_normal((size,)), min(MOST_STEPS, size - n_flat))[1])
-    offsets = np.empty_like(noise)
+    trial = _lanczos(among_the_rest, apart(rng.standard_normal((size,))), min(MOST_STEPS, size - n_flat))[1]
+    steps, offsets = _enough_steps(trial), np.empty_like(noise)
+
+    def offset(vector: FloatArray) -> FloatArray:
+        steep = _by_polynomial(among_the_rest, apart(vector), trial[:steps, :steps])
+        return whiten(steep + (flat @ vector / np.sqrt(values)) @ flat)
+
     with progress_bar("Laplace draws", 2 * len(noise), show=progress) as advance:
-        for k, vector in enumerate(noise):
-            basis, projected = among_the_rest(vector, steps)
-            steep = np.linalg.norm(apart(vector)) * _inverse_root(projected, FLATTEST)[0] @ basis
-            offsets[k] = whiten(steep + (flat @ vector / np.sqrt(values)) @ flat)
+        for k, found in enumerate(each(offset, list(noise))):
+            offsets[k] = found
             advance(2 * k + 2)
     return offsets
+
+
+def _by_polynomial(product: Product, vector: FloatArray, projected: FloatArray) -> FloatArray:
+    """H^(−½) vector, by the polynomial that served the trial run. All noise meets about the same spectrum, and this
+    takes one product fewer than a Lanczos run of its own."""
+    basis = [vector]
+    for k in range(len(projected) - 1):
+        basis.append((product(basis[k]) - projected[k, : k + 1] @ basis) / projected[k, k + 1])
+    return _inverse_root(projected, FLATTEST)[0] @ basis
 
 
 def _enough_steps(projected: FloatArray) -> int:

@@ -11,7 +11,7 @@ from pytensor.graph import Apply, Op
 from pytensor.link.numba.cache import compile_numba_function_src
 from pytensor.link.numba.dispatch.basic import numba_njit, register_funcify_and_cache_key
 
-from bayes_annot.numerics.compiled import blends, effects, groups, normal, sweeps
+from bayes_annot.numerics.compiled import blends, effects, graded, groups, normal, sweeps
 from bayes_annot.numerics.compiled.cache import KEY
 
 type Tensor = Any
@@ -74,6 +74,7 @@ def _scaled(inputs: Tensors, outputs: Tensors, by_values: Tensors) -> Tensors:
 
 
 likelihood = Kernel(sweeps.likelihood, (0, 2, 3), _scaled, n_free=2)
+graded_likelihood = Kernel(graded.graded_likelihood, (0, 2, 1, 2), _scaled, n_free=3)
 blended_likelihood = Kernel(blends.blended_likelihood, (0, 2, 4, 3, 2, 2), _scaled, n_free=5)
 grouped_likelihood = Kernel(groups.grouped_likelihood, (0, 2, 3), _scaled, n_free=2)
 normal_prior = Kernel(effects.normal_prior, (0, 1), _scaled)

@@ -26,7 +26,7 @@ from bayes_annot.numerics.compiled.blends import MOST_RATINGS
 from bayes_annot.numerics.compiled.groups import rows_by_set
 from bayes_annot.numerics.compiled.sweeps import Rows
 from bayes_annot.numerics.mixture import distinct_rows
-from bayes_annot.numerics.tables import thresholds
+from bayes_annot.numerics.tables import thresholds, trait_edges
 
 
 def log_posterior(graph: pm.Model, point: dict[str, FloatArray]) -> tuple[Tensor, list[Tensor], list[Tensor]]:
@@ -42,6 +42,7 @@ def log_posterior(graph: pm.Model, point: dict[str, FloatArray]) -> tuple[Tensor
     place = {rv: np.arange(ends[k], ends[k + 1]) for k, rv in enumerate(normal)}
     mean, sd = (np.hstack([[], *(np.broadcast_to(fixed[rv][k], shapes[rv]).ravel() for rv in normal)]) for k in (0, 1))
     terms, others = [kernels.normal_prior(vector, constant(mean), constant(sd))[0]], []
+    on_trait: dict[Tensor, list[Tensor]] = {}  # for edges and tables of the graded response, what they were made from
 
     def whole(node: Any, inputs: list[Tensor]) -> Tensor:
         if node.op.formula is joined and all(rv in place for rv in node.inputs):
@@ -51,8 +52,14 @@ def log_posterior(graph: pm.Model, point: dict[str, FloatArray]) -> tuple[Tensor
         if node.op.formula is thresholds and inputs[0].ndim == 1:
             return kernels.thresholds(*inputs)[0]
         if node.op.formula is intervals and inputs[0].ndim == 3:
-            return kernels.intervals(*inputs)[0].transpose(0, 2, 1)
-        return plainly(node, inputs)
+            table = kernels.intervals(*inputs)[0].transpose(0, 2, 1)
+            if inputs[0] in on_trait:
+                on_trait[table] = on_trait[inputs[0]]
+            return table
+        found = plainly(node, inputs)
+        if node.op.formula is trait_edges and inputs[0].ndim == 1:
+            on_trait[found] = inputs
+        return found
 
     done = {rv: rv for rv in graph.basic_RVs}
     for rv in (rv for rv in graph.basic_RVs if rv not in place):
@@ -72,7 +79,7 @@ def log_posterior(graph: pm.Model, point: dict[str, FloatArray]) -> tuple[Tensor
             structure, inputs, rest = rv.owner.op.structure.split(
                 constant(levels), *rebuilt(rv.owner.inputs[2:], done, whole)
             )
-            terms += [_likelihood(structure, levels, *inputs), rest.sum()]
+            terms += [_likelihood(structure, levels, on_trait.get(inputs[1]), *inputs), rest.sum()]
         else:
             others.append(rv)
     terms += [potential.sum() for potential in rebuilt(list(graph.potentials), done, whole)]
@@ -98,7 +105,9 @@ def _fixed_priors(graph: pm.Model) -> dict[Tensor, tuple[FloatArray, FloatArray]
     return dict(zip(found, zip(values[::2], values[1::2], strict=True), strict=True))
 
 
-def _likelihood(structure: Independent, levels: IntArray, log_prior: Tensor, *table: Tensor) -> Tensor:
+def _likelihood(
+    structure: Independent, levels: IntArray, graded: list[Tensor] | None, log_prior: Tensor, *table: Tensor
+) -> Tensor:
     """The sum over items, of which those that look alike are worked out once."""
     item, n_items = structure.item, len(structure.group)
     cell = structure.annotator.astype(np.int64) * structure.n_levels + levels
@@ -106,6 +115,8 @@ def _likelihood(structure: Independent, levels: IntArray, log_prior: Tensor, *ta
     alike = distinct_rows(counts, structure.group) if structure.has_like_items else None
     row, member = alike or (np.arange(n_items),) * 2
     weight, group = np.bincount(row).astype(float), structure.group[member]
+    if type(structure) is Independent and graded:
+        return kernels.graded_likelihood(log_prior, *graded, *map(constant, Rows.of(counts[member], weight, group)))[0]
     if type(structure) is Independent:
         rows = map(constant, Rows.of(counts[member], weight, group))
         return kernels.likelihood(log_prior, table[0].transpose(0, 2, 1), *rows)[0]

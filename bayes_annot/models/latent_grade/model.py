@@ -89,13 +89,13 @@ class LatentGrade(Composed):
         if not self.reference:
             kinds: Kinds = {"exactness": self.exactness, "acuity": self.acuity}
             kinds |= Thresholds(n).kinds(self.leniency, self.spacing, self.pattern)
-            compiled = repays_compiling(layout.usage, trait.size)
+            compiled = repays_compiling(layout.usage, trait.size, self.posterior_size)
             return Parts(trait, HitOrJudge(kinds, n, trait.nodes, trait.nearest, compiled=compiled), link)
         # Exact hits could not be shared within a group, so the others would use them to take over the trait.
         group = 1 - np.isin(np.arange(layout.n_annotators), self.reference)
         kinds = {"discrimination": self.acuity, "log_loading": LOG_LOADING} | Thresholds(n).kinds()
         shared = Trait(17, 3.5)
-        compiled = repays_compiling(layout.usage, trait.size * shared.size)
+        compiled = repays_compiling(layout.usage, trait.size * shared.size, self.posterior_size)
         response = Grouped(kinds, n, trait.nodes, shared, group, bool(self.known), compiled=compiled)
         return Parts(trait, response, replace(link, sd=np.r_[0.1, sd[1:] / 4], sharpness=SHARPEST))
 

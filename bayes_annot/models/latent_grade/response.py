@@ -10,7 +10,6 @@ from bayes_annot.models.latent_trait.response import OnGrid
 from bayes_annot.numerics.backend import Array, Backend
 from bayes_annot.numerics.mixture import TINY
 from bayes_annot.numerics.newton import Blocks
-from bayes_annot.numerics.tables import graded_edges
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,9 +31,8 @@ class HitOrJudge(OnGrid):
         }
 
     def table(self, parameters: Parameters, xp: Backend) -> Array:
-        hit, means = parameters["hit_rate"][..., None, None], parameters["discrimination"][..., None]
-        judged = xp.normal_intervals(graded_edges(means * xp.constant(self.nodes), parameters["thresholds"]))
-        return hit * xp.constant(self.nearest) + (1 - hit) * judged
+        hit = parameters["hit_rate"][..., None, None]
+        return hit * xp.constant(self.nearest) + (1 - hit) * xp.normal_intervals(self.edges(parameters, xp))
 
     def by_cell(self, parameters: Parameters, used: BoolArray) -> FloatArray:
         return np.add(*self._missed_and_hit(parameters, used))

@@ -12,6 +12,7 @@ shares differ so much that they cannot all be leniency, as with rules that each 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy import sparse
@@ -32,6 +33,8 @@ if TYPE_CHECKING:
 LOG_SD = 1.0
 """Of `insight_sd`: most crowds have little insight, and some have a great deal."""
 FACE_VALUE = (2.0, 1.0)
+_RATED: WeakKeyDictionary[Design, tuple[Any, ...]] = WeakKeyDictionary()
+"""The places of each design's ratings, which every draw needs."""
 
 
 def surprise(low: Array, high: Array, xp: Backend = NUMPY) -> Array:
@@ -41,16 +44,22 @@ def surprise(low: Array, high: Array, xp: Backend = NUMPY) -> Array:
     return density / (xp.normal_cdf(high) - xp.normal_cdf(low) + 1e-12)
 
 
-def surprises(parameters: Parameters, design: Design, trait: FloatArray) -> sparse.csr_array:
+def surprises(parameters: Parameters, design: Design, trait: FloatArray, xp: Backend = NUMPY) -> sparse.csr_array:
     """(row, annotator), for items at this trait (row,). One whom the fit has not seen has none."""
-    n = design.layout.n_annotators
-    counts = design.counts[:, : n * design.layout.n_levels] if design.is_new else design.counts
-    who, level = np.divmod(counts.indices, design.layout.n_levels)
-    perceived = parameters["discrimination"][who] * trait.repeat(np.diff(counts.indptr))
-    thresholds = np.pad(parameters["thresholds"], ((0, 0), (1, 1)), constant_values=(-np.inf, np.inf))
-    error = surprise(thresholds[who, level] - perceived, thresholds[who, level + 1] - perceived)
-    found = sparse.csr_array((counts.data * error, who, counts.indptr.copy()), (design.n_rows, n))
-    found.sum_duplicates()
+    n, n_levels = design.layout.n_annotators, design.layout.n_levels
+    if design not in _RATED:
+        counts = design.counts[:, : n * n_levels] if design.is_new else design.counts
+        who, rows = counts.indices.astype(np.intp) // n_levels, np.arange(design.n_rows).repeat(np.diff(counts.indptr))
+        has_repeats = not sparse.csr_array((counts.data, who, counts.indptr), (design.n_rows, n)).has_canonical_format
+        _RATED[design] = counts, who, rows, counts.indices + who, has_repeats
+    counts, who, rows, lower, has_repeats = _RATED[design]
+    edges, perceived = np.full((n, n_levels + 1), np.inf), parameters["discrimination"][who] * trait[rows]
+    edges[:, 0], edges[:, 1:-1] = -np.inf, parameters["thresholds"]
+    error = surprise(edges.ravel()[lower] - perceived, edges.ravel()[1:][lower] - perceived, xp)
+    places = (part.astype(counts.indices.dtype) for part in (who, counts.indptr))
+    found = sparse.csr_array((counts.data * error, *places), (design.n_rows, n))
+    if has_repeats:
+        found.sum_duplicates()
     return found
 
 
@@ -131,8 +140,9 @@ class Informed(Probit):
         return base * xp.sqrt(1 + link["insight_sd"][..., None] ** 2 * squares + (xp.constant(self.scale) * total) ** 2)
 
     def view(self, parameters: Parameters, design: Design, trait: FloatArray) -> View:
-        found = surprises(parameters, design, trait @ self.trait.nodes)
-        found.data *= self.has_insight[found.indices]
+        found = surprises(parameters, design, trait @ self.trait.nodes, self.xp)
+        if not self.has_insight.all():
+            found.data *= self.has_insight[found.indices]
         leans = np.r_[self.leans(parameters), [0] * design.is_new].repeat(design.layout.n_levels)
         return View(trait, found, design.counts @ leans / np.maximum(design.counts @ np.ones(len(leans)), 1))
 
@@ -157,7 +167,10 @@ class Informed(Probit):
     def _margins_in_runs(self, link: Draws, view: View) -> Iterator[FloatArray]:
         """For so few rows at a time that they stay in the processor's cache."""
         ones, by_node = np.ones(view.surprise.shape[1]), ndtr(self.distance(link))
-        total, squares = view.surprise @ ones, view.surprise.power(2) @ ones
+        squared = sparse.csr_array(
+            (view.surprise.data**2, view.surprise.indices, view.surprise.indptr), view.surprise.shape
+        )
+        total, squares = view.surprise @ ones, squared @ ones
         own = view.surprise @ link["insight"].T if "insight" in link else total[:, None] * link["typical_insight"]
         size = max(BLOCK // own.shape[1], 1)
         for rows in (slice(start, start + size) for start in range(0, max(len(total), 1), size)):

@@ -133,14 +133,14 @@ class LatentTrait(Composed):
         trait = (Lumps if self.shape == "learned" else Trait)(self.nodes or 41)
         kinds: Kinds = {"discrimination": self.discrimination}
         cuts = Thresholds(layout.n_levels).kinds(self.leniency, self.spacing, self.pattern)
-        compiled = repays_compiling(layout.usage, trait.size)
+        compiled = repays_compiling(layout.usage, trait.size, self.posterior_size)
         response = Graded(kinds | cuts, layout.n_levels, trait.nodes, compiled=compiled)
         if self.members:
             group, shared = np.zeros(layout.n_annotators, dtype=int), Trait(2 * (trait.size // 5) + 1, 3.5)
             for number, members in enumerate(self.members, 1):
                 group[list(members)] = number
             kinds["log_loading"] = self.log_loading
-            compiled = repays_compiling(layout.usage, trait.size * shared.size)
+            compiled = repays_compiling(layout.usage, trait.size * shared.size, self.posterior_size)
             response = Grouped(
                 kinds | cuts, layout.n_levels, trait.nodes, shared, group, bool(self.known), compiled=compiled
             )

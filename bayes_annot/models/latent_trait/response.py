@@ -12,7 +12,7 @@ from scipy import sparse
 from bayes_annot.arrays import BoolArray, FloatArray, IntArray
 from bayes_annot.data.ratings import Ratings
 from bayes_annot.models.design import Design
-from bayes_annot.models.draws import Parameters
+from bayes_annot.models.draws import Draws, Parameters
 from bayes_annot.models.parts.hierarchy import Pooled
 from bayes_annot.models.parts.responses import Response
 from bayes_annot.models.parts.states import Trait
@@ -20,7 +20,7 @@ from bayes_annot.numerics.backend import COMPILED, NUMPY, Array, Backend
 from bayes_annot.numerics.graded import GradedCurves
 from bayes_annot.numerics.mixture import Sums, cell_scores, draw_categories, expected_counts, normalise, swept
 from bayes_annot.numerics.newton import Blocks
-from bayes_annot.numerics.tables import graded_edges
+from bayes_annot.numerics.tables import graded_edges, trait_edges
 
 if TYPE_CHECKING:
     from bayes_annot.distributions.builder import Builder
@@ -51,6 +51,10 @@ class OnGrid(Response):
     def xp(self) -> Backend:
         return COMPILED if self.compiled else NUMPY
 
+    def edges(self, parameters: Parameters, xp: Backend) -> Array:
+        """(..., annotator, state, boundary): each threshold's distance from the mean of what is perceived."""
+        return xp.whole(trait_edges, parameters["discrimination"], parameters["thresholds"], xp.constant(self.nodes))
+
     def slopes(self, parameters: Parameters) -> FloatArray:
         """(annotator, slope), on the basis of `curves`."""
         return parameters["discrimination"][:, None]
@@ -80,6 +84,21 @@ class OnGrid(Response):
             found[k] = design.counts @ np.log(table).reshape(-1, len(self.nodes))
         return np.moveaxis(found, -2, 0)
 
+    def states(self, draws: Draws, design: Design, log_weights: FloatArray) -> FloatArray | None:
+        if design.is_new or not (self.compiled and self.is_independent):
+            return None
+        from bayes_annot.numerics.compiled.sweeps import posterior_states
+
+        found, priors = (
+            np.empty((len(draws["thresholds"]), design.n_rows, len(self.nodes))),
+            np.atleast_2d(np.exp(log_weights)),
+        )
+        for k, own in enumerate(found):
+            table = self.by_cell({name: draws[name][k] for name in self.parameter_dims}, design.cells_used)
+            if not posterior_states(priors[k % len(priors)], table.reshape(-1), *design.in_turn, own):
+                return None
+        return found
+
 
 @dataclass(frozen=True, eq=False)
 class Graded(OnGrid):
@@ -90,12 +109,8 @@ class Graded(OnGrid):
     def parameters(self, effects: Parameters, xp: Backend) -> Parameters:
         return {"discrimination": effects["discrimination"], "thresholds": self.thresholds(effects, xp)}
 
-    def means(self, parameters: Parameters, xp: Backend) -> Array:
-        """(..., annotator, state): of what is perceived."""
-        return parameters["discrimination"][..., None] * xp.constant(self.nodes)
-
     def table(self, parameters: Parameters, xp: Backend) -> Array:
-        return xp.normal_intervals(graded_edges(self.means(parameters, xp), parameters["thresholds"]))
+        return xp.normal_intervals(self.edges(parameters, xp))
 
     def log_table(self, parameters: Parameters) -> FloatArray:
         return np.log(Graded.table(self, parameters, self.xp))
@@ -149,10 +164,10 @@ class Grouped(Graded):
         loading = xp.exp(effects["log_loading"]) * xp.constant(np.sign(self.group).astype(float))
         return super().parameters(effects, xp) | {"loading": loading}
 
-    def means(self, parameters: Parameters, xp: Backend) -> Array:
-        trait, shared = self.nodes.repeat(self.shared.size), np.tile(self.shared.nodes, len(self.nodes))
-        own = parameters["discrimination"][..., None] * xp.constant(trait)
-        return own + parameters["loading"][..., None] * xp.constant(shared)
+    def edges(self, parameters: Parameters, xp: Backend) -> Array:
+        trait, shared = map(xp.constant, self.curves.basis)
+        means = parameters["discrimination"][..., None] * trait + parameters["loading"][..., None] * shared
+        return graded_edges(means, parameters["thresholds"])
 
     @cached_property
     def curves(self) -> GradedCurves:
@@ -166,7 +181,7 @@ class Grouped(Graded):
         if self.on_grid:
             return xp.constant(self.within(np.eye(len(self.nodes)))) @ super().table(parameters, xp)
         sd = xp.sqrt(1 + parameters["loading"] ** 2)[..., None, None]
-        return xp.normal_intervals(graded_edges(self.lone.means(parameters, xp), parameters["thresholds"]) / sd)
+        return xp.normal_intervals(self.lone.edges(parameters, xp) / sd)
 
     def within(self, by_state: FloatArray) -> FloatArray:
         return np.kron(by_state, np.exp(self.shared.normal)).astype(float)

@@ -133,6 +133,10 @@ class Response(ABC):
         total, groups, cells = expected_counts(design, log_prior, self.log_table(parameters))
         return total, groups, np.ascontiguousarray(cells)
 
+    def states(self, draws: Draws, design: Design, log_weights: FloatArray) -> FloatArray | None:
+        """(draw, row, state): P(state | the row's ratings), if the response has a quicker way to it than `scores`."""
+        return None
+
     def counts(self, parameters: Parameters | None, design: Design, weighted: FloatArray) -> FloatArray:
         """What `linearise` takes, from the expected number of items of each row in each state."""
         return cell_counts(design, weighted, self.n_levels)

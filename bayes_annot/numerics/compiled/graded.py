@@ -5,6 +5,7 @@ import numpy as np
 from bayes_annot.arrays import BoolArray, FloatArray, IntArray
 from bayes_annot.numerics.compiled.cache import compiled
 from bayes_annot.numerics.compiled.normal import FARTHEST, between, inlined, tail_and_density
+from bayes_annot.numerics.compiled.sweeps import Rows, below_zero, raised, sum_out_many
 
 LANES = 16
 """A loop over a multiple of this many numbers runs wholly in vector instructions."""
@@ -60,6 +61,65 @@ def moments(
                 found[0, p, k, j], found[1, p, k, j], found[4, p, k, j] = a, b, ab
                 found[2, p, k, j], found[3, p, k, j] = aa, bb
     return found
+
+
+@compiled
+def graded_likelihood(
+    log_prior: FloatArray,
+    discrimination: FloatArray,
+    thresholds: FloatArray,
+    nodes: FloatArray,
+    cells: IntArray,
+    starts: IntArray,
+    weight: FloatArray,
+    group: IntArray,
+) -> tuple[FloatArray, FloatArray, FloatArray, FloatArray]:
+    """The log likelihood of annotators who perceive the trait alone, and its slopes in the first three arguments.
+
+    The last four are `Rows`. Here the table is (level, annotator, state), so that each loop runs over all annotators.
+    """
+    (n, n_boundaries), size = thresholds.shape, np.uint64(len(nodes))
+    level, n_edges = np.uint64(n) * size, np.uint64(n * n_boundaries) * size
+    tails, densities, mass = (
+        np.empty(np.int64(n_edges + level + level)),
+        np.empty(np.int64(n_edges)),
+        np.empty((n * (n_boundaries + 1), len(nodes))),
+    )
+    flat = mass.reshape(-1)
+    for k in range(n_boundaries):
+        for j in range(n):
+            start, threshold, slope = np.uint64(k * n + j) * size, thresholds[j, k], discrimination[j]
+            for s in range(size):
+                flat[start + s] = threshold - slope * nodes[s]
+    for i in range(n_edges):
+        tails[level + i], densities[i] = tail_and_density(flat[i])
+    for i in range(level):
+        tails[i] = tails[level + n_edges + i] = 0.0
+    for i in range(n_edges + level):
+        flat[i] = between(tails[i], tails[level + i])
+
+    (lowered, top), places = below_zero(log_prior), np.empty(n * (n_boundaries + 1), np.uint32)
+    for j in range(n):
+        for k in range(n_boundaries + 1):
+            places[j * (n_boundaries + 1) + k] = k * n + j
+    moved = np.empty(len(cells), np.uint32)
+    for i in range(len(cells)):
+        moved[i] = places[cells[i]]
+    value, by_group, by_cell = sum_out_many(lowered, mass, Rows(moved, starts, weight, group))
+    counts, by_discrimination, by_threshold = by_cell.reshape(-1), np.empty(n), np.empty((n, n_boundaries))
+    for i in range(n_edges + level):
+        counts[i] /= flat[i]
+    for i in range(n_edges):
+        densities[i] *= counts[i] - counts[level + i]
+    for j in range(n):
+        by_slope = 0.0
+        for k in range(n_boundaries):
+            start, by_edge = np.uint64(k * n + j) * size, 0.0
+            for s in range(size):
+                by_edge, by_slope = by_edge + densities[start + s], by_slope - densities[start + s] * nodes[s]
+            by_threshold[j, k] = by_edge
+        by_discrimination[j] = by_slope
+    return np.asarray(value + raised(top, by_group)), by_group, by_discrimination, by_threshold
 
 
 @inlined

@@ -44,25 +44,31 @@ def sum_out(log_prior: FloatArray, table: FloatArray, rows: Rows) -> tuple[float
     Multiplying probabilities spares an exponential for each row and state. A row that underflows is redone in logs.
     """
     by_group, by_cell, totals = np.zeros(log_prior.shape), np.zeros(table.shape), np.empty(len(rows.weight))
+    prior = _exponentials(log_prior)
     if table.shape[1] == 2:
-        _two_states(np.exp(log_prior), table.reshape(-1), rows, totals, by_group, by_cell.reshape(-1))
+        _two_states(prior, table.reshape(-1), rows, totals, by_group, by_cell.reshape(-1))
     elif table.shape[1] >= WIDTH:
-        _many_states(np.exp(log_prior), table.reshape(-1), rows, totals, by_group.reshape(-1), by_cell.reshape(-1))
+        _many_states(prior, table.reshape(-1), rows, totals, by_group.reshape(-1), by_cell.reshape(-1))
     else:
-        _few_states(np.exp(log_prior), table, rows, totals, by_group, by_cell)
-    value, product, underflowed = 0.0, 1.0, False
-    for row in range(len(totals)):
-        if not totals[row] > SAFE:
-            underflowed = True
-        elif rows.weight[row] != 1:
-            value += rows.weight[row] * math.log(totals[row])
-        else:
-            product *= totals[row]  # many rows share one logarithm
-            if product < 1e-100:
-                value, product = value + math.log(product), 1.0
-    if underflowed:
-        value += _in_logs(log_prior, np.log(table), rows, totals, by_group, by_cell)
-    return value + math.log(product), by_group, by_cell
+        _few_states(prior, table, rows, totals, by_group, by_cell)
+    return _finished(log_prior, table, rows, totals, by_group, by_cell), by_group, by_cell
+
+
+@njit(inline="always")
+def sum_out_many(log_prior: FloatArray, table: FloatArray, rows: Rows) -> tuple[float, FloatArray, FloatArray]:
+    """`sum_out` for at least `WIDTH` states, with less to compile."""
+    by_group, by_cell, totals = np.zeros(log_prior.shape), np.zeros(table.shape), np.empty(len(rows.weight))
+    _many_states(_exponentials(log_prior), table.reshape(-1), rows, totals, by_group.reshape(-1), by_cell.reshape(-1))
+    return _finished(log_prior, table, rows, totals, by_group, by_cell), by_group, by_cell
+
+
+@njit(inline="always")
+def _exponentials(logs: FloatArray) -> FloatArray:
+    found = np.empty(logs.shape)
+    for g in range(len(logs)):
+        for s in range(logs.shape[1]):
+            found[g, s] = math.exp(logs[g, s])
+    return found
 
 
 @in_order
@@ -122,6 +128,29 @@ def _many_states(
 
 
 @compiled
+def posterior_states(
+    prior: FloatArray, table: FloatArray, cells: IntArray, starts: IntArray, found: FloatArray
+) -> bool:
+    """Fills `found` (row, state) with P(state | the row's ratings), unless a row underflows. `table` is flat."""
+    n, flat = np.uint64(len(prior)), found.reshape(-1)
+    for row in range(np.uint64(len(found))):
+        for run in range(0, len(prior), WIDTH):
+            first = np.uint64(min(run, len(prior) - WIDTH))
+            product = load(prior, first)
+            for k in range(starts[row], starts[row + np.uint64(1)]):
+                product = product * load(table, cells[k] * n + first)
+            store(flat, row * n + first, product)
+        total = 0.0
+        for s in range(n):
+            total += found[row, s]
+        if not total > SAFE:
+            return False
+        for s in range(n):
+            found[row, s] *= 1 / total
+    return True
+
+
+@compiled
 def _few_states(
     prior: FloatArray, table: FloatArray, rows: Rows, totals: FloatArray, by_group: FloatArray, by_cell: FloatArray
 ) -> None:
@@ -143,13 +172,23 @@ def _few_states(
 
 
 @compiled
-def _in_logs(
-    log_prior: FloatArray, logs: FloatArray, rows: Rows, totals: FloatArray, by_group: FloatArray, by_cell: FloatArray
+def _finished(
+    log_prior: FloatArray, table: FloatArray, rows: Rows, totals: FloatArray, by_group: FloatArray, by_cell: FloatArray
 ) -> float:
-    value, joint = 0.0, np.empty(logs.shape[1])
+    """The log likelihood, once the rows that underflowed have been redone in logs."""
+    value, product, joint, logs = 0.0, 1.0, np.empty(table.shape[1]), table
     for row in range(len(totals)):
         if totals[row] > SAFE:
+            if rows.weight[row] != 1:
+                value += rows.weight[row] * math.log(totals[row])
+            elif (product := product * totals[row]) < 1e-100:  # many rows share one logarithm
+                value, product = value + math.log(product), 1.0
             continue
+        if logs is table:
+            logs = np.empty(table.shape)
+            for cell in range(len(table)):
+                for s in range(len(joint)):
+                    logs[cell, s] = math.log(table[cell, s])
         top, total = -np.inf, 0.0
         for s in range(len(joint)):
             joint[s] = log_prior[rows.group[row], s]
@@ -157,13 +196,13 @@ def _in_logs(
             for s in range(len(joint)):
                 joint[s] += logs[rows.cells[k], s]
         for s in range(len(joint)):
-            top = max(top, joint[s])
+            top = joint[s] if joint[s] > top else top
         for s in range(len(joint)):
             joint[s] = math.exp(joint[s] - top)
             total += joint[s]
         value += rows.weight[row] * (top + math.log(total))
         _add(joint, rows.weight[row] / total, rows, row, by_group, by_cell)
-    return value
+    return value + math.log(product)
 
 
 @njit(inline="always")
@@ -184,15 +223,33 @@ def likelihood(
 ) -> tuple[FloatArray, FloatArray, FloatArray]:
     """The log likelihood, and its slopes in the first two arguments. `table` is (annotator, level, state)."""
     flat = table.reshape(-1, table.shape[2])
-    top = np.zeros((len(log_prior), 1))  # a user's evidence may be above zero, and the sweep needs probabilities
-    for g in range(len(top)):
-        for s in range(flat.shape[1]):
-            top[g, 0] = max(top[g, 0], log_prior[g, s])
-    value, by_group, by_cell = sum_out(log_prior - top, flat, Rows(cells, starts, weight, group))
-    for g in range(len(top)):
-        for s in range(flat.shape[1]):
-            value += top[g, 0] * by_group[g, s]
+    lowered, top = below_zero(log_prior)
+    value, by_group, by_cell = sum_out(lowered, flat, Rows(cells, starts, weight, group))
+    value += raised(top, by_group)
     counts, probabilities = by_cell.reshape(-1), table.reshape(-1)
     for i in range(len(counts)):
         counts[i] = counts[i] / probabilities[i] if probabilities[i] > 0 else 0.0
     return np.asarray(value), by_group, by_cell.reshape(table.shape)
+
+
+@njit(inline="always")
+def below_zero(log_prior: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """A user's evidence may be above zero, and the sweep needs probabilities. Gives what each group was lowered by."""
+    lowered, top = np.empty(log_prior.shape), np.empty(len(log_prior))
+    for g in range(len(top)):
+        top[g] = 0.0
+        for s in range(log_prior.shape[1]):
+            top[g] = log_prior[g, s] if log_prior[g, s] > top[g] else top[g]
+        for s in range(log_prior.shape[1]):
+            lowered[g, s] = log_prior[g, s] - top[g]
+    return lowered, top
+
+
+@njit(inline="always")
+def raised(top: FloatArray, by_group: FloatArray) -> float:
+    """What that took from the log likelihood."""
+    value = 0.0
+    for g in range(len(top)):
+        for s in range(by_group.shape[1]):
+            value += top[g] * by_group[g, s]
+    return value
