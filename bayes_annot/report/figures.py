@@ -10,6 +10,7 @@ import pandas as pd
 from markupsafe import Markup
 from matplotlib import style
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
 
 from bayes_annot import plots
@@ -70,9 +71,11 @@ def _svg(name: str, draw: Callable[[Axes], object], height: float) -> Markup:
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         figure = Figure((WIDTH, height), layout="constrained")
         draw(figure.subplots())
-        figure.savefig(
-            out, format="svg", transparent=True, metadata=dict.fromkeys(("Creator", "Date", "Format", "Type"))
-        )
+        # `savefig` would draw it all once more, only to lay it out.
+        canvas, figure.dpi = FigureCanvasSVG(figure), 72
+        for part in (figure, *figure.axes):
+            part.patch.set(facecolor="none", edgecolor="none")
+        canvas.print_svg(out, metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
     svg = out.getvalue()
     # In a page the prologue and namespaces are not needed, a style sheet would leak, and group ids would repeat.
     svg = re.sub(r'<svg [^>]*(viewBox="[^"]*")[^>]*>', r"<svg \1>", svg[svg.index("<svg") :], count=1)

@@ -8,6 +8,7 @@ from bayes_annot.models.base import Model
 from bayes_annot.models.design import Design, Layout
 from bayes_annot.models.draws import Draws, n_draws
 from bayes_annot.numerics.roc import polyline, rate_above
+from bayes_annot.numerics.threads import in_threads
 from bayes_annot.results.chunks import BUDGET, over_draws, pieces, slices, thinned
 from bayes_annot.results.intervals import interval
 
@@ -68,14 +69,14 @@ def points_and_curves(
     points = {"annotator": ids[who].repeat(own.sum(axis=1)), "kind": "point", "threshold": thresholds}
     for name, truth in (("fpr", 0), ("tpr", 1)):
         points |= _band(name, rate_above(tables[:, :, truth])[:, own], prob)
-    parts = [pd.DataFrame(points)]
-    for part in slices(len(who), BUDGET // (n_draws(draws) * len(GRID))):
+
+    def curves(part: slice) -> pd.DataFrame:
         band = _band("tpr", curve_draws(model, draws, layout, tables[:, part], who[part], GRID), prob)
         rates = np.tile(GRID, len(who[part]))
-        parts.append(
-            pd.DataFrame({"annotator": ids[who[part]].repeat(len(GRID)), "kind": "curve", "fpr": rates} | band)
-        )
-    return pd.concat(parts, ignore_index=True)
+        return pd.DataFrame({"annotator": ids[who[part]].repeat(len(GRID)), "kind": "curve", "fpr": rates} | band)
+
+    runs = list(slices(len(who), BUDGET // (10 * n_draws(draws) * len(GRID))))
+    return pd.concat([pd.DataFrame(points), *in_threads(curves, runs)], ignore_index=True)
 
 
 def _band(name: str, values: FloatArray, prob: float) -> dict[str, FloatArray]:
