@@ -1,6 +1,7 @@
 """What a fit will cost, worked out from its sizes before it starts. The figures are good to a factor of two or so."""
 
 import os
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,16 +14,27 @@ from bayes_annot.data.ratings import Ratings, warn_all
 from bayes_annot.data.subsets import take_items
 from bayes_annot.errors import DataError
 from bayes_annot.inference.em.lbfgs import MEMORY
-from bayes_annot.inference.options import NutsOptions
+from bayes_annot.inference.options import EMOptions, NutsOptions
 from bayes_annot.models.base import Model
 from bayes_annot.models.design import Design, Layout
+from bayes_annot.models.parts.link_draws import LINK_DRAWS
 from bayes_annot.numerics.threads import n_cores
 from bayes_annot.progress import say
 
 GIB = 2**30
 LONG = 300.0
-"""Seconds of sampling that are worth a word."""
+"""Seconds of work that are worth a word."""
 TOO_LONG = 3600.0
+EM_PASSES = 100
+"""Few fits take twice as many."""
+MANY_CLASSES = 50
+QUICKER = {
+    "EM": "a sample of the items, or a Dask cluster, gives the answer sooner.",
+    "Laplace's method": f"{option('method', 'map')} gives the estimates far sooner.",
+    "NUTS": f"{option('method', 'laplace')} gives much the same intervals on data of this size, far sooner.",
+    "The bootstrap": "fewer samples, or an executor, would take less.",
+}
+OWN_GROUPS, ALL_GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
 
 def machine_memory() -> float:
@@ -30,10 +42,22 @@ def machine_memory() -> float:
     limits = [np.inf]
     with suppress(AttributeError, OSError, ValueError):
         limits.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
-    for name in ("memory.max", "memory/memory.limit_in_bytes"):
+    for path in _limit_files():
         with suppress(OSError, ValueError):
-            limits.append(int(Path("/sys/fs/cgroup", name).read_text()))
+            limits.append(int(path.read_text()))
     return min(limit for limit in limits if limit > 0)
+
+
+def _limit_files() -> Iterator[Path]:
+    """Of this process's control group and each one above it, as any of them may set the limit. Both versions count."""
+    lines = ["0::/", "1:memory:/"]
+    with suppress(OSError):
+        lines += OWN_GROUPS.read_text().splitlines()
+    for _, controllers, group in (line.split(":", 2) for line in lines):
+        if not controllers or "memory" in controllers.split(","):
+            root, name = ("memory", "memory.limit_in_bytes") if controllers else ("", "memory.max")
+            own = Path(group.lstrip("/"))
+            yield from (ALL_GROUPS / root / folder / name for folder in (own, *own.parents))
 
 
 def checked_design(model: Model, data: Ratings) -> Design:
@@ -88,22 +112,44 @@ class Budget:
         n_bytes = 8 * 5 * self.n_parameters**2 // self.design.layout.n_annotators
         _require(n_bytes, self.data, 'Most of that is the curvature of each annotator. Use the method "map".')
 
+    def pass_seconds(self) -> float:
+        """Of an E-step and an M-step."""
+        features = self.data.features
+        a_rating = 5 + 1.2 * self.n_states + (200 + 10 * len(features.names) if features else 0)
+        nanoseconds = self.design.counts.nnz * a_rating + 15 * self.n_cells * self.n_states + 150 * self.n_parameters
+        return 0.002 + nanoseconds / 1e9
+
+    def em_seconds(self, options: EMOptions, n_fits: int = 1) -> float:
+        """With the tables of a link between many classes, which grow as the cube of their number."""
+        n_classes, n_passes = len(self.design.layout.classes), min(EM_PASSES, options.max_iter) * (1 + options.restarts)
+        link = LINK_DRAWS * self.n_states * n_classes * (n_classes / 4 + 100) * (self.n_states > n_classes)
+        return n_fits * n_passes * self.pass_seconds() + link / 1e9
+
+    def laplace_seconds(self, options: EMOptions, n_draws: int) -> float:
+        """A few passes a draw, and for each annotator's block a gradient a parameter and then its factors."""
+        size = self.n_parameters / self.design.layout.n_annotators if self.has_blocks else 0
+        blocks = self.n_parameters * size * (30 + size / 3) / 1e9
+        return self.em_seconds(options) + (100 + 3 * n_draws) * self.pass_seconds() + blocks
+
     def nuts_seconds(self, options: NutsOptions) -> float:
         """A trajectory's length grows as the fourth root of the number of parameters."""
         features = self.data.features
-        a_rating = 2 + 0.7 * self.n_states + (100 + 2 * len(features.names) if features else 0)
-        nanoseconds = self.design.counts.nnz * a_rating + 20 * self.n_cells * self.n_states + 30 * self.n_parameters
+        a_rating = 2 + 0.4 * self.n_states + (100 + 2 * len(features.names) if features else 0)
+        nanoseconds = self.design.counts.nnz * a_rating + 10 * self.n_cells * self.n_states + 30 * self.n_parameters
         rounds = -(-options.chains // n_cores())
         return rounds * (options.tune + options.draws) * 7 * self.n_parameters**0.25 * nanoseconds / 1e9
 
-    def warn_if_slow(self, options: NutsOptions, *, progress: bool) -> None:
-        seconds = self.nuts_seconds(options)
-        quicker = f"{option('method', 'laplace')} gives much the same intervals on data of this size, far sooner."
+    def warn_if_slow(self, work: str, seconds: float, *, progress: bool) -> None:
+        """`work` is a key of `QUICKER`."""
+        quicker = QUICKER[work]
+        if len(self.design.layout.classes) > MANY_CLASSES:
+            other = "" if work == "EM" else f"use {option('method', 'map')}, "
+            quicker = f'the classes cost the most: {other}merge rare labels, or use the model "dawid_skene".'
         if seconds > TOO_LONG:
             hours = counted(round(seconds / 3600), "hour")
-            warn_all([f"NUTS will take about {hours} on {self.data.size_text}. Ctrl-C stops it, and {quicker}"])
+            warn_all([f"{work} will take about {hours} on {self.data.size_text}. Ctrl-C stops it, and {quicker}"])
         elif seconds > LONG:
-            say(f"NUTS will take about {seconds / 60:.0f} minutes; {quicker}", show=progress)
+            say(f"{work} will take about {seconds / 60:.0f} minutes; {quicker}", show=progress)
 
 
 def _by_class(data: Ratings, n_classes: int, n_levels: int) -> int:

@@ -51,7 +51,8 @@ class Job:
         return budget
 
     def point(self, *, with_prior: bool) -> Record:
-        self.affordable(0, with_prior=with_prior)
+        budget = self.affordable(0, with_prior=with_prior)
+        budget.warn_if_slow("EM", budget.em_seconds(self.em), progress=self.progress)
         optimum = self._optimum(with_prior)
         link = self.model.link_draws(optimum.draws, self.design, np.random.default_rng(self.seed))
         return self._record("map" if with_prior else "ml", optimum.draws | link, optimum)
@@ -59,7 +60,9 @@ class Job:
     def laplace(self, options: LaplaceOptions) -> Record:
         from bayes_annot.inference.laplace.draws import approximate
 
-        self.affordable(options.draws or 200, with_prior=True).require_curvature()
+        budget = self.affordable(n := options.draws or 200, with_prior=True)
+        budget.require_curvature()
+        budget.warn_if_slow("Laplace's method", budget.laplace_seconds(self.em, n), progress=self.progress)
         optimum = self._optimum(True)
         draws = approximate(self.model, self.passes, optimum, options, seed=self.seed, progress=self.progress)
         draws |= self.model.link_draws(draws, self.design, np.random.default_rng(self.seed))
@@ -78,7 +81,8 @@ class Job:
         return self.sampled(draws, stats, vars(options)).with_run(n_iter=optimum.n_iter, doubts=doubts)
 
     def start_of_chains(self, options: NutsOptions) -> Optimum:
-        self.affordable(options.chains * options.draws, with_prior=True).warn_if_slow(options, progress=self.progress)
+        budget = self.affordable(options.chains * options.draws, with_prior=True)
+        budget.warn_if_slow("NUTS", budget.nuts_seconds(options), progress=self.progress)
         return self._optimum(True)
 
     def sampled(
@@ -91,7 +95,8 @@ class Job:
         return record.with_run(diagnostics=found, converged=chains_agree(found))
 
     def bootstrap(self, n: int, *, with_prior: bool) -> Record:
-        self.affordable(n, with_prior=with_prior)
+        budget = self.affordable(n, with_prior=with_prior)
+        budget.warn_if_slow("The bootstrap", budget.em_seconds(self.em, n), progress=self.progress)
         optimum = self._optimum(with_prior)
         settings: dict[str, Any] = {"seed": self.seed, "progress": self.progress, "executor": self.executor}
         draws, failed = refits(self.model, self.data, n, self.em, with_prior=with_prior, **settings)

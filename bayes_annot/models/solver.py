@@ -34,6 +34,7 @@ class NewtonSolver:
     known: Imagined | None
     _last: Memo = field(default_factory=Memo, repr=False)
     """The last vector and counts, and their derivatives. The step, the gradient and the spreads all need those."""
+    _last_of_items: Memo = field(default_factory=Memo, init=False, repr=False)
 
     @classmethod
     def of(cls, parts: Parts, layout: Layout, known: Imagined | None) -> Self:
@@ -289,6 +290,12 @@ class NewtonSolver:
 
     def _of_items(self, x: FloatArray, groups: FloatArray) -> tuple[FloatArray, FloatArray]:
         """The gradient and information of the items' states and gold (group, state) in the scored numbers."""
+        key = np.concatenate(self.split(x)[2:]).tobytes() + groups.tobytes()
+        if not (last := self._last_of_items[:]) or last[0] != key:
+            self._last_of_items[:] = last = [key, self._scored(x, groups)]
+        return last[1]
+
+    def _scored(self, x: FloatArray, groups: FloatArray) -> tuple[FloatArray, FloatArray]:
         n = len(self.scored_sd)
         logs = self._item_priors(x, x[-n:] + STEP * np.vstack([np.zeros(n), np.eye(n), -np.eye(n)]))
         score, groups = ((logs[1 : n + 1] - logs[n + 1 :]) / (2 * STEP)).reshape(n, -1), groups[: logs.shape[1]]

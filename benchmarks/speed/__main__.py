@@ -14,19 +14,28 @@ import warnings
 from pathlib import Path
 
 import on_cluster
+import on_default
 import on_em
 import on_posteriors
+import on_stan
 import on_start_up
 
 import bayes_annot as ba
 
 SECTIONS = {
+    "labels": on_default.labels,
+    "rivals": on_default.beside_glad_and_mace,
+    "sizes": on_default.many_classes_and_annotators,
+    "intervals": on_default.intervals,
+    "commands": on_start_up.commands,
+    "default-stan": on_stan.latent_trait,
+    "default-growth": on_default.growth,
     "crowd-kit": on_em.beside_crowd_kit,
     "pass": on_em.beside_bare_products,
     "acceleration": on_em.beside_plain_em,
     "binormal": on_em.binormal_beside_empirical,
     "growth": on_em.growth,
-    "stan": on_posteriors.beside_stan,
+    "stan": on_stan.binormal,
     "laplace": on_posteriors.laplace_beside_nuts,
     "large-laplace": on_posteriors.large_laplace,
     "start-up": on_start_up.start_up,
@@ -47,7 +56,7 @@ def main():
         parser.error(f"no such section: {', '.join(unknown)}")
     warnings.simplefilter("ignore", ba.AnnotationWarning)
     print(f"{platform.platform()}, {os.cpu_count()} cores, Python {platform.python_version()}\n")
-    print("| Work | Beside | Ours | Beside's | Ratio | Target | Met |\n|---|---|---|---|---|---|---|")
+    print("| Work | Beside | Ours | Beside's | Ratio |\n|---|---|---|---|---|")
     failures = []
     with tempfile.TemporaryDirectory() as folder:
         settings.scratch = Path(folder)

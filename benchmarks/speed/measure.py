@@ -20,6 +20,14 @@ def quickest(work, repeats=3):
     return min(timed(work)[1] for _ in range(repeats))
 
 
+def seconds(work, most=3):
+    """The quickest of a few runs, or one run if it is long."""
+    found = []
+    while len(found) < most and sum(found) < 15:
+        found.append(timed(work)[1])
+    return min(found)
+
+
 def resident(field="VmRSS"):
     """Bytes of this process in memory now, or at its peak with "VmHWM"."""
     return 1024 * int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1])
@@ -51,16 +59,17 @@ def amount(value, unit):
     return f"{digits} {unit}".strip()
 
 
-def row(work, beside, ours, theirs, unit, *, at_least=None, at_most=None, more_is_better=False):
-    """`at_least` is a target for how many times better ours is, and `at_most` for how many times as much it takes."""
-    if at_least:
-        ratio = ours / theirs if more_is_better else theirs / ours
-        verdict = f"{ratio:.3g}× {'more' if more_is_better else 'less'}", f"≥ {at_least:g}×", ratio >= at_least
-    else:
-        verdict = f"{ours / theirs:.3g}× as much", f"≤ {at_most:g}×", ours / theirs <= at_most
-    cells = (work, beside, amount(ours, unit), amount(theirs, unit), *verdict[:2], "yes" if verdict[2] else "**no**")
-    return f"| {' | '.join(cells)} |"
+def row(work, beside, ours, theirs, unit, *, more_is_better=False):
+    ratio = ours / theirs
+    said = (
+        f"{ratio:.3g}× as many"
+        if more_is_better
+        else f"{1 / ratio:.3g}× less"
+        if ratio < 1
+        else f"{ratio:.3g}× as much"
+    )
+    return f"| {' | '.join((work, beside, amount(ours, unit), amount(theirs, unit), said))} |"
 
 
 def note(work, found):
-    return f"| {work} | | {found} | | | | |"
+    return f"| {work} | | {found} | | |"

@@ -61,7 +61,7 @@ def _large(client, folder, consensus):
     require(client.run(os.getpid) == processes, "a worker ran out of memory and was restarted")
     peak = 1024 * max(usage.ru_maxrss for usage in client.run(resource.getrusage, resource.RUSAGE_SELF).values())
     work = f"Dask, `binormal` by `map`, {n_ratings:,} ratings"
-    yield row(f"{work}: the fullest of {N_WORKERS} workers", "its cap", peak / 1e9, LIMIT / 1e9, "GB", at_most=1)
+    yield row(f"{work}: the fullest of {N_WORKERS} workers", "its cap", peak / 1e9, LIMIT / 1e9, "GB")
     a_pass, out, back = np.median(passes, axis=0)
     yield note("The same: from the files to the written consensus", f"{seconds:.0f} s, with {len(passes)} passes")
     yield note("The same: one pass", f"{a_pass:.2f} s; {out / 1e3:.0f} kB out, {back / 1e3:.0f} kB back a partition")

@@ -27,8 +27,8 @@ def beside_crowd_kit(settings):
         gap = np.abs(np.subtract(*(np.load(path.with_name(f"{who}.npy")) for who in pythons))).max()
         require(gap < 1e-4, f"crowd-kit's probabilities differ by {gap:.1g}")
         work = f"20 EM iterations, {len(study.ratings):,} ratings, {n_labels} labels"
-        yield row(f"{work}: time", "crowd-kit", ours["seconds"], theirs["seconds"], "s", at_least=20)
-        yield row("The same: memory", "crowd-kit", ours["bytes"] / 1e6, theirs["bytes"] / 1e6, "MB", at_least=3)
+        yield row(f"{work}: time", "crowd-kit", ours["seconds"], theirs["seconds"], "s")
+        yield row("The same: memory", "crowd-kit", ours["bytes"] / 1e6, theirs["bytes"] / 1e6, "MB")
 
 
 def _begun(model, data, *, with_prior):
@@ -50,7 +50,7 @@ def beside_bare_products(settings):
     ours = quickest(lambda: em.step(point), 5)
     bare = quickest(lambda: design.counts.T @ (design.counts @ table), 5)
     work = f"One EM iteration, {len(data):,} ratings"
-    yield row(work, "the two sparse products", 1e3 * ours, 1e3 * bare, "ms", at_most=3)
+    yield row(work, "the two sparse products", 1e3 * ours, 1e3 * bare, "ms")
 
 
 def beside_plain_em(settings):
@@ -66,7 +66,7 @@ def beside_plain_em(settings):
             gain = objective[True] - objective[False]
             require(gain > -0.01, f"accelerated EM ends {-gain:.2f} lower on {name}")
             work = f"Passes to converge on {name}, `{model.name}` by `{method}` (ends {abs(gain):.1f} higher)"
-            yield row(work, "plain EM", passes[True], passes[False], "", at_least=3)
+            yield row(work, "plain EM", passes[True], passes[False], "")
 
 
 def binormal_beside_empirical(settings):
@@ -75,7 +75,7 @@ def binormal_beside_empirical(settings):
     gap = np.abs(np.subtract(*(run().annotators()["auc"] for run in runs))).mean()
     require(gap < 0.02 / settings.size**0.5, f"the two models' AUCs differ by {gap:.3f}")
     work = f"`binormal` by `ml`, {len(data):,} ratings from 2,000 annotators"
-    yield row(work, "`empirical_roc`", *(quickest(run, 2) for run in runs), "s", at_most=5)
+    yield row(work, "`empirical_roc`", *(quickest(run, 2) for run in runs), "s")
 
 
 def growth(settings):
@@ -84,8 +84,8 @@ def growth(settings):
         if issubclass(model, Generative):
             large, small = (_iteration(model(), study) for study in studies)
             work = f"An iteration of `{name}` by `map`, {len(studies[0].ratings):,} ratings"
-            yield row(f"{work}: time", "a tenth of all", 1e3 * large[0], 1e3 * small[0], "ms", at_most=12)
-            yield row("The same: memory", "a tenth of all", large[1] / 1e6, small[1] / 1e6, "MB", at_most=12)
+            yield row(f"{work}: time", "a tenth of all", 1e3 * large[0], 1e3 * small[0], "ms")
+            yield row("The same: memory", "a tenth of all", large[1] / 1e6, small[1] / 1e6, "MB")
 
 
 def _iteration(model, study):

@@ -29,7 +29,7 @@ def test_normalise_is_a_softmax_with_its_log_total(n_states, offset):
     assert shares[0, 0, 0] == 1
 
 
-@pytest.mark.parametrize(("n_states", "n_gold"), [(2, 0), (2, 30), (7, 30)])
+@pytest.mark.parametrize(("n_states", "n_gold"), [(2, 0), (2, 30), (7, 30), (8, 0), (21, 30)])
 @pytest.mark.parametrize("path", ["whole", "blocks", "compiled"])
 def test_every_path_of_the_e_step_gives_the_dense_sums(path, n_states, n_gold, monkeypatch):
     monkeypatch.setattr(mixture, "FEWEST_RATINGS", 10**9 if path == "whole" else 1)

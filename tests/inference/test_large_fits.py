@@ -5,6 +5,9 @@ import signal
 import subprocess
 import sys
 import tracemalloc
+import warnings
+from functools import partial
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -96,10 +99,45 @@ def test_nuts_says_beforehand_when_it_would_take_hours(monkeypatch, recwarn):
         Budget.of(model, data, model.design(data), with_prior=True)
         for data in (ba.example(), crowd(200_000, 2000).ratings)
     )
-    small.warn_if_slow(NutsOptions(), progress=False)
+    small.warn_if_slow("NUTS", small.nuts_seconds(NutsOptions()), progress=False)
     assert not recwarn
     with pytest.warns(ba.AnnotationWarning, match=r"about \d+ hours? on 1,000,000 ratings.*laplace"):
-        large.warn_if_slow(NutsOptions(), progress=False)
+        large.warn_if_slow("NUTS", large.nuts_seconds(NutsOptions()), progress=False)
+
+
+@pytest.mark.parametrize("method", ["ml", "map", "laplace", "nuts", "bootstrap"])
+def test_every_method_speaks_of_hours_of_work_before_it_starts(method, monkeypatch):
+    monkeypatch.setattr(budget, "machine_memory", lambda: np.inf)
+    rng = np.random.default_rng(0)
+    names = np.array(["".join(letters) for letters in product("bcdfghjklm", repeat=3)])
+    rating = names[rng.integers(1000, size=100_000)]
+    table = pd.DataFrame(
+        {"item": np.arange(100_000) // 5, "annotator": rng.integers(500, size=100_000), "rating": rating}
+    )
+    run = partial(ba.bootstrap, method="map") if method == "bootstrap" else partial(ba.fit, method=method)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        warnings.filterwarnings("error", ".*will take")
+        with pytest.raises(ba.AnnotationWarning, match=r"will take about [\d,]+ hours?.*merge rare labels"):
+            run(table, progress=False)
+
+
+@pytest.mark.parametrize(
+    ("line", "limits"),
+    [
+        ("0::/user/job", {"memory.max": "max", "user/memory.max": "5000", "user/job/memory.max": "max"}),
+        ("0::/user/job", {"user/memory.max": "9000", "user/job/memory.max": "5000", "other/memory.max": "1"}),
+        ("4:cpu,memory:/job", {"memory/job/memory.limit_in_bytes": "5000"}),
+        ("0::/outside/the/container", {"memory.max": "5000"}),
+    ],
+)
+def test_the_tightest_limit_of_the_nested_control_groups_counts(line, limits, tmp_path, monkeypatch):
+    for name, text in {"own": line, **limits}.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text + "\n")
+    monkeypatch.setattr(budget, "OWN_GROUPS", tmp_path / "own")
+    monkeypatch.setattr(budget, "ALL_GROUPS", tmp_path)
+    assert budget.machine_memory() == 5000
 
 
 @pytest.mark.slow

@@ -44,7 +44,8 @@ def _counts(data: Ratings) -> FloatArray:
     n_levels = len(data.levels)
     step = -(-len(data.items) * n_levels // MOST_CELLS)
     given, kept = np.zeros((-(-len(data.items) // step), n_levels)), data.item_codes % step == 0
-    np.add.at(given, (data.item_codes[kept] // step, data.level_codes[kept]), 1)
+    cells = data.item_codes[kept].astype(np.intp) // step * n_levels + data.level_codes[kept]
+    given += np.bincount(cells, minlength=given.size).reshape(given.shape)
     if data.gold is not None and data.gold.level is not None:
         known = np.flatnonzero(data.gold.level[::step] != UNKNOWN)
         given[known, data.gold.level[::step][known]] += 1

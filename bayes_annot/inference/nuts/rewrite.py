@@ -57,7 +57,7 @@ def log_posterior(graph: pm.Model, point: dict[str, FloatArray]) -> tuple[Tensor
                 on_trait[table] = on_trait[inputs[0]]
             return table
         found = plainly(node, inputs)
-        if node.op.formula is trait_edges and inputs[0].ndim == 1:
+        if node.op.formula is trait_edges and inputs[0].broadcastable == inputs[1].broadcastable[:1] == (False,):
             on_trait[found] = inputs
         return found
 

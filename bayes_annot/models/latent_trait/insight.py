@@ -9,8 +9,9 @@ An item's lean is how far its annotators' shares of positive ratings lie above e
 shares differ so much that they cannot all be leniency, as with rules that each give one class.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar
 from weakref import WeakKeyDictionary
 
@@ -26,6 +27,7 @@ from bayes_annot.models.latent_trait.shifts import PSEUDO_RATINGS, shift_for, sh
 from bayes_annot.models.parts.hierarchy import log_normal
 from bayes_annot.numerics.backend import NUMPY, Array, Backend
 from bayes_annot.numerics.mixture import BLOCK, TINY
+from bayes_annot.numerics.threads import in_threads
 
 if TYPE_CHECKING:
     from bayes_annot.distributions.builder import Builder
@@ -148,34 +150,37 @@ class Informed(Probit):
 
     def margins(self, link: Draws, view: View) -> FloatArray:
         """(draw, row): Φ⁻¹ of the probability of being positive. Without `insight`, everyone has the typical one."""
-        return np.concatenate(list(self._margins_in_runs(link, view)), axis=1)
+        return self._margins_by_rows(link, view)(slice(None))
 
     def chances(self, parameters: Parameters, states: FloatArray, design: Design) -> FloatArray:
         if "insight_sd" not in parameters:
             return super().chances(parameters, states, design)
         # The draws of one item lie together in memory, as they are sorted next.
         found = np.empty((2, design.n_rows, max(n_draws(parameters), len(states))))
+
+        def fill(own: slice, margins: Callable[[slice], FloatArray], rows: slice) -> None:
+            found[1, rows, own] = self.xp.normal_cdf(margins(rows).clip(-8, 8)).T
+            np.subtract(1, found[1, rows, own], out=found[0, rows, own])
+
+        size = max(2 * BLOCK * len(states) // found.shape[2], 1)  # so few rows stay in the processor's cache
+        runs = [slice(start, start + size) for start in range(0, design.n_rows, size)]
         for k, trait in enumerate(states):
-            own, start = slice(None) if len(states) == 1 else slice(k, k + 1), 0
+            own = slice(None) if len(states) == 1 else slice(k, k + 1)
             view = self.view(one_draw(parameters, k), design, trait)
-            for margins in self._margins_in_runs(take_draws(parameters, own), view):
-                rows, start = slice(start, start + margins.shape[1]), start + margins.shape[1]
-                found[1, rows, own] = self.xp.normal_cdf(margins.clip(-8, 8, out=margins)).T
-        np.subtract(1, found[1], out=found[0])
+            list(in_threads(partial(fill, own, self._margins_by_rows(take_draws(parameters, own), view)), runs))
         return found.T
 
-    def _margins_in_runs(self, link: Draws, view: View) -> Iterator[FloatArray]:
-        """For so few rows at a time that they stay in the processor's cache."""
-        ones, by_node = np.ones(view.surprise.shape[1]), ndtr(self.distance(link))
-        squared = sparse.csr_array(
-            (view.surprise.data**2, view.surprise.indices, view.surprise.indptr), view.surprise.shape
-        )
-        total, squares = view.surprise @ ones, squared @ ones
-        own = view.surprise @ link["insight"].T if "insight" in link else total[:, None] * link["typical_insight"]
-        size = max(BLOCK // own.shape[1], 1)
-        for rows in (slice(start, start + size) for start in range(0, max(len(total), 1), size)):
+    def _margins_by_rows(self, link: Draws, view: View) -> Callable[[slice], FloatArray]:
+        surprise, ones, by_node = view.surprise, np.ones(view.surprise.shape[1]), ndtr(self.distance(link))
+        squared = sparse.csr_array((surprise.data**2, surprise.indices, surprise.indptr), surprise.shape)
+        total, squares = surprise @ ones, squared @ ones
+        own = surprise @ link["insight"].T if "insight" in link else total[:, None] * link["typical_insight"]
+
+        def margins(rows: slice) -> FloatArray:
             chance = by_node @ view.trait[rows].T
-            yield self.margin(link, chance, view.lean[rows], total[rows], squares[rows], self.xp) + own[rows].T
+            return self.margin(link, chance, view.lean[rows], total[rows], squares[rows], self.xp) + own[rows].T
+
+        return margins
 
     def by_class(self, parameters: Parameters, log_weights: Array, table: Array, xp: Backend = NUMPY) -> Array:
         table = super().by_class(parameters, log_weights, table, xp)

@@ -88,8 +88,8 @@ class Posterior:
             moved[own] = self.excess[own].reshape(len(own), -1) @ mean.by_excess[name]
         return (self.common.reshape(len(self.common), -1) @ mean.by_state + data.of_row @ moved).clip(0)
 
-    def chances_of(self, truth: IntArray, average: FloatArray, mean: "MeanSteps") -> FloatArray:
-        """(draw, row): `chances` of one truth for each row. Swaps of little weight count at their `average`."""
+    def chances_of(self, truth: IntArray, mean: "MeanSteps") -> FloatArray:
+        """(draw, row): `chances` of one truth for each row, less the swaps of slight weight, which hardly vary."""
         (stays, row, pair, mass), (n_rows, _, n) = self._excesses(SLIGHT), self.states.shape
         found, common = np.empty((n_rows, mean.swap.shape[1])), self.common.reshape(n_rows, -1)
         for one in np.unique(truth):
@@ -100,7 +100,7 @@ class Posterior:
             change = mean.swap[pair[part]] * (mean.slip[own, second] - mean.slip[own, first])
             rows, place = np.unique(row[part], return_inverse=True)
             found[rows] += sparse.csr_array((mass[part], (place, np.arange(len(place))))) @ change
-        return (found.T + (average - found.mean(axis=1))).clip(0, 1)
+        return found.T
 
     def _excesses(self, least: float) -> tuple[FloatArray, IntArray, IntArray, FloatArray]:
         """The excess by (row, class). Then each part of it above `least`: its row, place in a swap, and size."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any, ClassVar, cast
 from weakref import WeakKeyDictionary
 
@@ -35,6 +36,8 @@ CAREFUL = 0.9
 """The accuracy on clear items that EM begins with."""
 ROWS_AT_ONCE = 100_000
 """Times the classes."""
+LINKS_AT_ONCE = 3_000_000
+"""Times the square of the classes."""
 _LAST: WeakKeyDictionary[Design, tuple[FloatArray, Posterior]] = WeakKeyDictionary()
 """A point fit's draws of the link are worked through in pieces, which all need the same posterior."""
 
@@ -201,19 +204,28 @@ class LookAlike(Composed):
         """In a point fit, each item's chances are linear in the link, so only the mean link meets every class."""
         if len(draws["clear_confusion"]) > 1 or n_draws(draws) == 1 or design.position is not None:
             return None
-        link, one = self.parts(design.layout).link, one_draw(draws, 0)
-        steps, size = link.steps(draws), max(ROWS_AT_ONCE // design.layout.n_levels, 1)
-        mean, first = MeanSteps.of(steps), link.steps(one)
+        n, link, one = design.layout.n_levels, self.parts(design.layout).link, one_draw(draws, 0)
+        at_once = max(LINKS_AT_ONCE // n**2, 1)
+        starts = range(0, n_draws(draws), at_once)
+        size = max((ROWS_AT_ONCE if len(starts) == 1 else 30 * ROWS_AT_ONCE) // n, 1)
 
-        def summary(start: int) -> ItemSummary:
-            part = design.take(slice(start, start + size))
-            found, known = self._posterior(one, part, first), np.flatnonzero(part.gold != UNKNOWN)
-            chances = found.averaged(mean)
-            chances[known] = np.eye(chances.shape[1])[part.gold[known]]
+        @lru_cache(1)
+        def links(start: int) -> MeanSteps:
+            return MeanSteps.of(link.steps(take_draws(draws, slice(start, start + at_once))))
+
+        def summary(first: int) -> ItemSummary:
+            part = design.take(slice(first, first + size))
+            found, known = self._posterior(one, part, link.steps(one)), np.flatnonzero(part.gold != UNKNOWN)
+            chances = sum(found.averaged(links(k)) * links(k).swap.shape[1] for k in starts) / np.array(n_draws(draws))
+            chances[known] = np.eye(n)[part.gold[known]]
 
             def of(truth: IntArray) -> FloatArray:
-                average = chances[np.arange(len(truth)), truth]
-                return np.where(part.gold == UNKNOWN, found.chances_of(truth, average, mean), average)
+                average, each = (
+                    chances[np.arange(len(truth)), truth],
+                    [found.chances_of(truth, links(k)) for k in starts],
+                )
+                varying = np.concatenate(each) * (part.gold == UNKNOWN)
+                return (varying - varying.mean(axis=0) + average).clip(0, 1)
 
             return ItemSummary(chances, of)
 

@@ -1,4 +1,4 @@
-"""Samples binormal.stan. Only the sampler's own run is timed: not compiling, and not reading its output."""
+"""Samples a Stan program. Only the sampler's own run is timed: not compiling, and not reading its output."""
 
 import json
 import os
@@ -10,9 +10,8 @@ from cmdstanpy import CmdStanModel
 from measure import timed
 
 work = Path(sys.argv[1])
-model = CmdStanModel(stan_file=work / "binormal.stan", stanc_options={"O1": True})
+model = CmdStanModel(stan_file=work / f"{sys.argv[2]}.stan", stanc_options={"O1": True})
 job = json.loads((work / "job.json").read_text())
 fit, seconds = timed(lambda: model.sample(**job, parallel_chains=os.cpu_count(), seed=1, show_progress=False))
-draws = np.column_stack([fit.stan_variable("auc"), fit.stan_variable("prevalence")])
-np.save(work / "draws.npy", draws.reshape(job["chains"], job["iter_sampling"], -1))
+np.savez(work / "draws.npz", **fit.stan_variables())
 print(json.dumps({"seconds": seconds}))

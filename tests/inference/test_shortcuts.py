@@ -1,0 +1,121 @@
+"""Each shortcut of the default models against the plain way to the same numbers."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from cases import quick_fit, study_for
+from scipy.special import ndtr, ndtri
+
+import bayes_annot as ba
+from bayes_annot.models.look_alike import model as look_alike
+from bayes_annot.models.look_alike import sweep
+from bayes_annot.numerics import mixture, threads
+from bayes_annot.numerics.backend import COMPILED, NUMPY
+from bayes_annot.numerics.graded import GradedCurves
+from bayes_annot.numerics.newton import Blocks
+from bayes_annot.results.consensus import probability_draws
+
+
+@pytest.mark.parametrize("compiled", [False, True])
+@pytest.mark.parametrize(("n_slopes", "n_levels"), [(1, 2), (1, 5), (2, 3)])
+def test_the_graded_table_and_its_derivatives_are_those_of_the_formula(compiled, n_slopes, n_levels):
+    rng = np.random.default_rng(0)
+    curves = GradedCurves(rng.normal(size=(n_slopes, 13)), compiled)
+    x = np.c_[rng.normal(0, 0.5, (6, n_slopes)), np.cumsum(rng.uniform(0.3, 1, (6, n_levels - 1)), axis=1) - 1]
+    used = rng.random((6, n_levels)) < 0.6
+    counts = rng.random((6, n_levels, 13)) * used[..., None]
+
+    def table(x):
+        return np.diff(ndtr(x[:, n_slopes:, None] - (x[:, :n_slopes] @ curves.basis)[:, None]), 1, 1, 0, 1)
+
+    def slopes(function, x):
+        return np.array([function(x + step) - function(x - step) for step in 1e-4 * np.eye(x.shape[1])]) / 2e-4
+
+    def gradient(x):
+        return slopes(lambda x: (counts * np.log(table(x))).sum(axis=(1, 2)), x)
+
+    np.testing.assert_allclose(curves.table(*np.hsplit(x, [n_slopes]), used)[used], table(x)[used], atol=1e-11)
+    found = curves.derivatives(*np.hsplit(x, [n_slopes]), counts)
+    np.testing.assert_allclose(found[0], gradient(x), atol=1e-5)
+    np.testing.assert_allclose(found[1], -slopes(gradient, x), atol=1e-3)
+
+
+def test_the_compiled_normal_functions_keep_ten_digits():
+    x = np.linspace(-7.3, 7.3, 1001).reshape(7, 143)
+    np.testing.assert_allclose(COMPILED.normal_cdf(x.T), ndtr(x.T), rtol=1e-10)
+    for p in (ndtr(x), np.array([0, 1e-200, 0.5, 1, np.nan])):
+        np.testing.assert_allclose(COMPILED.normal_quantile(p), ndtri(p), atol=1e-10)
+    np.testing.assert_allclose(COMPILED.normal_intervals(4 * x), NUMPY.normal_intervals(4 * x), rtol=1e-9)
+
+
+@pytest.mark.parametrize("n_annotators", [3, 80])
+def test_a_step_together_with_the_typical_effects_solves_the_whole_system(n_annotators):
+    rng, precision = np.random.default_rng(0), np.array([2.0, 5.0, 9.0])
+    root, gradient = rng.normal(size=(n_annotators, 3, 3)), 1e-9 * rng.normal(size=(n_annotators + 1, 3))
+    whole = np.kron(np.eye(n_annotators + 1), np.diag(precision))
+    for j, own in enumerate(root @ root.mT):
+        whole[3 * j : 3 * j + 3, 3 * j : 3 * j + 3] += own
+    whole[-3:, :-3] = np.tile(-np.diag(precision), n_annotators)
+    whole[:-3, -3:], whole[-3:, -3:] = whole[-3:, :-3].T, np.diag(n_annotators * precision + 1)
+    found = Blocks(root @ root.mT).solve_together(precision, gradient[:-1], gradient[-1], np.ones(3))
+    np.testing.assert_allclose(found.ravel(), np.linalg.solve(whole, gradient.ravel())[:-3], rtol=1e-5, atol=1e-16)
+
+
+@pytest.mark.parametrize("n_gold", [0, 20])
+@pytest.mark.parametrize("model", [ba.LatentTrait(), ba.LatentGrade(), ba.LookAlike()], ids=lambda model: model.name)
+def test_compiled_code_gives_the_fit_and_the_tables_of_numpy(model, n_gold, monkeypatch):
+    data, found = study_for(model, n_items=150, n_gold=n_gold), []
+    for threshold in (np.inf, 0):
+        monkeypatch.setattr(mixture, "GRID_COMPILED_FROM", threshold)
+        monkeypatch.setattr(sweep, "COMPILED_FROM", threshold)
+        fit = quick_fit(data, model)
+        found.append((fit.consensus(), fit.annotators()))
+    for plain, compiled in zip(*found, strict=True):
+        pd.testing.assert_frame_equal(plain, compiled, atol=1e-4)
+
+
+@pytest.mark.parametrize("n_classes", [3, 8, 19])
+def test_the_sweep_over_blends_gives_the_plain_counts(n_classes, monkeypatch):
+    table = ba.LookAlike().simulate(80, 6, n_classes, seed=0).ratings.to_frame()
+    table = pd.concat([table, *[table[:4]] * 9, table[30:33]])  # an item too long to sweep, and some repeats
+    data = ba.read(table, truth="class", duplicates="keep", gold={table["item"].iloc[50]: table["rating"].iloc[50]})
+    model, found = ba.LookAlike(), []
+    parameters = model.prior_draw((design := model.design(data)).layout, np.random.default_rng(0))
+    for threshold in (np.inf, 0):
+        monkeypatch.setattr(sweep, "COMPILED_FROM", threshold)
+        found.append(model.expect(parameters, design))
+    assert found[1].log_likelihood == pytest.approx(found[0].log_likelihood, rel=1e-12)
+    for name, counts in found[0].counts.items():
+        np.testing.assert_allclose(found[1].counts[name], counts, atol=1e-9)
+
+
+@pytest.mark.parametrize("links_at_once", [10**9, 1000])
+def test_the_consensus_of_classes_is_that_of_every_draw_of_the_link(links_at_once, monkeypatch):
+    monkeypatch.setattr(look_alike, "LINKS_AT_ONCE", links_at_once)
+    fit = quick_fit(study_for(ba.LookAlike(), n_gold=10), ba.LookAlike())
+    record = fit._record
+    chances = np.concatenate(list(probability_draws(fit.model, record.draws, record.design)), 1)[:, record.design.row]
+    np.testing.assert_allclose(fit.class_probabilities(), chances.mean(axis=0), atol=1e-9)
+    stated = chances[:, np.arange(chances.shape[1]), chances.mean(axis=0).argmax(axis=1)]
+    np.testing.assert_allclose(fit.consensus()[["low", "high"]].T, np.quantile(stated, [0.025, 0.975], 0), atol=3e-4)
+
+
+@pytest.mark.parametrize("method", ["map", "laplace"])
+@pytest.mark.parametrize("model", [ba.LatentTrait(), ba.LatentGrade(), ba.LookAlike()], ids=lambda model: model.name)
+def test_labels_come_before_the_annotators_are_scored_and_from_the_same_draws(model, method):
+    fit = quick_fit(study_for(model), model, method, **({"draws": 20} if method == "laplace" else {}))
+    fit.consensus()
+    assert "groups" not in vars(fit._record)
+    np.testing.assert_equal(fit._record.draws, replace(fit._record).draws)
+
+
+def test_the_number_of_cores_does_not_change_a_result(monkeypatch):
+    data, found = ba.LatentTrait().simulate(1500, 400, 4, ratings_per_item=4, seed=0).ratings, []
+    for n_cores in (1, 3):
+        monkeypatch.setattr(threads, "n_cores", lambda n=n_cores: n)
+        fit = quick_fit(data, "auto", "laplace", draws=60)
+        found.append((fit.consensus(), fit.annotators()))
+    for alone, shared in zip(*found, strict=True):
+        pd.testing.assert_frame_equal(alone, shared, check_exact=True)
