@@ -73,8 +73,8 @@ def _svg(name: str, draw: Callable[[Axes], object], height: float) -> Markup:
         draw(figure.subplots())
         # `savefig` would draw it all once more, only to lay it out.
         canvas, figure.dpi = FigureCanvasSVG(figure), 72
-        for part in (figure, *figure.axes):
-            part.patch.set(facecolor="none", edgecolor="none")
+        for patch in (figure.patch, *(ax.patch for ax in figure.axes)):
+            patch.set(facecolor="none", edgecolor="none")
         canvas.print_svg(out, metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
     svg = out.getvalue()
     # In a page the prologue and namespaces are not needed, a style sheet would leak, and group ids would repeat.

@@ -81,7 +81,7 @@ def write(fit: Record, path: Path, *, ratings: bool) -> None:
     # HDF5 can bring the process down if the disk fills under it, so it writes to memory and Python writes the file.
     # `to_netcdf` would import Dask, which takes longer than the writing.
     with h5netcdf.File(buffer := io.BytesIO(), "w") as file:
-        for group, dataset in {None: xr.Dataset(attrs=description(fit, ratings=ratings)), **groups}.items():
+        for group, dataset in [(None, xr.Dataset(attrs=description(fit, ratings=ratings))), *groups.items()]:
             encoding = {
                 name: {"fletcher32": True, "zlib": value.dtype.kind != "f"}
                 for name, value in dataset.data_vars.items()

@@ -31,7 +31,7 @@ def annotator_table(
     if items is None and isinstance(scope, str):
         check_prob(prob)
         return fit.cached(("annotators", prob, scope), lambda: _annotator_table(fit, prob, scope, None)).copy()
-    return _annotator_table(fit, prob, scope, list(items) if pd.api.types.is_list_like(items) else items)  # type: ignore[arg-type]
+    return _annotator_table(fit, prob, scope, list(items) if pd.api.types.is_list_like(items) else items)
 
 
 def _annotator_table(fit: Record, prob: float, scope: str, items: Iterable[Any] | None) -> pd.DataFrame:

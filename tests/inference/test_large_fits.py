@@ -30,10 +30,10 @@ def matrix_free_and_dense(model, data, monkeypatch):
     """The covariance of the draws by each path, found exactly: unit vectors stand in for the noise."""
     found, matrix_free = [], laplace._matrix_free
 
-    def both(curvature, whiten, noise, rng, progress):
+    def both(curvature, whiten, noise, *rest):
         units = np.eye(noise.shape[1])
         dense = laplace._factorised(laplace._by_columns(curvature, len(units), False), units)
-        found.extend([matrix_free(curvature, whiten, units, rng, progress), dense])
+        found.extend([matrix_free(curvature, whiten, units, *rest), dense])
         return np.zeros_like(noise)
 
     monkeypatch.setattr(laplace, "MOST_DENSE", 0)

@@ -33,7 +33,7 @@ class LBFGSMemory:
 
     def learn(self, before: Iterate, after: Iterate) -> None:
         move = Iterate(after.x - before.x, before.gradient - after.gradient, before.step - after.step)
-        if (bend := move.x @ move.gradient) > 1e-12 * np.linalg.norm(move.x) * np.linalg.norm(move.gradient):
+        if (bend := float(move.x @ move.gradient)) > 1e-12 * np.linalg.norm(move.x) * np.linalg.norm(move.gradient):
             self.moves.append((move, bend))
 
     def direction(self, here: Iterate) -> FloatArray:

@@ -109,31 +109,23 @@ def _matrix_free(
     def apart(vector: FloatArray) -> FloatArray:
         return vector - (flat @ vector) @ flat
 
-    def among_the_rest(direction: FloatArray) -> FloatArray:
+    def among_the_rest(vector: FloatArray, steps: int) -> tuple[FloatArray, FloatArray]:
         # Along the flat directions this is the identity, so that rounding which strays there does no harm.
-        return direction + apart(whitened(direction) - direction)
+        return _lanczos(lambda direction: direction + apart(whitened(direction) - direction), apart(vector), steps)
 
-    trial = _lanczos(among_the_rest, apart(rng.standard_normal((size,))), min(MOST_STEPS, size - n_flat))[1]
-    steps, offsets = _enough_steps(trial), np.empty_like(noise)
+    steps = _enough_steps(among_the_rest(rng.standard_normal((size,)), min(MOST_STEPS, size - n_flat))[1])
 
     def offset(vector: FloatArray) -> FloatArray:
-        steep = _by_polynomial(among_the_rest, apart(vector), trial[:steps, :steps])
+        basis, projected = among_the_rest(vector, steps)
+        steep = np.linalg.norm(apart(vector)) * _inverse_root(projected, FLATTEST)[0] @ basis
         return whiten(steep + (flat @ vector / np.sqrt(values)) @ flat)
 
+    offsets = np.empty_like(noise)
     with progress_bar("Laplace draws", 2 * len(noise), show=progress) as advance:
         for k, found in enumerate(each(offset, list(noise))):
             offsets[k] = found
             advance(2 * k + 2)
     return offsets
-
-
-def _by_polynomial(product: Product, vector: FloatArray, projected: FloatArray) -> FloatArray:
-    """H^(−½) vector, by the polynomial that served the trial run. All noise meets about the same spectrum, and this
-    takes one product fewer than a Lanczos run of its own."""
-    basis = [vector]
-    for k in range(len(projected) - 1):
-        basis.append((product(basis[k]) - projected[k, : k + 1] @ basis) / projected[k, k + 1])
-    return _inverse_root(projected, FLATTEST)[0] @ basis
 
 
 def _enough_steps(projected: FloatArray) -> int:

@@ -134,8 +134,8 @@ class MeanSteps(NamedTuple):
         swap, slip = np.ascontiguousarray(np.moveaxis(steps.swap, 0, -1)), steps.slip.swapaxes(0, 1)
         swapped = (swap.swapaxes(1, 2) @ slip).swapaxes(1, 2) / size
         by_excess = np.moveaxis(swapped + (1 - swap) @ slip / size, 2, 0).reshape(n, -1, n)
-        laid = (np.ascontiguousarray(part.T) for part in (both, steps.slip))
-        return cls(both.mean(axis=0), by_excess, *laid, swap.reshape(-1, size))
+        settled, slips = (np.ascontiguousarray(part.T) for part in (both, steps.slip))
+        return cls(both.mean(axis=0), by_excess, settled, slips, swap.reshape(-1, size))
 
 
 def posterior(

@@ -21,7 +21,7 @@ _SPLIT: WeakKeyDictionary[Design, tuple[Any, ...]] = WeakKeyDictionary()
 
 def is_worth_sweeping(design: Design) -> bool:
     is_plain = design.position is None and not (design.layout.has_probabilities or design.is_new)
-    return is_plain and design.layout.usage.sum() * design.layout.n_levels >= COMPILED_FROM
+    return is_plain and float(design.layout.usage.sum()) * design.layout.n_levels >= COMPILED_FROM
 
 
 def swept(

@@ -34,10 +34,8 @@ LEAST_TAIL = 1e-13
 _distance = Chebyshev.interpolate(
     lambda r: -ndtri_exp(-(r**-4) / 2) * r**2, 17, (-2 * np.log([LEAST_TAIL, 0.5])) ** -0.25
 )
-DISTANCE, (ROOT_SHIFT, ROOT_SCALE) = (
-    np.polynomial.chebyshev.cheb2poly(_distance.coef)[::-1].copy(),
-    _distance.mapparms(),
-)
+DISTANCE = np.array(np.polynomial.chebyshev.cheb2poly(_distance.coef)[::-1], dtype=float)
+ROOT_SHIFT, ROOT_SCALE = _distance.mapparms()
 
 
 @compiled
