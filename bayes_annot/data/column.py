@@ -8,9 +8,6 @@ import numpy as np
 import pandas as pd
 
 from bayes_annot.arrays import BoolArray, IntArray
-from bayes_annot.data.blocks import in_blocks
-from bayes_annot.data.numbered import encode_integers, encode_numbered
-from bayes_annot.data.packed import encode_packed
 from bayes_annot.data.scale import Label
 
 EMPTY = -1
@@ -41,17 +38,13 @@ class Column:
     values: pd.Index
     ordered: bool = False
     """Whether the source itself put `values` in order, as an ordered categorical does."""
-    tidy: bool = False
-    """Whether `values` are known to be all in use, in natural order, and free of spaces and accents."""
 
     def counts(self) -> IntArray:
         """How many rows have each value."""
-        size = len(self.values) + 1
-        blocks = in_blocks(self.codes) if size < 1000 else [self.codes]
-        return sum((np.bincount(block + 1, minlength=size) for block in blocks), np.zeros(size, dtype=np.intp))[1:]
+        return np.bincount(self.codes + 1, minlength=len(self.values) + 1)[1:]
 
     def take(self, rows: IntArray | BoolArray) -> Self:
-        return replace(self, codes=self.codes[rows], tidy=False)
+        return replace(self, codes=self.codes[rows])
 
     def renamed(self, values: pd.Index) -> "Column":
         """The same rows under new values. Equal ones merge, and null ones become empty."""
@@ -63,13 +56,6 @@ def encode(cells: pd.Series | pd.Index | np.ndarray) -> Column:
     if isinstance(cells.dtype, pd.CategoricalDtype):
         categorical = pd.Categorical(cells)
         return Column(categorical.codes.astype(np.int32), categorical.categories, bool(categorical.ordered))
-    if isinstance(cells.dtype, np.dtype) and cells.dtype.kind == "i" and len(cells):
-        codes, numbers = encode_integers(in_blocks(np.asarray(cells)))
-        return Column(codes, pd.Index(numbers), tidy=True)
-    if is_text(cells) and (numbered := encode_numbered(cells)):
-        return Column(*numbered, tidy=True)
-    if is_text(cells) and (packed := encode_packed(cells)):
-        return Column(packed[0], packed[1], tidy=packed[2])
     if cells.dtype == np.float16:  # pandas has no index of this type
         cells = cells.astype(np.float32)
     try:

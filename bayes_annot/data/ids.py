@@ -9,12 +9,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bayes_annot.arrays import IntArray
-from bayes_annot.data.blocks import letters_of
 from bayes_annot.data.column import EMPTY, Column, encode, is_text, objects, recode
-from bayes_annot.data.packed import HASH_LENGTH, byte_order
 from bayes_annot.data.scale import Label
 
 SPACES = " \t\r\n\v\f\xa0\u2007\u2009\u202f\u3000\u200b\ufeff"
+HASH_LENGTH = 8
+"""From this length, ids that are all equally long are ordered by their letters, with no regard to numbers."""
 
 
 def match_ids(known: pd.Index, wanted: Iterable[Label]) -> IntArray:
@@ -56,7 +56,7 @@ def encode_ids(cells: pd.Series | pd.Index, from_file: bool) -> tuple[Column, in
     """The ids in some cells, and how many spellings were merged into another."""
     column = encode(cells)
     values = column.values
-    if column.tidy or values.dtype.kind in "iu" or (values.dtype.kind in "fbMm" and not from_file):
+    if values.dtype.kind in "iu" or (values.dtype.kind in "fbMm" and not from_file):
         return column, 0
     texts = _trimmed(as_text(values)) if from_file else as_text(values)
     blank = np.asarray(texts == "")
@@ -82,8 +82,6 @@ def joined(parts: Sequence[Column]) -> Column:
 
 def in_order(column: Column) -> tuple[Column, pd.Index]:
     """The column with only the ids that it uses, in natural order; and the ids that it does not use."""
-    if column.tidy:
-        return column, column.values[:0]
     used = np.zeros(len(column.values), dtype=bool)
     used[column.codes] = True
     kept = np.flatnonzero(used)
@@ -99,12 +97,15 @@ def natural_order(ids: pd.Index) -> IntArray:
         return ids.argsort()
     texts = _arrow(as_text(ids))
     shortest, longest = pc.min_max(pc.binary_length(texts)).as_py().values()
-    return byte_order(texts if shortest == longest >= HASH_LENGTH else _sort_keys(texts))
+    return (
+        pc.sort_indices(texts if shortest == longest >= HASH_LENGTH else _sort_keys(texts)).to_numpy().astype(np.intp)
+    )
 
 
 def _sort_keys(texts: pa.Array) -> pa.Array:
     """Each text with a byte before every run of digits that gives its length, so that longer numbers sort later."""
-    letters, offsets = letters_of(texts)
+    offsets = np.r_[0, pc.binary_length(texts).to_numpy().cumsum()]
+    letters = np.frombuffer("".join(texts.to_pylist()).encode(), np.uint8)
     digit = (letters >= ord("0")) & (letters <= ord("9"))
     continues = np.zeros(len(letters) + 1, dtype=bool)
     continues[1:-1] = digit[1:] & digit[:-1]

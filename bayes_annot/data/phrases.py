@@ -12,8 +12,17 @@ def shown(value: Label) -> str:
     """A value as a message quotes it: short, on one line, and with nothing that a terminal would act on."""
     text = str(value)
     text = text if len(text) <= 60 else text[:57] + "..."
-    text = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
-    return f'"{text}"' if isinstance(value, str) else text
+    return f'"{inert(text)}"' if isinstance(value, str) else inert(text)
+
+
+def bare(value: Label) -> str:
+    """The same without quotation marks, for a table."""
+    return shown(str(value))[1:-1]
+
+
+def inert(text: str) -> str:
+    """With each character that a terminal would act on, or not show, written as its escape."""
+    return text if text.isprintable() else "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
 def listed(values: Collection[Label], most: int = 12) -> str:

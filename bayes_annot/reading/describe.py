@@ -7,7 +7,7 @@ from scipy.sparse.csgraph import connected_components
 from bayes_annot.arrays import IntArray
 from bayes_annot.data.links import annotator_links
 from bayes_annot.data.own_scales import OwnScales
-from bayes_annot.data.phrases import counted, listed, shown
+from bayes_annot.data.phrases import bare, counted, inert, listed
 from bayes_annot.data.ratings import Ratings
 
 _MOST_ROWS = 20
@@ -28,8 +28,8 @@ def describe(data: Ratings) -> str:
         "Overlap": _overlap(data),
         "Warnings": list(data.warnings),
     }
-    blocks = ["\n  ".join([title, *lines]) for title, lines in sections.items() if lines]
-    return "\n\n".join([f"{data.source}: {data.size_text}", *blocks])
+    blocks = ["\n  ".join([title, *map(inert, lines)]) for title, lines in sections.items() if lines]
+    return "\n\n".join([f"{inert(data.source)}: {data.size_text}", *blocks])
 
 
 def _spread(counts: IntArray) -> str:
@@ -41,7 +41,7 @@ def _level_table(data: Ratings) -> list[str]:
     if scale.own:
         return _own_scales(data, scale.own)
     counts = np.bincount(scale.responses(data), minlength=scale.n_bins)
-    labels = [shown(label).strip('"') for label in scale.bin_labels[:_MOST_ROWS]]
+    labels = [bare(label) for label in scale.bin_labels[:_MOST_ROWS]]
     width = max(map(len, labels))
     rows = [f"{label:<{width}}  {n:>11,}  {n / len(data):6.1%}" for label, n in zip(labels, counts, strict=False)]
     return rows + ([f"and {scale.n_bins - _MOST_ROWS:,} more"] if scale.n_bins > _MOST_ROWS else [])

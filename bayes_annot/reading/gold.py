@@ -244,6 +244,13 @@ def _by_position(values: Any, data: Ratings) -> pd.Series:
             f"gold has {counted(len(values), 'value')} and no ids, so it must have one for each row of an array of "
             "ratings. Otherwise pass a Series or mapping by item."
         )
+    is_long = "annotator" in data.options and "format" not in data.options
+    by_row = len(values) > data.items.max() + 1 or (np.diff(data.item_codes) < 0).any()
+    if is_long and len(values) >= len(data) and by_row:
+        raise DataError(
+            f"gold has {counted(len(values), 'value')}, as if one for each rating, and there are {len(data.items):,} "
+            "items. Make it a column of the ratings' table and pass its name, or pass a Series or mapping by item."
+        )
     return pd.Series(objects(values))
 
 

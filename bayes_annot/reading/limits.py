@@ -17,14 +17,18 @@ MAX_UNPACKED = 4 * 2**30
 """Bytes after decompression."""
 MAX_RATIO = 500
 """Growth on decompression, once past `RATIO_FROM` bytes. Tables of ratings shrink about tenfold."""
-RATIO_FROM = 2**27
+RATIO_FROM = 2**24
+ANY_RECTANGLE = 2_000_000
+"""Cells that a sheet may span however few are filled. Its reader holds about 50 bytes for each."""
+MAX_EMPTY = 1000
+"""Past that, the cells that it may span for each filled one."""
 
 
 def check_cells(n_rows: int, n_columns: int, source: str, most: int = MAX_CELLS) -> None:
     if n_rows * n_columns > most:
         raise DataError(
             f"{source}: {n_rows:,} rows by {n_columns:,} columns is past the limit of {most:,} cells. "
-            "Remove any stray cells, or save the ratings as CSV with one row a rating."
+            "Remove any stray cells in the last row or column, or save the ratings as CSV with one row a rating."
         )
 
 

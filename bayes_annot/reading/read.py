@@ -16,11 +16,13 @@ from bayes_annot.data.ratings import Ratings, warn_all
 from bayes_annot.data.scale import Label, Scale
 from bayes_annot.data.values import as_list, key, parsed
 from bayes_annot.errors import DataError
+from bayes_annot.reading.advice import Undecided
 from bayes_annot.reading.assemble import assemble
 from bayes_annot.reading.entries import Entries
 from bayes_annot.reading.facts import FACT_OPTIONS, fact_columns, with_columns, with_facts
 from bayes_annot.reading.features import with_features
 from bayes_annot.reading.formats import arrays, format_name, open_ratings
+from bayes_annot.reading.formats.encoding import decoding
 from bayes_annot.reading.gold import add_gold, carried_over, oriented
 from bayes_annot.reading.layouts.choice import applicable, table_entries
 from bayes_annot.reading.probabilities import as_frame, open_probabilities, with_probabilities
@@ -28,13 +30,16 @@ from bayes_annot.reading.repeats import POLICIES
 from bayes_annot.reading.scales.bins import Bins, kept_bins, with_bins
 from bayes_annot.reading.scales.levels import apply_scale, categorical_levels, infer_scale
 from bayes_annot.reading.scales.use import level_use
+from bayes_annot.reading.soundness import is_sound
 from bayes_annot.reading.table import Table
 from bayes_annot.reading.truth import CUT_OPTIONS, asked_truth, gold_values, with_truth
+from bayes_annot.signatures import explained
 
 _COLUMN_OPTIONS = ("item", "annotator", "rating", "count", "format")
 _EXTRAS = ("gold", "positive", "features", "probabilities")
 
 
+@explained
 def read(
     source: Any,
     *,
@@ -58,6 +63,7 @@ def read(
     item_data: Any = None,
     annotator_data: Any = None,
     reference: Sequence[Label] | None = None,
+    encoding: str | None = None,
 ) -> Ratings:
     """Read ratings from a file, a DataFrame, or a 2-D array or DataArray of items by annotators.
 
@@ -104,6 +110,8 @@ def read(
         Facts for formulas and leaderboards: a DataFrame indexed by id, a path, or columns of the ratings' table.
     reference
         The annotators whose common judgement is the truth. The others cannot outvote them.
+    encoding
+        That of the text files in this call, such as "cp1252". Left out, each file's is detected.
 
     Raises
     ------
@@ -113,26 +121,36 @@ def read(
     truth = asked_truth(truth, deciding_level, positive, bins)
     options = {"item": item, "annotator": annotator, "rating": rating, "count": count, "format": format}
     facts = dict(zip(FACT_OPTIONS, (condition, cluster, item_data, annotator_data, reference), strict=True))
-    entries, gold, facts = _entries(source, options, gold, facts, duplicates, levels)
-    is_again = isinstance(source, Ratings)
-    if is_again:
-        missing = [*source.scale.missing, *as_list(missing)]
-    stated = categorical_levels(entries.rating.values, missing) if levels is None and entries.rating.ordered else levels
-    lists_levels = is_again or entries.options.get("format") == "counts"
-    data = assemble(entries, partial(infer_scale, levels=stated, missing=missing, keep_unused=lists_levels), duplicates)
-    one_scale = stated is not None
-    if is_again and levels is None:
-        one_scale &= source.scale.own is None
-        bins = kept_bins(source) if isinstance(bins, str) and bins == "auto" else bins
-    data = with_bins(data, bins, partial(level_use, data), one_scale=one_scale)
-    if positive is not None and levels is not None and len(data.levels) == 2 and gold is None and entries.gold is None:
-        _check_agreement(data, positive)
-    extras = {"gold": gold, "positive": positive, "features": features, "probabilities": probabilities}
-    is_open = levels is None and (is_again or stated is None)
-    data = _with_extras(data, source, entries.gold, extras, truth, deciding_level, may_add_levels=is_open)
-    data = with_facts(data, entries, facts)
-    warn_all(data.warnings)
-    return data
+    with decoding(encoding) as doubts:
+        entries, gold, facts = _entries(source, options, gold, facts, duplicates, levels, missing)
+        is_again = isinstance(source, Ratings)
+        if is_again:
+            missing = [*source.scale.missing, *as_list(missing)]
+        stated = (
+            categorical_levels(entries.rating.values, missing) if levels is None and entries.rating.ordered else levels
+        )
+        lists_levels = is_again or entries.options.get("format") == "counts"
+        data = assemble(
+            entries, partial(infer_scale, levels=stated, missing=missing, keep_unused=lists_levels), duplicates
+        )
+        one_scale = stated is not None
+        if is_again and levels is None:
+            one_scale &= source.scale.own is None
+            bins = kept_bins(source) if isinstance(bins, str) and bins == "auto" else bins
+        data = with_bins(data, bins, partial(level_use, data), one_scale=one_scale)
+        if (
+            positive is not None
+            and levels is not None
+            and len(data.levels) == 2
+            and gold is None
+            and entries.gold is None
+        ):
+            _check_agreement(data, positive)
+        extras = {"gold": gold, "positive": positive, "features": features, "probabilities": probabilities}
+        is_open = levels is None and (is_again or stated is None)
+        data = _with_extras(data, source, entries.gold, extras, truth, deciding_level, may_add_levels=is_open)
+        data = with_facts(data, entries, facts)
+    return _warned(data, doubts)
 
 
 def as_ratings(source: Any, options: Mapping[str, Any]) -> Ratings:
@@ -148,21 +166,36 @@ def as_ratings(source: Any, options: Mapping[str, Any]) -> Ratings:
 def read_like(source: Any, scale: Scale, options: Mapping[str, Any], **read_options: Any) -> Ratings:
     """Read new ratings on an earlier reading's scale, and with its `options` where the source has those columns."""
     given = {name: value for name, value in read_options.items() if value is not None}
-    if unknown := given.keys() - {*_COLUMN_OPTIONS, *_EXTRAS, *FACT_OPTIONS, "missing", "duplicates"}:
+    if unknown := given.keys() - {*_COLUMN_OPTIONS, *_EXTRAS, *FACT_OPTIONS, "missing", "duplicates", "encoding"}:
         raise DataError(f"{listed(sorted(unknown))} cannot be set for new data, which takes the scale of the fit.")
     duplicates = given.get("duplicates", options.get("duplicates", "keep"))
     columns = {name: given[name] for name in _COLUMN_OPTIONS if name in given}
     facts = {name: given.get(name) for name in FACT_OPTIONS}
-    entries, gold, facts = _entries(source, columns, given.get("gold"), facts, duplicates, scale.levels, options)
-    scale = replace(scale, missing=(*scale.missing, *map(parsed, as_list(given.get("missing")))))
-    data = assemble(entries, partial(apply_scale, scale=scale), duplicates)
-    of_truth = ("truth", *CUT_OPTIONS)
-    kept = {name: value for name, value in data.options.items() if name not in of_truth}
-    data = replace(data, options=kept | {name: options[name] for name in of_truth if name in options})
-    data = _with_extras(data, source, entries.gold, {name: given.get(name) for name in _EXTRAS} | {"gold": gold})
-    if len(scale.levels) == 2 and data.scale.levels[0] != scale.levels[0]:
-        raise DataError(f"{option('positive')} cannot turn over the scale of the fit, {listed(scale.levels)}.")
-    data = with_facts(data, entries, facts)
+    with decoding(given.get("encoding")) as doubts:
+        entries, gold, facts = _entries(
+            source,
+            columns,
+            given.get("gold"),
+            facts,
+            duplicates,
+            scale.levels,
+            [*scale.missing, *as_list(given.get("missing"))],
+            options,
+        )
+        scale = replace(scale, missing=(*scale.missing, *map(parsed, as_list(given.get("missing")))))
+        data = assemble(entries, partial(apply_scale, scale=scale), duplicates)
+        of_truth = ("truth", *CUT_OPTIONS)
+        kept = {name: value for name, value in data.options.items() if name not in of_truth}
+        data = replace(data, options=kept | {name: options[name] for name in of_truth if name in options})
+        data = _with_extras(data, source, entries.gold, {name: given.get(name) for name in _EXTRAS} | {"gold": gold})
+        if len(scale.levels) == 2 and data.scale.levels[0] != scale.levels[0]:
+            raise DataError(f"{option('positive')} cannot turn over the scale of the fit, {listed(scale.levels)}.")
+        data = with_facts(data, entries, facts)
+    return _warned(data, doubts)
+
+
+def _warned(data: Ratings, doubts: list[str]) -> Ratings:
+    data = replace(data, warnings=(*doubts, *data.warnings)) if doubts else data
     warn_all(data.warnings)
     return data
 
@@ -174,6 +207,7 @@ def _entries(
     facts: dict[str, Any],
     duplicates: str,
     levels: Sequence[Label] | None,
+    missing: Any,
     earlier: Mapping[str, Any] | None = None,
 ) -> tuple[Entries, Any, dict[str, Any]]:
     """The source's entries, and the gold and the facts unless they were among the source's columns."""
@@ -196,9 +230,23 @@ def _entries(
     given = {name: value for name, value in facts.items() if value is not None}
     before = {name: value for name, value in (earlier or {}).items() if name in FACT_OPTIONS}
     before = {name: value for name, value in before.items() if None not in map(table.lookup, as_list(value))}
-    if not (columns := fact_columns(table, options | before | given)):
-        return table_entries(table, options), gold, facts
-    entries = with_columns(_without_facts(table, options, columns), table, columns)
+    columns = fact_columns(table, options | before | given)
+
+    def entries_by(more: Mapping[str, Any]) -> Entries:
+        return (
+            _without_facts(table, {**options, **more}, columns)
+            if columns
+            else table_entries(table, {**options, **more})
+        )
+
+    def tried(more: Mapping[str, Any]) -> bool:
+        coder = partial(infer_scale, levels=levels, missing=missing)
+        return is_sound(entries := entries_by(more), assemble(entries, coder, "keep"))
+
+    try:
+        entries = with_columns(entries_by({}), table, columns) if columns else entries_by({})
+    except Undecided as error:
+        raise error.advised(tried) from None
     return entries, gold, {name: value for name, value in facts.items() if name not in columns}
 
 

@@ -8,6 +8,7 @@ import pandas as pd
 from bayes_annot.arrays import IntArray
 from bayes_annot.data.column import encode
 from bayes_annot.data.phrases import counted, option, shown
+from bayes_annot.data.scale import Label
 from bayes_annot.data.values import as_list
 from bayes_annot.reading import roles
 from bayes_annot.reading.entries import Entries
@@ -56,21 +57,26 @@ def _pairs(entries: Entries) -> IntArray:
     return np.add(pairs, entries.annotator.codes, out=pairs, dtype=pairs.dtype, casting="unsafe")
 
 
-def _conditions(entries: Entries) -> list[str]:
-    """A warning if an unused column tells the repeats apart: they may be two modalities, or two questions."""
+def telling_repeats_apart(entries: Entries) -> list[tuple[Label, bool]]:
+    """The unused columns that do, and whether each has few enough values to be a condition."""
     if entries.spare is None or entries.spare.empty or not entries.spare.index.is_unique:
         return []
     pairs = _pairs(entries)
     repeated = pd.Index(pairs).duplicated(keep=False)
-    for name, cells in entries.spare.loc[entries.rows[repeated]].items():
-        column = encode(cells)
-        if len(column.values) > _MOST_CONDITIONS or roles.has_role(name, "remark"):
-            continue
-        if pd.MultiIndex.from_arrays([pairs[repeated], column.codes]).is_unique:
-            both = [*as_list(entries.options.get("annotator")), name]
-            return [
-                f"Ratings of an item by the same annotator differ in the column {shown(name)}, and are taken as "
-                f"repeat readings. If it is a modality or prompt, pass {option('condition', name)}. Otherwise pass "
-                f"{option('annotator', both)}, or add it to {option('item')}."
-            ]
-    return []
+    columns = ((name, encode(cells)) for name, cells in entries.spare.loc[entries.rows[repeated]].items())
+    return [
+        (name, len(column.values) <= _MOST_CONDITIONS)
+        for name, column in columns
+        if not roles.has_role(name, "remark") and pd.MultiIndex.from_arrays([pairs[repeated], column.codes]).is_unique
+    ]
+
+
+def _conditions(entries: Entries) -> list[str]:
+    """A warning that the repeats may be two modalities, or two questions."""
+    return [
+        f"Ratings of an item by the same annotator differ in the column {shown(name)}, and are taken as "
+        f"repeat readings. If it is a modality or prompt, pass {option('condition', name)}. Otherwise pass "
+        f"{option('annotator', [*as_list(entries.options.get('annotator')), name])}, or add it to {option('item')}."
+        for name, has_few in telling_repeats_apart(entries)
+        if has_few
+    ][:1]

@@ -15,6 +15,7 @@ from bayes_annot.data.scale import Label
 from bayes_annot.data.values import key
 from bayes_annot.errors import DataError
 from bayes_annot.reading import roles
+from bayes_annot.reading.advice import Advice, Undecided
 
 _BESIDE_A_SUMMARY = ("min", "max", "minimum", "maximum", "mode", "range", "count", "n")
 """Alone, these may be items."""
@@ -31,7 +32,10 @@ class Table:
     keys: tuple[Label, ...] = ()
     """The columns that were a frame's index."""
     defaults: Mapping[str, list[Label]] = field(default_factory=dict)
-    """A known export's columns for item, annotator and gold, and its candidates for the rating."""
+    """A known export's columns for item, annotator and gold, and its candidates for the rating.
+
+    Under "reject" is a column in which that word throws a row out, unless the column is the rating.
+    """
 
     @property
     def names(self) -> list[Label]:
@@ -110,6 +114,10 @@ class Table:
 
     def noting(self, *notes: str) -> Self:
         return replace(self, notes=(*self.notes, *notes))
+
+    def undecided(self, problem: str, *advice: Advice, position: int | None = None) -> Undecided:
+        """An error that options may settle. `read` tries them before it suggests any."""
+        return Undecided(str(self.error(problem, position)), self.names, advice)
 
     def error(self, message: str, position: int | None = None) -> DataError:
         """An error about the table, or about the row at this position."""

@@ -116,6 +116,31 @@ def test_laplace_draws_on_a_cluster_are_those_of_one_process(client):
     pd.testing.assert_frame_equal(spread.annotators(), alone.annotators(), atol=1e-6)
 
 
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        (lambda part: part.astype({"item": str}), "another type"),
+        (lambda part: part.drop(columns="rating"), "lacks the column"),
+        (None, "cut short"),
+    ],
+)
+def test_a_part_that_does_not_fit_the_others_is_named(client, tmp_path, change, words):
+    table = ba.Binormal().simulate(40, 3, seed=0).ratings.to_frame()
+    table[:60].to_parquet(tmp_path / "a.parquet", index=False)
+    content = (change or pd.DataFrame.copy)(table[60:]).to_parquet(index=False)
+    (tmp_path / "b.parquet").write_bytes(content if change else content[:-40])
+    with pytest.raises(ba.DataError, match=rf"b\.parquet: .*{words}"):
+        quick_fit(tmp_path, "binormal", scheduler=client)
+
+
+def test_parts_may_hold_narrower_and_wider_numbers(client, tmp_path):
+    table = ba.Binormal().simulate(200, 3, seed=0).ratings.to_frame()
+    table[:60].astype("int8").to_parquet(tmp_path / "a.parquet", index=False)
+    table[60:].astype({"rating": float}).to_parquet(tmp_path / "b.parquet", index=False)
+    spread, alone = quick_fit(tmp_path, "binormal", scheduler=client), quick_fit(table, "binormal")
+    np.testing.assert_allclose(spread.annotators()["auc"], alone.annotators()["auc"], atol=1e-6)
+
+
 def test_what_a_cluster_cannot_do_is_refused_with_a_remedy(client, tmp_path):
     table = table_for(ba.Binormal())[0]
     folder = scattered(table, tmp_path / "ratings")

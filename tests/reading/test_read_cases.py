@@ -13,16 +13,18 @@ def rows(data):
     return sorted(data.to_frame().to_numpy().tolist())
 
 
-def test_each_sample_file_gives_its_rows_or_its_error(shared):
-    cases = json.loads((shared / "inputs/cases.json").read_text(encoding="utf-8"))
-    for case in cases:
-        path = shared / "inputs" / case["file"]
+@pytest.mark.parametrize("folder", ["inputs", "inputs/second"])
+def test_each_sample_file_gives_its_rows_or_its_error(shared, folder):
+    for case in json.loads((shared / folder / "cases.json").read_text(encoding="utf-8")):
+        try:
+            data, refusal = read(shared / folder / case["file"], **case["options"]), None
+        except DataError as error:
+            refusal = str(error)
         if "error" in case:
-            with pytest.raises(DataError) as refusal:
-                read(path, **case["options"])
-            assert all(word in str(refusal.value) for word in case["error"]), case["why"]
-        else:
-            data = read(path, **case["options"])
+            assert refusal, case["why"]
+            assert all(word in refusal for word in case["error"]), case["why"]
+        elif not (refusal and case.get("may_refuse")):
+            assert not refusal, case["why"]
             ranked = [[item, who, data.levels.index(value) + 1] for item, who, value in rows(data)]
             assert sorted(ranked) == sorted(case["rows"]), case["why"]
 

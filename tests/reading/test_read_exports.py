@@ -132,9 +132,9 @@ def test_toloka_work_that_is_marked_for_rejection_is_left_out():
     assert rows(read(as_csv(pool, sep="\t"))) == ROWS
 
 
-def test_label_studio_with_no_disagreement_suggests_the_answer_before_the_text():
+def test_label_studio_with_no_disagreement_lists_the_columns_and_suggests_none():
     flat = [{"id": 1, "annotator": j, "annotation_id": j, "text": "hm", "tone": "calm"} for j in (1, 2)]
-    with pytest.raises(DataError, match="--rating=tone"):
+    with pytest.raises(DataError, match=r'"text", "tone".*rating= '):
         read(as_csv(flat))
 
 

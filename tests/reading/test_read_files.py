@@ -5,6 +5,7 @@ import gzip
 import io
 import json
 import lzma
+import re
 import zipfile
 from pathlib import Path
 
@@ -14,8 +15,8 @@ import pyarrow as pa
 import pytest
 
 from bayes_annot.errors import DataError
-from bayes_annot.reading import formats, limits
-from bayes_annot.reading.formats import delimited
+from bayes_annot.reading import limits
+from bayes_annot.reading.formats import grid
 from bayes_annot.reading.read import read
 
 HEADER = ["item", "annotator", "rating"]
@@ -39,12 +40,10 @@ def save(tmp_path):
     return saved
 
 
-@pytest.fixture(params=["python", "arrow", "arrow, uncopied"])
-def either_parser(request, monkeypatch):
-    if request.param != "python":
-        monkeypatch.setattr(delimited, "LARGE", 0)
-    if request.param == "arrow, uncopied":
-        monkeypatch.setattr(formats, "HUGE", 0)
+@pytest.fixture(params=["at once", "in batches"])
+def any_size(request, monkeypatch):
+    if request.param == "in batches":
+        monkeypatch.setattr(grid, "CELLS_AT_ONCE", 1)
 
 
 def workbook(**sheets):
@@ -75,7 +74,6 @@ DISGUISES = {
     "byte-order mark": lambda text: text.encode("utf-8-sig"),
     "UTF-16": lambda text: text.encode("utf-16"),
     "UTF-16 with no mark": lambda text: text.encode("utf-16-be"),
-    "two encodings": lambda text: text.encode().replace("ë".encode(), b"\xeb", 1),
     "separate accent": lambda text: text.replace("ë", "e\u0308", 1),
     "titles": lambda text: "Study 12, wave 2, final\nExported by:,Jo,\n,,\n" + text,
     "empty rows": lambda text: text.replace("\n", "\n\n,,\n"),
@@ -91,20 +89,20 @@ DISGUISES = {
 }
 
 
-@pytest.mark.usefixtures("either_parser")
+@pytest.mark.usefixtures("any_size")
 @pytest.mark.parametrize("text", [CSV, WIDE], ids=["long", "wide"])
 @pytest.mark.parametrize("disguise", DISGUISES)
 def test_ordinary_variants_read_as_the_clean_file(save, disguise, text):
     assert rows(read(save(DISGUISES[disguise](text)))) == ROWS
 
 
-@pytest.mark.usefixtures("either_parser")
+@pytest.mark.usefixtures("any_size")
 def test_errors_give_the_row_that_a_spreadsheet_shows(save):
     with pytest.raises(DataError, match=r'ratings.csv, row 10: the rating "-1" .* 1, 2, 3 \(1 time\).*--missing=-1'):
         read(save("A title,,\n\n" + CSV + "\nb,NA,-1\n"), levels=[1, 2, 3])
 
 
-@pytest.mark.usefixtures("either_parser")
+@pytest.mark.usefixtures("any_size")
 @pytest.mark.parametrize(
     ("text", "message"),
     [
@@ -144,9 +142,26 @@ def test_r_row_names_have_no_heading(save):
         ("shift_jis", ["さとう たろう", "すずき はなこ"]),
     ],
 )
-def test_other_alphabets_are_decoded(save, encoding, names):
+def test_another_encoding_is_named_in_a_warning_and_can_be_stated(save, encoding, names):
     lines = [f"{item},{name},1" for item in range(20) for name in names]
-    assert list(read(save("\n".join(["item,annotator,rating", *lines]).encode(encoding))).annotators) == names
+    path = save("\n".join(["item,annotator,rating", *lines]).encode(encoding))
+    assert re.search(r"was read as \w+.*encoding=", read(path).warnings[0])
+    stated = read(path, encoding=encoding)
+    assert (list(stated.annotators), stated.warnings) == (names, ())
+    assert encoding in repr(stated) or encoding in " ".join(stated.notes)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_an_accent_far_into_a_file_is_decoded(save, encoding):
+    text = "item,annotator,rating\n" + "".join(f"{item},Ann,1\n" for item in range(30_000)) + "1,José,2\n"
+    data = read(save(text.encode(encoding)))
+    assert (list(data.annotators), bool(data.warnings)) == (["Ann", "José"], encoding != "utf-8")
+
+
+@pytest.mark.parametrize("encoding", ["nonsense", "base64", 5, "ascii"])
+def test_an_encoding_that_cannot_be_right_is_refused(save, encoding):
+    with pytest.raises(DataError, match="encoding="):
+        read(save("item,annotator,rating\n1,Zoë,2\n"), encoding=encoding)
 
 
 def test_an_open_file_is_read():

@@ -12,10 +12,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bayes_annot.data import numbered
 from bayes_annot.errors import DataError
 from bayes_annot.reading.describe import describe
-from bayes_annot.reading.formats import delimited
+from bayes_annot.reading.formats import grid
 from bayes_annot.reading.read import read
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayes_annot.errors.AnnotationWarning")
@@ -60,7 +59,7 @@ def test_any_table_reads_back_the_same(form, table, large):
     expected = sorted([item, who, value] for (item, who), value in table.items())
     long = pd.DataFrame(expected, columns=["item", "annotator", "rating"])
     wide = long.pivot(index="item", columns="annotator", values="rating").reset_index()
-    with patch.object(delimited, "LARGE", 0 if large else delimited.LARGE):
+    with patch.object(grid, "CELLS_AT_ONCE", 1 if large else grid.CELLS_AT_ONCE):
         assert rows(read(io.BytesIO(WRITERS[form](long)))) == expected
         assert rows(read(io.BytesIO(WRITERS[form](wide)), format="wide")) == expected
         with contextlib.suppress(DataError):
@@ -88,21 +87,6 @@ def test_ids_come_in_natural_order(names):
     assert list(read(pd.DataFrame({"item": list(names), "rater": "x", "rating": 1})).items) == sorted(
         names, key=natural
     )
-
-
-@many
-@given(
-    numbers=st.lists(st.integers(0, 30) | st.integers(0, 10**11), min_size=1, max_size=8),
-    pattern=st.sampled_from(["{}", "{:03}", "i{}", "s2_{:02}.png", "-{}"]),
-    strays=st.lists(st.sampled_from(["0x1F", "07", "0007", "+7", "-0", "i", "i07", "i7x", "s2_.png", "٣"]), max_size=1),
-)
-def test_the_short_cut_for_numbered_ids_changes_nothing(numbers, pattern, strays):
-    names = [pattern.format(number) for number in numbers] * 100
-    frame = pd.DataFrame({"item": [names[0], *strays, *names], "annotator": "x", "rating": 1})
-    general = read(frame)
-    with patch.object(numbered, "LONG", 1):
-        short = read(frame)
-    assert (list(short.items), short.item_codes.tolist()) == (list(general.items), general.item_codes.tolist())
 
 
 def reads_or_refuses(content):
@@ -161,7 +145,7 @@ records = st.sampled_from(HEADERS).flatmap(
 @many
 @given(st.binary(max_size=80) | texts.map(str.encode), st.booleans())
 def test_any_bytes_give_ratings_or_a_data_error(content, large):
-    with patch.object(delimited, "LARGE", 0 if large else delimited.LARGE):
+    with patch.object(grid, "CELLS_AT_ONCE", 1 if large else grid.CELLS_AT_ONCE):
         reads_or_refuses(content)
 
 

@@ -9,9 +9,12 @@ import dask
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from distributed import Client, Future
+from pyarrow import dataset, parquet
 
 from bayes_annot.data.ids import as_text
+from bayes_annot.data.phrases import listed
 from bayes_annot.data.values import as_list
 from bayes_annot.errors import DataError
 from bayes_annot.inference.distributed import parquet_files
@@ -76,13 +79,18 @@ def by_item(client: Client, source: Any, columns: dict[str, Any]) -> tuple[Reade
     from_file = isinstance(source, str | os.PathLike)
     reader = Reader(Path(source).name if from_file else "the ratings", from_file, columns)
     with client.as_current():
-        frame = _opened(source) if from_file else source
+        schemas = _schemas(source) if from_file else {}
+        frame = _opened(source, schemas) if from_file else source
         if frame.index.name is not None and frame.index.name not in frame.columns:
             frame = frame.reset_index()
         heads = (client.compute(part.head(10_000)).result() for part in frame.to_delayed())
         if (head := next((rows for rows in heads if len(rows)), None)) is None:
             raise DataError(f"{reader.source}: there are no ratings in it.")
         reader = reader.resolved(head)
+        in_files = {name for schema in schemas.values() for name in schema.names}
+        for path, schema in schemas.items():
+            if lacking := [name for name in reader.names if name in in_files - set(schema.names)]:
+                raise DataError(f"{path}: it lacks the column {listed(lacking)}. Give all the files the same columns.")
         pieces = frame[reader.names].to_delayed()
         lengths = np.array(client.gather(client.compute([dask.delayed(len)(piece) for piece in pieces])))
         first_rows = (lengths.cumsum() - lengths).tolist()
@@ -93,11 +101,42 @@ def by_item(client: Client, source: Any, columns: dict[str, Any]) -> tuple[Reade
     return reader, parts, head[reader.columns["rating"]]
 
 
-def _opened(folder: str | os.PathLike[str]) -> dd.DataFrame:
-    files = sorted(str(path.absolute()) for path in parquet_files(folder))
+def _schemas(folder: str | os.PathLike[str]) -> dict[Path, pa.Schema]:
+    found = {}
+    for path in sorted(parquet_files(folder), key=str):
+        try:
+            found[path] = parquet.read_schema(path)
+        except (OSError, ValueError) as error:
+            raise DataError(f"{path}: this Parquet file is damaged or cut short ({error}). Write it again.") from None
+    return found
+
+
+def _common(schemas: dict[Path, pa.Schema]) -> pa.Schema:
+    """Types that hold every file's values."""
+    common = pa.schema([])
+    for path, schema in schemas.items():
+        plain = pa.schema(
+            (own.name, own.type.value_type if pa.types.is_dictionary(own.type) else own.type) for own in schema
+        )
+        try:
+            common = pa.unify_schemas([common, plain], promote_options="permissive")
+        except (pa.ArrowTypeError, pa.ArrowInvalid) as error:
+            raise DataError(
+                f"{path}: a column has another type than in the files before it ({error}). Write all alike."
+            ) from None
+    return common
+
+
+def _opened(folder: str | os.PathLike[str], schemas: dict[Path, pa.Schema]) -> dd.DataFrame:
+    files, first = [str(path.absolute()) for path in schemas], next(iter(schemas.values()))
+    options: dict[str, Any] = {"partitioning": "hive"}
+    if not all(schema.equals(first) for schema in schemas.values()):
+        common = _common(schemas)
+        of_folders = [own for own in dataset.dataset(files, **options).schema if own.name not in common.names]
+        options["schema"] = pa.schema([*common, *of_folders])
     try:
         # As floats, long ids in a column with gaps would be rounded into one another.
-        return dd.read_parquet(files, dtype_backend="numpy_nullable", dataset={"partitioning": "hive"})
+        return dd.read_parquet(files, dtype_backend="numpy_nullable", dataset=options)
     except (OSError, ValueError) as error:
         raise DataError(
             f"{folder}: its Parquet files cannot be read as one table ({error}). Write them again."

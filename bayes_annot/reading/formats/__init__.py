@@ -1,19 +1,17 @@
 """One module for each kind of source, and the choice among them. Content decides, never the file's extension."""
 
-import codecs
+import io
 import os
 import re
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from bayes_annot.data.phrases import listed, option, shown
 from bayes_annot.errors import DataError
 from bayes_annot.reading.formats import excel, imrmc, label_studio, mturk, parquet, prodigy, records, toloka
 from bayes_annot.reading.formats.compression import unpacked
-from bayes_annot.reading.formats.delimited import HEAD_BYTES, delimited_table, plain_table
-from bayes_annot.reading.formats.encoding import as_utf8, is_plain
+from bayes_annot.reading.formats.delimited import delimited_table
+from bayes_annot.reading.formats.encoding import as_utf8
 from bayes_annot.reading.formats.frames import frame_table
 from bayes_annot.reading.formats.lists import unlisted
 from bayes_annot.reading.table import Table
@@ -22,7 +20,6 @@ LAYOUTS = ("long", "wide", "grouped", "counts")
 _SEPARATORS = {"csv": ",", "tsv": "\t"}
 _EXPORTS = {"label_studio": label_studio, "mturk": mturk, "toloka": toloka, "prodigy": prodigy, "imrmc": imrmc}
 FORMATS = (*LAYOUTS, *_SEPARATORS, "excel", "parquet", "json", "jsonl", *_EXPORTS)
-HUGE = 2**22
 _MARKUP = re.compile(rb"\s*<(\?xml|!doctype|html|table)", re.IGNORECASE)
 
 
@@ -57,10 +54,13 @@ def open_table(source: Any, what: str, format: str | None = None) -> Table:
     if not isinstance(source, str | os.PathLike) and not hasattr(type(source), "read"):
         return frame_table(source, what)
     raw, name, part = _content(source, what)
-    if isinstance(raw, memoryview):
-        if part is None and (table := _plain_table(raw, name, format)):
-            return table
-        raw = bytes(raw)
+    try:
+        return _file_table(raw, name, part, format, is_decoded=isinstance(source, io.TextIOBase))
+    except MemoryError:
+        raise DataError(f"{name}: it is too large for the memory. Save it as a folder of Parquet files.") from None
+
+
+def _file_table(raw: bytes, name: str, part: str | None, format: str | None, is_decoded: bool) -> Table:
     raw, part = unpacked(raw, name, part)
     if excel.is_workbook(raw):
         return excel.sheet_table(raw, name, part)
@@ -72,25 +72,12 @@ def open_table(source: Any, what: str, format: str | None = None) -> Table:
         raise DataError(
             f"{name}: this is not a whole {format} file. If it is of another kind, drop {option('format')}."
         )
-    text, notes = as_utf8(raw, name)
+    text, notes = (raw.removeprefix("\ufeff".encode()), []) if is_decoded else as_utf8(raw, name)
     return _text_table(text, name, format).noting(*notes)
 
 
-def _plain_table(raw: memoryview, name: str, format: str | None) -> Table | None:
-    """The table in a huge file, if it is regular delimited UTF-8, which need not be copied or recoded."""
-    raw = raw[len(codecs.BOM_UTF8) :] if raw[:3] == codecs.BOM_UTF8 else raw
-    head = bytes(raw[:HEAD_BYTES])
-    if format in ("excel", "parquet") or _is_json(head, format) or _MARKUP.match(head) or imrmc.is_study(head):
-        return None
-    return plain_table(raw, name, _SEPARATORS.get(format or "")) if is_plain(raw) else None
-
-
-def _is_json(text: bytes, format: str | None) -> bool:
-    return format in ("json", "jsonl") or (format not in _SEPARATORS and records.is_json(text))
-
-
 def _text_table(text: bytes, name: str, format: str | None) -> Table:
-    if _is_json(text, format):
+    if format in ("json", "jsonl") or (format not in _SEPARATORS and records.is_json(text)):
         document = records.parse(text, name)
         if tasks := label_studio.tasks_in(document):
             return label_studio.tasks_table(tasks, name)
@@ -102,7 +89,7 @@ def _text_table(text: bytes, name: str, format: str | None) -> Table:
     return delimited_table(text, name, _SEPARATORS.get(format or ""))
 
 
-def _content(source: Any, what: str) -> tuple[bytes | memoryview, str, str | None]:
+def _content(source: Any, what: str) -> tuple[bytes, str, str | None]:
     """The bytes, the name that messages use, and the part after any "#"."""
     if not isinstance(source, str | os.PathLike):
         content = source.read()
@@ -114,9 +101,7 @@ def _content(source: Any, what: str) -> tuple[bytes | memoryview, str, str | Non
     if not os.path.lexists(location) and os.path.lexists(location.rpartition("#")[0]):
         location, _, part = location.rpartition("#")
     try:
-        path = Path(location)
-        # NumPy asks the system for large pages, which fill several times as fast as a bytes object does.
-        return np.fromfile(path, np.uint8).data if path.stat().st_size > HUGE else path.read_bytes(), path.name, part
+        return Path(location).read_bytes(), Path(location).name, part
     except (OSError, ValueError) as error:
         reason = getattr(error, "strerror", None) or error
         raise DataError(f"{location}: cannot open the file for {what} ({reason}). Check the path.") from None

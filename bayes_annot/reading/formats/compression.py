@@ -7,6 +7,7 @@ import lzma
 import zipfile
 import zlib
 from collections.abc import Callable
+from functools import partial
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -30,10 +31,10 @@ def unpacked(raw: bytes, source: str, member: str | None) -> tuple[bytes, str | 
     """The content, and `member` again unless it picked a file from an archive."""
     try:
         if opener := next((opener for magic, opener in _OPENERS.items() if raw.startswith(magic)), None):
-            raw = _drained(opener(io.BytesIO(raw)), len(raw), source)
+            raw = _drained(partial(_opened, opener, raw), len(raw), source)
         elif raw.startswith(b"PK\3\4") and not is_workbook(raw):
             with zipfile.ZipFile(io.BytesIO(raw)) as archive:
-                raw, member = _drained(archive.open(_member(archive, source, member)), len(raw), source), None
+                raw, member = _drained(partial(archive.open, _member(archive, source, member)), len(raw), source), None
     except DataError:
         raise
     except _DAMAGE as error:
@@ -52,10 +53,15 @@ def _member(archive: zipfile.ZipFile, source: str, wanted: str | None) -> str:
     return chosen[0]
 
 
-def _drained(stream: Any, packed: int, source: str) -> bytes:
-    content = io.BytesIO()
-    with stream:
+def _opened(opener: Callable[[io.BytesIO], Any], raw: bytes) -> Any:
+    return opener(io.BytesIO(raw))
+
+
+def _drained(opened: Callable[[], Any], packed: int, source: str) -> bytes:
+    """The content is measured before any of it is kept, so that a refusal costs no memory."""
+    size = 0
+    with opened() as stream:
         while chunk := stream.read(2**22):
-            content.write(chunk)
-            limits.check_unpacked(content.tell(), packed, source)
-    return content.getvalue()
+            limits.check_unpacked(size := size + len(chunk), packed, source)
+    with opened() as stream:
+        return stream.read()

@@ -116,11 +116,21 @@ def _survey(raw: bytes, source: str) -> list[str]:
             if name.startswith("xl/worksheets/") and name.endswith(".xml"):
                 xml = archive.read(name)
                 cells = re.findall(rb'c r="([A-Z]{1,7})(\d{1,10})"[^>/]{0,200}>', xml)
-                columns = map(_column_number, {letters for letters, _ in cells})
-                limits.check_cells(max((int(row) for _, row in cells), default=0), max(columns, default=0), source)
+                _check_span(
+                    {_column_number(own) for own in {own for own, _ in cells}},
+                    {int(row) for _, row in cells},
+                    len(cells),
+                    source,
+                )
                 n_formulas += len(_NOT_CALCULATED.findall(xml))
     note = f"{counted(n_formulas, 'formula')} had no stored result, so the cells are empty. Open and save the workbook."
     return [note] if n_formulas else []
+
+
+def _check_span(columns: set[int], rows: set[int], n_filled: int, source: str) -> None:
+    height, width = max(rows, default=0), max(columns, default=0)
+    most = min(20 * len(rows) * len(columns), limits.MAX_EMPTY * n_filled, limits.MAX_CELLS)
+    limits.check_cells(height, width, source, max(most, limits.ANY_RECTANGLE))
 
 
 def _column_number(letters: bytes) -> int:

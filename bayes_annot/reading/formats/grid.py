@@ -1,10 +1,12 @@
 """Rows of cells as people lay them out: titles above the header, empty rows, and empty columns."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import batched, chain, dropwhile, islice
 from statistics import median_low
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from bayes_annot.data.column import objects
 from bayes_annot.data.ids import id_text
@@ -18,6 +20,7 @@ from bayes_annot.reading.table import Table
 type Row = Sequence[Label]
 
 HEAD_ROWS = 200
+CELLS_AT_ONCE = 100_000
 
 
 def filled(row: Row) -> list[Label]:
@@ -78,29 +81,38 @@ def title_notes(rows: Sequence[Row]) -> tuple[str, ...]:
     return (f"Skipped {counted(len(titles), 'row')} above the header, from {shown(titles[0][0])}.",)
 
 
-def grid_table(rows: Sequence[Row], source: str, header: int | None = None) -> Table:
-    """The table under the header, with rows numbered as a spreadsheet shows them."""
-    start = next((place for place, row in enumerate(rows) if filled(row)), None)
-    if start is None:
+def grid_table(rows: Iterable[Row], source: str, header: int | None = None, *, is_text: bool = False) -> Table:
+    """The table under the header, with rows numbered as a spreadsheet shows them. Much text is kept as Arrow's."""
+    numbered = enumerate(rows, 1)
+    head = list(
+        islice(
+            dropwhile(lambda pair: header is None and not filled(pair[1]), numbered), max(HEAD_ROWS, 2 + (header or 0))
+        )
+    )
+    if not any(filled(row) for _, row in head):
         raise DataError(f"{source}: the file is empty.")
-    if header is None:
-        header = start + (find_header(rows[start:]) or 0)
-    body = {number: row for number, row in enumerate(rows[header + 1 :], header + 2) if filled(row)}
-    _check_one_order(rows[header], body, source)
-    width = max(map(len, [rows[header], *body.values()]))
-    limits.check_cells(len(body), width, source)
-    cells = np.full((len(body), width), None, dtype=object)
-    for place, row in enumerate(body.values()):
-        cells[place, : len(row)] = row
-    frame = pd.DataFrame(cells, index=list(body), columns=column_names(rows[header], width), dtype=object)
-    return tidied(Table(source, frame, notes=title_notes(rows[:header])))
+    place = find_header([row for _, row in head]) or 0 if header is None else header
+    names, parts, n_rows = head[place][1], [], 0
+    has_cells = (lambda row: "".join(row).strip()) if is_text else filled
+    body = (pair for pair in chain(head[place + 1 :], numbered) if has_cells(pair[1]))
+    for batch in batched(body, size := max(CELLS_AT_ONCE // max(len(names), 1), CELLS_AT_ONCE // 100, 1)):
+        numbers, own = zip(*batch, strict=True)
+        _check_one_order(names, batch, source)
+        width, n_rows = max(len(names), *map(len, own)), n_rows + len(own)
+        limits.check_cells(n_rows, width, source)
+        padded = chain.from_iterable(row if len(row) == width else [*row, *[None] * (width - len(row))] for row in own)
+        cells = pd.DataFrame(np.fromiter(padded, object).reshape(-1, width), np.array(numbers), dtype=object)
+        parts.append(cells.astype(pd.ArrowDtype(pa.string())) if is_text and n_rows >= size else cells)
+    frame = pd.concat(parts) if parts else pd.DataFrame(columns=range(len(names)), dtype=object)
+    frame.columns = column_names(names, frame.shape[1])
+    return tidied(Table(source, frame, notes=title_notes([row for _, row in head[:place]])))
 
 
-def _check_one_order(header: Row, body: dict[int, Row], source: str) -> None:
+def _check_one_order(header: Row, body: Iterable[tuple[int, Row]], source: str) -> None:
     names = filled(header)
     if len(names) < 3 or not roles.n_roles(names) or not all(isinstance(name, str) for name in names):
         return
-    for number, row in body.items():
+    for number, row in body:
         if row[0] in names and (own := filled(row)) != names and sorted(map(str, own)) == sorted(names):
             raise DataError(
                 f"{source}, row {number}: the header comes again, with the columns in another order. "
@@ -111,7 +123,10 @@ def _check_one_order(header: Row, body: dict[int, Row], source: str) -> None:
 def tidied(table: Table) -> Table:
     """Without margins, and without the header where files that were pasted together repeat it."""
     cells = table.cells
-    margins = [roles.is_unnamed(name) and not filled(cells.iloc[:, p].unique()) for p, name in enumerate(cells.columns)]
+    margins = [
+        roles.is_unnamed(name) and not filled(cells.iloc[:, p].dropna().unique())
+        for p, name in enumerate(cells.columns)
+    ]
     table = Table(table.source, cells.loc[:, ~np.array(margins, dtype=bool)], notes=table.notes)
     named = [place for place, name in enumerate(table.names) if not roles.is_unnamed(name)]
     if len(named) < 2 or _has_numbers(table.names[:1]):
@@ -120,5 +135,5 @@ def tidied(table: Table) -> Table:
     for place in reversed(named):
         if not again.any():
             break
-        again &= (table.cells.iloc[:, place] == table.names[place]).to_numpy(dtype=bool)
+        again &= (table.cells.iloc[:, place] == table.names[place]).to_numpy(dtype=bool, na_value=False)
     return table.without(again, "the header again")

@@ -14,7 +14,7 @@ from bayes_annot.reading.formats.grid import filled, grid_table
 from bayes_annot.reading.table import Table
 
 _COLUMNS = ["readerID", "caseID", "modalityID", "score"]
-_BEGIN = re.compile(rb'(?:^|[\r\n])[ "]{0,9}BEGIN DATA[ :",;\t]*(?=[\r\n]|$)', re.IGNORECASE)
+_BEGIN = re.compile(rb'BEGIN DATA ?:[^\r\n]*|(?:^|[\r\n])[ "]{0,9}BEGIN DATA[ ",;\t]*(?=[\r\n]|$)', re.IGNORECASE)
 _HEAD = 2**16
 
 
@@ -28,11 +28,16 @@ def study_table(text: bytes, source: str) -> Table:
     assert begin is not None
     header = len(text[: begin.end()].splitlines()) - 1
     body = b"\n" * header + text[begin.end() :]
-    rows = split_rows(body, source, max(",;\t", key=lambda separator: body.count(separator.encode())))
+    rows = list(split_rows(body, source, max(",;\t", key=lambda separator: body.count(separator.encode()))))
+    further = {bool(filled(row[4:])) for row in rows if filled(row)}
     for number, row in enumerate(rows, 1):
-        if filled(row) and (len(row) < 4 or filled(row[4:])):
-            raise DataError(f"{source}, row {number}: a row must give reader, case, modality and score, and no more.")
-    return grid_table([*rows[:header], _COLUMNS, *rows[header + 1 :]], source, header)
+        # Digits after some scores only are the rest of a number with a decimal comma.
+        if filled(row) and (len(row) < 4 or (len(further) > 1 and "".join(row[4:5]).isdigit())):
+            raise DataError(
+                f"{source}, row {number}: a row must give reader, case, modality and score, with a decimal point."
+            )
+    table = grid_table([*rows[:header], _COLUMNS, *(row[:4] for row in rows[header + 1 :])], source, header)
+    return table.noting(*["Fields after the score are not read."] * any(further))
 
 
 def recognises(table: Table) -> bool:

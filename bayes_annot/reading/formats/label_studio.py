@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from bayes_annot.data.column import EMPTY, objects
+from bayes_annot.data.phrases import counted
 from bayes_annot.data.scale import Label
 from bayes_annot.data.values import key, plain
 from bayes_annot.errors import DataError
@@ -15,7 +16,22 @@ from bayes_annot.reading.formats.records import Record, records_table
 from bayes_annot.reading.table import Table
 
 _KINDS = ("rating", "choices", "number", "taxonomy", "selected")
-_FLAT_OWN = ("id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time", "agreement")
+_FLAT_OWN = (
+    "id",
+    "annotator",
+    "annotation_id",
+    "created_at",
+    "updated_at",
+    "lead_time",
+    "agreement",
+    "history",
+    "reviews",
+    "drafts",
+    "predictions",
+    "updated_by",
+    "last_action",
+    "unique_id",
+)
 
 
 def tasks_in(document: Any) -> list[Record]:
@@ -32,9 +48,19 @@ def tasks_table(tasks: list[Record], source: str) -> Table:
     rows, numbers = [], []
     questions: Record = {}
     spellings: dict[str, str] = {}
+    seen: dict[Any, Record] = {}
+    n_again = 0
     for number, task in enumerate(tasks, 1):
         try:
             for annotation in _annotations(task) or [{}]:
+                if (
+                    (own := (str(task.get("id")), annotation.get("id"))) in seen
+                    and own[1] is not None
+                    and seen[own] == annotation
+                ):
+                    n_again += 1
+                    continue
+                seen[own] = annotation
                 answers = _answers(annotation, spellings)
                 questions |= answers
                 rows.append(_row(task, number, annotation, answers))
@@ -42,6 +68,7 @@ def tasks_table(tasks: list[Record], source: str) -> Table:
         except (AttributeError, TypeError, KeyError):
             raise DataError(f"{source}, task {number}: this is not as Label Studio writes it. Export again.") from None
     table = records_table(rows, numbers, source, row_word="task")
+    table = table.noting(f"Left out {counted(n_again, 'annotation')} that came again.") if n_again else table
     if not questions:
         raise table.error("no annotation has a rating, a choice or a number. Regions and free text cannot be read.")
     table = table.without(table.series("was_cancelled"), "skipped or cancelled")
@@ -73,15 +100,17 @@ def prepared(table: Table) -> Table:
         table = table.without(table.holds("was_cancelled", "true", 1), "skipped or cancelled")
     if not _is_flat(table):
         return table
+    again = table.cells.astype(str).duplicated().to_numpy() & ~table.holds("annotation_id", "")
+    table = table.without(again, "an annotation that came again")
     cells = table.cells.copy()
     own = [name for name in table.names if name not in _FLAT_OWN]
     for name in own:
         cells[name] = objects(map(_flat_answer, table.series(name))).to_series(index=cells.index)
     table = replace(table, cells=cells)
     answers = [name for name in own if _varies_within_tasks(table, name)]
-    if not answers and not roles.best(own, "rating"):
-        answers = sorted(own, key=lambda name: roles.has_role(name, "item")) if len(own) > 1 else []
-    defaults = {"item": ["id"], "annotator": ["annotator"]} | ({"rating": answers} if answers else {})
+    defaults = {"item": ["id"], "annotator": ["annotator"], "rating": answers}
+    if not answers and table.is_unique("id") and (len(own) == 1 or roles.best(own, "rating")):
+        del defaults["rating"]  # with one annotation a task, only its name tells the answer
     return replace(table, defaults=defaults).noting("A Label Studio export.")
 
 
@@ -110,7 +139,7 @@ def _path(answer: Any) -> Any:
 
 def _row(task: Record, number: int, annotation: Record, answers: Record) -> Record:
     who = annotation.get("completed_by")
-    reviews = annotation.get("reviews") or [{}]
+    reviews = [review for review in annotation.get("reviews") or [] if isinstance(review, dict)] or [{}]  # or their ids
     latest = max(reversed(reviews), key=lambda review: str(review.get("created_at", "")))
     is_truth = _is_set(annotation.get("ground_truth")) and len(answers) == 1
     return answers | {

@@ -97,7 +97,7 @@ def _with_group_joined(table: Table) -> tuple[Table, list[Label]]:
     if len(names) < 2 or _GROUP in table.names:
         return table, []
     ticks = np.stack([table.holds(name, "true") for name in names], axis=1)
-    if (ticks.sum(axis=1) > 1).any():
+    if (ticks.sum(axis=1) > 1).any() or ticks.any(axis=1).mean() < 0.9:  # of a checkbox, no tick is an answer too
         return table, []
     _, own_names, values = zip(*(name.split(".", 2) for name in names), strict=True)
     choices = np.array(values if len(set(values)) == len(values) else own_names, dtype=object)

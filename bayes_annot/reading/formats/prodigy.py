@@ -15,14 +15,13 @@ def recognises(table: Table) -> bool:
 def prepared(table: Table) -> Table:
     table = _with_annotators(table.without(table.holds("answer", "ignore"), "ignored"))
     item = ["_input_hash" if "_input_hash" in table.names else "_task_hash"]
-    if "accept" in table.names or not _is_yes_or_no(table):
-        # Here "reject" throws the task out, and is no verdict on it.
-        table = table.without(table.holds("answer", "reject"), "rejected")
-        rating = ["accept"] if "accept" in table.names else []
-    else:
-        item, rating = _question(table, item), ["answer"]
-    annotator = ["_annotator_id"] if "_annotator_id" in table.names else []
-    defaults = {"item": item, "annotator": annotator, "rating": rating}
+    is_verdict = "accept" not in table.names and _is_yes_or_no(table)
+    defaults = {
+        "item": _question(table, item, by_hash=is_verdict),
+        "annotator": ["_annotator_id"] if "_annotator_id" in table.names else [],
+        "rating": ["answer"] if is_verdict else ["accept"] if "accept" in table.names else [],
+        "reject": ["answer"],
+    }
     return replace(table, defaults=defaults).noting("A Prodigy export.")
 
 
@@ -39,13 +38,13 @@ def _with_annotators(table: Table) -> Table:
     return replace(table, cells=table.cells.assign(_annotator_id=known))
 
 
-def _question(table: Table, item: list[Label]) -> list[Label]:
+def _question(table: Table, item: list[Label], by_hash: bool) -> list[Label]:
     """One input may be put to the annotators several times, with another label or span each time."""
     n_items = len(table.ids(item)[0].values)
     if "label" in table.names and len(table.column("label").values) > 1:
         both = [*item, "label"]
         if (n_both := len(table.ids(both)[0].values)) > n_items:
             item, n_items = both, n_both
-    if "_task_hash" in table.names and len(table.column("_task_hash").values) > n_items:
+    if by_hash and "_task_hash" in table.names and len(table.column("_task_hash").values) > n_items:
         return ["_task_hash"]
     return item

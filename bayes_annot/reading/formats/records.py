@@ -174,8 +174,16 @@ def _nested_table(document: dict[str, Record], source: str, wide: bool) -> Table
     limits.check_cells(len(document), len(inner), source)
     if roles.n_roles(document) >= 2 or any(roles.rank(name, "item") == 0 for name in document):
         records = [{name: column.get(row) for name, column in document.items()} for row in inner]
+    elif not wide and all(roles.hints(name, "annotator") for name in document) and not roles.n_roles(inner):
+        pairs = ((name, *pair) for name, record in document.items() for pair in record.items())
+        records = [dict(zip(("annotator", "item", "rating"), one, strict=True)) for one in pairs]
     elif wide or roles.n_roles(inner):
-        records = [{"": name} | record for name, record in document.items()]
+        # The keys of records that list ratings are their items, unless they have an id of their own.
+        is_keyed = any(len(list(_rows(record))) > 1 for record in document.values()) and not roles.best(
+            inner, "annotator"
+        )
+        key = "item" if is_keyed and not any(roles.rank(name, "item") in (0, 1, 3) for name in inner) else ""
+        records = [{key: name} | record for name, record in document.items()]
     else:
         raise DataError(
             f"{source}: the outer keys ({listed(document, 3)}) may be items or annotators. If they are items, pass "

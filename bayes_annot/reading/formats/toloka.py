@@ -17,6 +17,11 @@ def prepared(table: Table) -> Table:
     if column := table.lookup("ASSIGNMENT:status"):
         for status in _UNFINISHED:
             table = table.without(table.holds(column, status), f"the assignment is {status}")
+    elif times := [name for status in _UNFINISHED if (name := table.lookup(f"ASSIGNMENT:{status}"))]:
+        for name in times:  # work that was rejected may be accepted on appeal
+            accepted = table.lookup("ASSIGNMENT:accepted")
+            is_open = table.holds(accepted, "") if accepted else True
+            table = table.without(~table.holds(name, "") & is_open, f"there is a time in {shown(name)}")
     if verdict := table.lookup("ACCEPT:verdict"):
         table = table.without(table.holds(verdict, "-"), f"marked for rejection in {shown(verdict)}")
     table, inputs = _inputs(table)

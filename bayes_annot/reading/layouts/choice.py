@@ -15,6 +15,7 @@ from bayes_annot.reading.layouts.long import long_entries
 from bayes_annot.reading.layouts.slots import unslotted
 from bayes_annot.reading.layouts.wide import wide_entries
 from bayes_annot.reading.layouts.wide_checks import is_stray
+from bayes_annot.reading.soundness import check_guesses
 from bayes_annot.reading.table import Table
 
 
@@ -30,6 +31,7 @@ def table_entries(table: Table, options: Mapping[str, Any]) -> Entries:
     choices = _choices(table, options)
     layout = count_entries if choices.layout == "counts" else long_entries if _is_long(table, choices) else wide_entries
     entries = layout(table, choices)
+    check_guesses(table, entries, choices)
     kept = {"count": choices.count, **entries.options}
     return replace(entries, options={name: _as_json(value) for name, value in kept.items() if as_list(value)})
 

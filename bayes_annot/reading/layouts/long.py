@@ -14,6 +14,8 @@ from bayes_annot.reading.table import Table
 
 def long_entries(table: Table, choices: Choices) -> Entries:
     chosen = choose_columns(table, choices)
+    for name in set(table.defaults.get("reject", [])) - set(chosen["rating"]):
+        table = table.without(table.holds(name, "reject"), "rejected")
     table = table.without_summary(chosen["item"], blank=chosen["annotator"])
     item, item_notes = table.ids(chosen["item"])
     annotator, annotator_notes = table.ids(chosen["annotator"])

@@ -3,16 +3,17 @@
 import numpy as np
 import pandas as pd
 
-from bayes_annot.data.phrases import listed, option, shown
+from bayes_annot.data.phrases import listed, shown
 from bayes_annot.data.scale import Label
 from bayes_annot.data.values import NO_VALUE
 from bayes_annot.reading import roles
+from bayes_annot.reading.advice import Advice
 from bayes_annot.reading.entries import Choices
 from bayes_annot.reading.layouts.wide_checks import is_stray, sample
+from bayes_annot.reading.soundness import is_crossed
 from bayes_annot.reading.table import Table
 
 _ROLES = ("item", "annotator", "rating")
-_MOSTLY = 0.9
 
 
 def choose_columns(table: Table, choices: Choices) -> dict[str, list[Label]]:
@@ -53,9 +54,9 @@ def _check_annotator(table: Table, chosen: dict[str, list[Label]]) -> None:
         return
     own = set(sample(table, annotator))
     if len(own) > 1 and own <= set(sample(table, rating)) and table.ids(chosen["item"])[0].counts().max() == 1:
-        raise table.error(
-            f"each {shown(item)} has one row, and {shown(annotator)} has the same values as {shown(rating)}. If both "
-            f"hold ratings, pass {option('format', 'wide')}. Otherwise pass {option('annotator', annotator)}."
+        raise table.undecided(
+            f"each {shown(item)} has one row, and {shown(annotator)} has the same values as {shown(rating)}.",
+            Advice("If both hold ratings, pass {}.", [{"format": "wide"}]),
         )
 
 
@@ -64,24 +65,11 @@ def _item_by_content(table: Table, chosen: dict[str, list[Label]], left: list[La
     named = chosen["item"]
     if named and not (left and roles.rank(named[0], "item") == 3 and table.is_unique(named[0])):
         return named
-    crossed = [name for name in left if _is_crossed(table, name, chosen["annotator"])]
+    crossed = [name for name in left if is_crossed(table.column(name), table.ids(chosen["annotator"])[0])]
     hinted = [name for name in crossed if roles.hints(name, "item")]
     if len(hinted) == 1:
         return hinted
-    if not named:
-        return crossed if len(crossed) == 1 and len(left) == 2 and not chosen["rating"] else []
-    # A time or a score on a fine scale is crossed with anything, but few of its values come twice.
-    rivals = [name for name in crossed if len(table.column(name).values) <= len(table.cells) / 2]
-    if rivals and chosen["rating"]:
-        raise _undecided(table, "item", [*rivals, *named])
-    return named
-
-
-def _is_crossed(table: Table, name: Label, annotator: list[Label]) -> bool:
-    """Whether a column's values come back, but seldom with the same annotator, as items do."""
-    column = table.column(name)
-    pairs = pd.MultiIndex.from_arrays([column.codes, table.ids(annotator)[0].codes])
-    return len(column.values) <= _MOSTLY * len(pairs) <= pairs.nunique()
+    return named or (crossed if len(crossed) == 1 and len(left) == 2 and not chosen["rating"] else [])
 
 
 def _rating_by_content(table: Table, named: list[Label], left: list[Label]) -> list[Label]:
@@ -153,25 +141,17 @@ def _same_groups(table: Table, names: list[Label]) -> bool:
 
 
 def _undecided(table: Table, role: str, candidates: list[Label]) -> Exception:
-    wide = "" if table.defaults else f" If the table is wide, pass {option('format', 'wide')}."
-    first = table.names[0]
-    if (
-        role == "item"
-        and wide
-        and len(candidates) > 2
-        and roles.has_role(first, "annotator")
-        and table.is_unique(first)
-    ):
-        return table.error(
-            f"each {shown(first)} has one row, and no column gives the item. If each other column is an item, pass "
-            f"{option('format', 'wide')}. Otherwise name the columns with {option('item')} and {option('rating')}."
-        )
-    likeliest = min(candidates, key=lambda name: not roles.hints(name, role), default=None)
+    if role == "rating":
+        candidates = [name for name in candidates if not roles.ends_in_id(name) or roles.has_role(name, role)]
     if len(candidates) > 1:
-        problem = f"the {role} could be in any of the columns {listed(candidates, 30)}"
+        problem = f"the {role} could be in any of the columns {listed(candidates, 30)}."
     else:
-        problem = f"no column is plainly the {role}. It has {listed(table.names, 30)}"
-    remedy = f"as in {option(role, likeliest)}" if candidates else f"with {option(role)}"
+        problem = f"no column is plainly the {role}. It has {listed(table.names, 30)}."
+    likeliest = sorted(candidates, key=lambda name: not roles.hints(name, role))
+    advice = [Advice("Name one, as in {}.", [{role: name} for name in likeliest])]
     if role == "item" and len(candidates) == 2 and all(roles.has_role(name, role) for name in candidates):
-        remedy += f", or both if it takes both to tell items apart, as in {option(role, candidates)}"
-    return table.error(f"{problem}. Name one, {remedy}.{wide}")
+        advice.append(Advice("If it takes both to tell items apart, pass {}.", [{role: candidates}]))
+    if not table.defaults:
+        columns = "an item" if roles.has_role(table.names[0], "annotator") else "an annotator"
+        advice.append(Advice(f"If each other column is {columns}, pass {{}}.", [{"format": "wide"}]))
+    return table.undecided(problem, *advice)

@@ -12,11 +12,13 @@ from bayes_annot.data.ids import encode_ids, joined
 from bayes_annot.data.phrases import counted, listed, option, shown
 from bayes_annot.data.scale import Label
 from bayes_annot.reading import roles
+from bayes_annot.reading.advice import Advice
 from bayes_annot.reading.entries import Choices, Entries, read_counts, truth_by_item, unused_notes
 from bayes_annot.reading.layouts.wide_checks import (
     check_uncounted,
     check_wide,
     is_stray,
+    is_turned,
     looks_like_ids,
     sample,
     turned_doubts,
@@ -42,6 +44,8 @@ def wide_entries(table: Table, choices: Choices) -> Entries:
     if not raters:
         raise table.error(f"no column holds ratings. It has {listed(table.names, 30)}.")
     guessed = choices.layout is None and not choices.rating
+    if guessed and not choices.item and is_turned(table, ids, raters):
+        return wide_entries(table, replace(choices, annotator=ids, layout="wide"))
     if guessed and count is None and not choices.item:
         check_uncounted(table, ids, raters)
     if guessed:
@@ -69,7 +73,10 @@ def _id_columns(table: Table, choices: Choices) -> list[Label]:
     if named and roles.rank(named[0], "item") not in (0, 1):
         named = [name for name in free if roles.folded(name) == "id"] or named
     if len(set(named)) > 1 and len(named := [name for name in named if table.is_unique(name)] or named) > 1:
-        raise table.error(f"the item could be in any of {listed(named)}. Name one, as in {option('item', named[0])}.")
+        raise table.undecided(
+            f"the item could be in any of {listed(named)}.",
+            Advice("Name one, as in {}.", [{"item": name} for name in named]),
+        )
     if named:
         return named
     first = free[:1]
@@ -125,9 +132,10 @@ def _count_column(table: Table, choices: Choices, ids: list[Label], raters: list
         return name
     if ids and not stray and roles.folded(name) == "n":
         return None
-    raise table.error(
-        f"the column {shown(name)} may say how many items each row stands for. If so, pass {option('count', name)}. "
-        f"If not, list the annotators' columns with {option('rating')}."
+    raise table.undecided(
+        f"the column {shown(name)} may say how many items each row stands for.",
+        Advice("If so, pass {}.", [{"count": name}]),
+        Advice("If not, list the annotators' columns, as in {}.", [{"rating": [one for one in raters if one != name]}]),
     )
 
 

@@ -8,15 +8,13 @@ from bayes_annot.data.phrases import listed, option, shown
 from bayes_annot.data.scale import Label
 from bayes_annot.data.values import NO_VALUE, is_number, key
 from bayes_annot.reading import roles
+from bayes_annot.reading.advice import Advice
 from bayes_annot.reading.scales.words import ordered_words
 from bayes_annot.reading.table import Table
 
 _ROWS = 300
 _COLUMNS = 30
-_IF_WIDE = f"If each column is an annotator, pass {option('format', 'wide')}."
-_IF_LONG = (
-    f"If each row is one rating, name the columns with {option('item')}, {option('annotator')} and {option('rating')}."
-)
+_IF_WIDE = Advice("If each column is an annotator, pass {}.", [{"format": "wide"}])
 
 
 def sample(table: Table, name: Label) -> list[Label]:
@@ -47,13 +45,14 @@ def looks_like_ids(table: Table, name: Label, others: list[Label]) -> bool:
 
 def check_wide(table: Table, ids: list[Label], raters: list[Label], grouped: bool) -> None:
     if len(raters) < 2:
-        raise table.error(f"no column gives the annotator. It has {listed(table.names, 30)}. {_IF_LONG} {_IF_WIDE}")
+        raise _or_long(table, f"no column gives the annotator. It has {listed(table.names, 30)}.")
     samples = {name: sample(table, name) for name in raters[:_COLUMNS] + raters[_COLUMNS:][-_COLUMNS:]}
     if table.from_file and not roles.best(ids, "item") and not any(map(roles.is_unnamed, ids)):
         _check_header(table, samples)
     if ids:
         _check_ids(table, ids)
-    _check_scale(table, samples, raters)
+        _check_respondents(table, ids[0], raters)
+    _check_scale(table, samples, ids, raters)
     if not grouped:
         _check_tallies(table, samples)
     if not ids and not grouped and len(raters) == 3:
@@ -67,9 +66,29 @@ def check_uncounted(table: Table, ids: list[Label], raters: list[Label]) -> None
         return
     patterns = pd.DataFrame({place: table.column(name).codes for place, name in enumerate(raters) if name != last})
     if all(isinstance(k, int) for k in sample(table, last)) and not patterns.duplicated().any():
-        raise table.error(
-            f"the column {shown(last)} may say how many items each row stands for. If so, pass "
-            f"{option('count', last)}. If each row is one item, pass {option('format', 'wide')}."
+        raise table.undecided(
+            f"the column {shown(last)} may say how many items each row stands for.",
+            Advice("If so, pass {}.", [{"count": last}]),
+            Advice("If each row is one item, pass {}.", [{"format": "wide"}]),
+        )
+
+
+def is_turned(table: Table, ids: list[Label], raters: list[Label]) -> bool:
+    """Whether both the rows' names and the columns' say that the rows are annotators."""
+    if len(ids) != 1 or not all(roles.hints(name, "item") for name in raters):
+        return False
+    return all(roles.hints(name, "annotator") for name in table.series(ids[0]).iloc[:_COLUMNS])
+
+
+def _check_respondents(table: Table, name: Label, raters: list[Label]) -> None:
+    """A subject is what is rated, but one who has responses may be who rates."""
+    if roles.words(name)[:1] == ["subject"] and all(
+        roles.words(other)[:1] in (["responses"], ["answers"]) for other in raters
+    ):
+        raise table.undecided(
+            f"each {shown(name)} may be an annotator or an item.",
+            Advice("If an annotator, pass {}.", [{"format": "wide", "annotator": name}]),
+            Advice("If an item, pass {}.", [{"format": "wide"}]),
         )
 
 
@@ -107,9 +126,9 @@ def _off_scale(own: list[Label], scale: set[Label]) -> bool:
 def _check_header(table: Table, samples: dict[Label, list[Label]]) -> None:
     values = {k for keys in samples.values() for k in keys}
     if all(key(name) in values or is_number(key(name)) for name in samples):
-        raise table.error(
-            f"the first row ({listed(table.names)}) looks like data. Add a header row that names the columns. "
-            f"If it is the header, and each column is an annotator, pass {option('format', 'wide')}."
+        raise table.undecided(
+            f"the first row ({listed(table.names)}) looks like data. Add a header row that names the columns.",
+            Advice("If it is the header, and each column is an annotator, pass {}.", [{"format": "wide"}]),
         )
 
 
@@ -119,12 +138,10 @@ def _check_ids(table: Table, ids: list[Label]) -> None:
     if repeated.any():
         row = int(repeated.argmax())
         name = shown(item.values[item.codes[row]])
-        raise table.error(
-            f"the item {name} has a second row, and no column gives the annotator. {_IF_LONG} {_IF_WIDE}", row
-        )
+        raise _or_long(table, f"the item {name} has a second row, and no column gives the annotator.", position=row)
 
 
-def _check_scale(table: Table, samples: dict[Label, list[Label]], raters: list[Label]) -> None:
+def _check_scale(table: Table, samples: dict[Label, list[Label]], ids: list[Label], raters: list[Label]) -> None:
     for name, own in samples.items():
         others = {k for other, keys in samples.items() if other != name for k in keys}
         # One value throughout is an annotator who never varies, or a code for "missing"; the scale deals with both.
@@ -132,25 +149,36 @@ def _check_scale(table: Table, samples: dict[Label, list[Label]], raters: list[L
         flag = len(own) > 5 and set(own) == {0, 1} and 0 not in others and len(others) > 2
         counter = len(own) > 7 and all(isinstance(k, int) for k in own) and set(np.diff(own)) == {1}
         if stray or flag or (counter and own[-1] not in others) or roles.has_role(name, "truth", "summary", "item"):
-            rest = [other for other in raters if other != name]
-            remedy = f"as in {option('rating', rest)}" if len(rest) > 1 else f"with {option('rating')}"
-            raise table.error(
-                f"the column {shown(name)} ({listed(list(dict.fromkeys(own)), 4)}) does not look like an annotator's "
-                f"ratings. List the columns that do, {remedy}. {_IF_LONG} {_IF_WIDE} "
-                "Annotators need not share a scale."
+            named, rest = (
+                [one for one in raters if roles.hints(one, "annotator")],
+                [one for one in raters if one != name],
+            )
+            keys = [one for one in table.names if not ids and roles.ends_in_id(one) and table.is_unique(one)]
+            lists = [
+                {"rating": names} | ({"item": keys[0]} if keys else {}) for names in (named, rest) if len(names) > 1
+            ]
+            raise _or_long(
+                table,
+                f"the column {shown(name)} ({listed(list(dict.fromkeys(own)), 4)}) does not look like an "
+                "annotator's ratings, unless annotators have different scales.",
+                Advice("List the columns that do, as in {}.", lists),
             )
 
 
 def _check_tallies(table: Table, samples: dict[Label, list[Label]]) -> None:
-    """Rows that all have the same sum count the votes for each class."""
-    columns = list(samples.values())
-    if len({len(keys) for keys in columns}) > 1 or not all(is_number(k) for keys in columns for k in keys):
+    """Columns that are named for the steps of a scale, or whose rows all have the same sum, count votes."""
+    columns, names = list(samples.values()), [str(name) for name in samples]
+    if not all(is_number(k) and k >= 0 for keys in columns for k in keys):
         return
-    cells = np.array(columns, dtype=float).T
-    if len(cells) >= 8 and len(np.unique(cells, axis=0)) > 2 and np.allclose(cells.sum(axis=1), cells[0].sum()):
-        raise table.error(
-            f"every row sums to {cells[0].sum():g}, so the columns look like votes for each class. "
-            f"The models need to know who gave each rating. {_IF_WIDE}"
+    is_counted = all(name.replace(" ", "").isalpha() and len(name) > 1 for name in names) and ordered_words(names)
+    if len({len(keys) for keys in columns}) == 1 and len(cells := np.array(columns, dtype=float).T) >= 5:
+        is_even = len(np.unique(cells, axis=0)) > 2 and np.allclose(cells.sum(axis=1), cells[0].sum())
+        is_counted = is_counted or (is_even and (len(cells) >= 8 or cells[0].sum() > 3))
+    if is_counted:
+        raise table.undecided(
+            "by their names, or as every row has the same sum, the columns look like votes for each class.",
+            Advice("If so, pass {}.", [{"format": "counts"}]),
+            _IF_WIDE,
         )
 
 
@@ -159,4 +187,12 @@ def _check_crossed(table: Table, raters: list[Label]) -> None:
     first, second = (table.column(name) for name in raters[:2])
     pairs = pd.MultiIndex.from_arrays([first.codes, second.codes])
     if pairs.is_unique and len(pairs) >= 2 * max(len(first.values), len(second.values)):
-        raise table.error(f"the columns {listed(raters)} can be read in two ways. {_IF_LONG} {_IF_WIDE}")
+        raise _or_long(table, f"the columns {listed(raters)} can be read in two ways.")
+
+
+def _or_long(table: Table, problem: str, *first: Advice, position: int | None = None) -> Exception:
+    """Three columns in the usual order may be a long table under other names."""
+    usual = [dict(zip(("item", "annotator", "rating"), table.names, strict=True))] if len(table.names) == 3 else []
+    return table.undecided(
+        problem, *first, Advice("If each row is one rating, pass {}.", usual), _IF_WIDE, position=position
+    )

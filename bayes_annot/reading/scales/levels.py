@@ -21,6 +21,8 @@ from bayes_annot.reading.scales.cuts import direction, edge_starts
 from bayes_annot.reading.scales.doubts import scale_doubts
 from bayes_annot.reading.scales.words import ordered_words
 
+MOST_MARKS = 4
+
 
 class BadRating(DataError):
     """A value that cannot be a rating. The caller knows the rows, and adds the place."""
@@ -91,7 +93,7 @@ def _found_scale(values: Sequence[Label], keys: list[Label], counts: IntArray, m
     for value, k, n in zip(values, keys, counts.tolist(), strict=True):
         if n and k not in skipped:
             if not _is_rating(k if is_number(k) else plain(value)):
-                raise BadRating(value, "is not one finite number or word", _if_missing(value, "Correct it"))
+                raise BadRating(value, "is not one finite number or word", _if_missing([value], "Correct it"))
             spellings[k].append((n, value))
     numbers = sorted(filter(is_number, spellings))
     _check_numbers([value for number in numbers for _, value in spellings[number]], numbers)
@@ -109,10 +111,13 @@ def _found_scale(values: Sequence[Label], keys: list[Label], counts: IntArray, m
     if (order := ordered_words([*numbers, *words])) and not (numbers and _typos(words)):
         return Scale(tuple(order), missing=missing)
     if numbers:
-        odd = spellings[key(min(words, key=str))][0][1]
+        uses = {k: sum(n for n, _ in spelled) for k, spelled in spellings.items()}
+        odd, problem = sorted(words, key=str), f"is not a number, unlike {listed(numbers, 5)}"
+        if len(numbers) < len(words) and 4 * sum(uses[number] for number in numbers) < sum(uses.values()):
+            odd, problem = numbers, f"is a number, unlike {listed(sorted(words, key=str), 5)}"
         remedy = _if_missing(odd, f"If it is a level, list them all in order with {option('levels')}")
         remedy += " If annotators have different scales, write each one's levels as numbers."
-        raise BadRating(odd, f"is not a number, unlike {listed(numbers, 5)}", remedy)
+        raise BadRating(spellings[key(odd[0])][0][1], problem, remedy)
     order = [words[place] for place in natural_order(objects(map(key, words)))]
     return Scale(tuple(order), ordered=False, missing=missing)
 
@@ -142,26 +147,30 @@ def _check_numbers(cells: list[Label], numbers: list[Label]) -> None:
         raise BadRating(percent[0], "is a percentage, but other ratings look like fractions", "Write all one way.")
 
 
-def _if_missing(value: Label, otherwise: str) -> str:
-    code = parsed(value)
-    if isinstance(code, tuple):
+def _if_missing(odd: list[Label], otherwise: str) -> str:
+    """Advice that mends the reading, and so covers every odd value. Many different ones are no codes for "missing"."""
+    codes = list({key(value): parsed(value) for value in odd}.values())
+    if isinstance(codes[0], tuple):
         return "Each cell must hold one answer. Give each a row of its own, with its annotator."
-    flag = option("missing", [code]) if _is_rating(code) else option("missing")
-    return f'If it means "no rating", pass {flag}. {otherwise}.'
+    if len(codes) > MOST_MARKS:
+        remedy = "Check the columns, and remove rows that hold no ratings"
+        return f"There are {len(codes):,} such values: {listed(codes, 5)}. {remedy}. {otherwise}."
+    flag = option("missing", codes) if all(map(_is_rating, codes)) else option("missing")
+    return f'If {"it means" if len(codes) == 1 else f"{listed(codes)} mean"} "no rating", pass {flag}. {otherwise}.'
 
 
 def _code(values: Sequence[Label], keys: list[Label], counts: IntArray, scale: Scale) -> Coding:
     position = dict.fromkeys([*NO_VALUE, "none"], EMPTY) | _truth_values(scale)
     position |= {level if is_number(level) else key(level): code for code, level in enumerate(scale.levels)}
     position |= {key(code): EMPTY for code in scale.missing}
-    for value, k, n in zip(values, keys, counts, strict=True):
-        if n and k not in position:
-            if scale.bin_starts is not None and is_number(k) and all(map(is_number, scale.levels)):
-                remedy = f"If it is a rating, fit again with the whole scale in {option('levels')}. "
-                problem = f"is outside the fitted scale, {scale.levels[0]} to {scale.levels[-1]}"
-                raise BadRating(value, problem, remedy + _if_missing(value, "Otherwise correct it"))
-            remedy = _if_missing(value, "Otherwise correct it, or the scale")
-            raise BadRating(value, f"is not one of the levels {listed(scale.levels)}", remedy)
+    odd = [value for value, k, n in zip(values, keys, counts, strict=True) if n and k not in position]
+    for value in odd[:1]:
+        if scale.bin_starts is not None and is_number(key(value)) and all(map(is_number, scale.levels)):
+            remedy = f"If it is a rating, fit again with the whole scale in {option('levels')}. "
+            problem = f"is outside the fitted scale, {scale.levels[0]} to {scale.levels[-1]}"
+            raise BadRating(value, problem, remedy + _if_missing(odd, "Otherwise correct it"))
+        remedy = _if_missing(odd, "Otherwise correct it, or the scale")
+        raise BadRating(value, f"is not one of the levels {listed(scale.levels)}", remedy)
     codes = np.array([position.get(k, EMPTY) for k in keys], dtype=np.int32)
     return Coding(scale, codes, tuple(_merged_notes(values, codes, counts, scale)))
 

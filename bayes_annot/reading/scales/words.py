@@ -42,6 +42,7 @@ _GRADED = [
     " very often|very frequently|usually, almost always, always",
     "terrible|awful, very poor|very bad, poor|bad, below average, fair|average|ok|okay|acceptable|satisfactory|neutral,"
     " above average, good, very good|great, excellent, outstanding|perfect",
+    "bad, poor, fair, good, excellent",
     "none|absent|normal, minimal|trace, very mild, mild|slight, moderate, severe|marked, very severe|extreme",
     "none, very low, low, medium|med|moderate|mid|intermediate, high, very high",
     "not at all, slightly|a little, somewhat, moderately, quite a bit|quite, very|very much, extremely|completely",
@@ -87,6 +88,8 @@ _DEGREES = [
 ]
 _MIDDLE = "neutral|undecided|unsure|uncertain|equivocal|indeterminate|mixed|neither"
 
+_DESCRIPTION = re.compile(r" [-–—=] |: | ?\(")
+"""What follows a step, as in "Poor - many flaws"."""
 _NO_OPINION = re.compile(
     r"\b(n/a|not applicable|don.?t know|do not know|can.?t \w+|cannot|unable|skip(ped)?|refused)\b"
 )
@@ -150,7 +153,9 @@ def _readings(words: Sequence[Label]) -> list[list[Label]]:
     # Any quality comes in degrees: "not toxic", "slightly toxic", "very toxic".
     degrees = [_steps(_rising(k.rpartition(" ")[2])) for k in keys[:1] if len(keys) > 2]
     by_meaning = ([scale.get(k) for k in keys] for scale in [*_SCALES, *degrees])
-    return [numbers_in(words), *by_meaning, _negation(keys), _symbols(words)]
+    heads = [_word(_DESCRIPTION.split(str(word))[0]) for word in words]
+    described = ([scale.get(k) for k in heads] for scale in _SCALES if heads != keys)
+    return [numbers_in(words), *by_meaning, *described, _negation(keys), _symbols(words)]
 
 
 def _word(value: Label) -> str:
