@@ -34,6 +34,7 @@ from bayes_annot.models.look_alike.model import LookAlike
 from bayes_annot.reading.read import as_ratings, read
 from bayes_annot.results import storage
 from bayes_annot.results.record import Record
+from bayes_annot.signatures import explained
 
 MODELS: dict[str, type[Model]] = {
     model.name: model
@@ -54,6 +55,7 @@ METHODS: dict[str, Any] = {"ml": None, "map": None, "laplace": LaplaceOptions, "
 READ_OPTIONS = list(inspect.signature(read).parameters)[1:]
 
 
+@explained
 def fit(
     data: Any,
     model: str | Model = "auto",
@@ -128,6 +130,7 @@ def fit(
         return Fit(with_warnings(study.fit(job, run), reason))
 
 
+@explained
 def from_pymc(trace: Any, graph: Any, *, name: str | None = None, seed: int = 0) -> Fit:
     """The `Fit` of a posterior that you sampled yourself, from a PyMC model that `to_pymc` built or added to.
 
@@ -140,6 +143,7 @@ def from_pymc(trace: Any, graph: Any, *, name: str | None = None, seed: int = 0)
     return Fit(with_warnings(from_trace(trace, graph, name, seed), ""))
 
 
+@explained
 def bootstrap(
     data: Any,
     model: str | Model = "auto",
@@ -163,6 +167,7 @@ def bootstrap(
     return Fit(with_warnings(job.bootstrap(n, with_prior=job.model.method(method) == "map"), reason))
 
 
+@explained
 def sbc(
     model: str | Model,
     n: int = 200,
@@ -186,6 +191,7 @@ def sbc(
     return verdict(ranks(_named(model), study, n, method, seed=seed, progress=progress, executor=executor))
 
 
+@explained
 def inter_rater(data: Any, prob: float = 0.95, **read_options: Any) -> pd.DataFrame:
     """Krippendorff's alpha, Fleiss's kappa and intraclass correlations, as `estimate`, `low` and `high`.
 
@@ -197,9 +203,13 @@ def inter_rater(data: Any, prob: float = 0.95, **read_options: Any) -> pd.DataFr
     return inter_rater(as_ratings(data, read_options), prob)
 
 
+@explained
 def load(path: str | PathLike[str]) -> Fit:
-    """Open a fit that `Fit.save` wrote, in this or any earlier release. No code in the file is run."""
-    return Fit(storage.read(Path(path), NAMED | MODELS))
+    """Open a fit that `Fit.save` wrote, in this or any earlier release. No code in the file is run.
+
+    `path` is the file, or the folder of results that the command line wrote.
+    """
+    return Fit(storage.read(Path(path, "fit.nc") if Path(path).is_dir() else Path(path), NAMED | MODELS))
 
 
 def read_for(source: Any, model: str | Model, options: dict[str, Any]) -> tuple[Ratings, str | None]:

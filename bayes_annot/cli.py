@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import bayes_annot as ba
-from bayes_annot.errors import AnnotationWarning, DataError
+from bayes_annot.errors import AnnotationWarning, DataError, PartlyReplaced
 from bayes_annot.inference.distributed import is_partitioned
 
 if TYPE_CHECKING:
@@ -59,6 +59,7 @@ DecidingLevel = Annotated[str | None, _option("The lowest level that means posit
 Probabilities = Annotated[Path | None, _option("A model's probabilities, by item and class.", "FILE")]
 Features = Annotated[Path | None, _option("A table of numbers that describe the items.", "FILE")]
 Format = Annotated[str | None, _option("The file's form, if it is not recognised; counts for votes by level.", "NAME")]
+Encoding = Annotated[str | None, _option("The encoding of the text files, if it is detected wrongly.", "NAME")]
 Condition = Annotated[str | None, _option("The column of the modality or prompt.", "COLUMN")]
 Cluster = Annotated[str | None, _option("The column of the patient or document.", "COLUMN")]
 ItemData = Annotated[str | None, _option("Facts by item: a file, or columns of FILE.", "FILE")]
@@ -131,6 +132,7 @@ def fit(
     features: Features = None,
     probabilities: Probabilities = None,
     format: Format = None,
+    encoding: Encoding = None,
     condition: Condition = None,
     cluster: Cluster = None,
     item_data: ItemData = None,
@@ -186,6 +188,7 @@ def inspect(
     features: Features = None,
     probabilities: Probabilities = None,
     format: Format = None,
+    encoding: Encoding = None,
     truth: Truth = None,
     deciding_level: DecidingLevel = None,
     condition: Condition = None,
@@ -195,13 +198,13 @@ def inspect(
     reference: Reference = None,
 ) -> None:
     """Show how a file is understood: columns, scale, counts, overlap, and all that is dropped or merged."""
-    from bayes_annot.data.phrases import shown
+    from bayes_annot.data.phrases import bare
     from bayes_annot.reading.describe import describe
 
     data = ba.read(file, **_read_options(context))
     print(describe(data))
     with suppress(DataError):  # no two annotators share items, as the overlap has just shown
-        table = ba.inter_rater(data).rename(index=lambda name: shown(name).strip('"'))
+        table = ba.inter_rater(data).rename(index=bare)
         print("\nAgreement, with 95% intervals\n" + indent(table.to_string(float_format="{:.3f}".format), "  "))
 
 
@@ -221,6 +224,7 @@ def predict(
     features: Features = None,
     probabilities: Probabilities = None,
     format: Format = None,
+    encoding: Encoding = None,
     condition: Condition = None,
     item_data: ItemData = None,
 ) -> None:
@@ -228,9 +232,8 @@ def predict(
     from bayes_annot.data.phrases import counted
     from bayes_annot.results.files import write_csv, write_together
 
-    fit = _saved(fit)
     for path in filter(None, (out, class_probabilities)):
-        _check_not_input(path, fit, file, features, probabilities, item_data)
+        _check_not_input(path, fit, fit / "fit.nc", file, features, probabilities, item_data)
     if class_probabilities is not None and class_probabilities.resolve() == out.resolve():
         raise DataError(f"{out} cannot hold both tables. Give --class-probabilities another name.")
     fitted, options = ba.load(fit), _read_options(context)
@@ -250,8 +253,7 @@ def report(
     by: Annotated[str | None, _option("The fact by item to give a leaderboard for.", "COLUMN")] = None,
 ) -> None:
     """Write a saved fit as one HTML page that needs no network."""
-    fit = _saved(fit)
-    _check_not_input(out, fit)
+    _check_not_input(out, fit, fit / "fit.nc")
     ba.load(fit).report(out, title=title, by=by)
     print(f"Wrote {out}.")
 
@@ -305,17 +307,13 @@ def _deliver(result: "Fit", out: Path | None) -> None:
     print(summary)
 
 
-def _saved(fit: Path) -> Path:
-    return fit / "fit.nc" if fit.is_dir() else fit
-
-
 def _given(context: typer.Context, *names: str) -> dict[str, Any]:
     return {name: value for name in names if (value := context.params.get(name)) not in (None, (), [])}
 
 
 def _read_options(context: typer.Context) -> dict[str, Any]:
     options = _given(context, "rating", "count", "duplicates", "gold", "positive", "features", "format", "bins")
-    options |= _given(context, "probabilities", "truth", "deciding_level", "condition", "cluster")
+    options |= _given(context, "probabilities", "truth", "deciding_level", "condition", "cluster", "encoding")
     for name, text in _given(context, "item_data", "annotator_data").items():
         options[name] = text if Path(text).exists() or len(names := _columns([text])) == 1 else names
     if "," in (positive := options.get("positive", "")):
@@ -353,8 +351,14 @@ def _check_not_input(out: Path, *inputs: Path | str | None) -> None:
         raise DataError(f"{out} is one of the inputs, and writing there would destroy it. Give --out another name.")
 
 
+def _inert(message: object) -> str:
+    from bayes_annot.data.phrases import inert
+
+    return inert(str(message))
+
+
 def _show_warning(message: Warning | str, category: type[Warning], *place: Any, **more: Any) -> None:
-    print(f"{'Warning' if category is AnnotationWarning else category.__name__}: {message}", file=sys.stderr)
+    print(f"{'Warning' if category is AnnotationWarning else category.__name__}: {_inert(message)}", file=sys.stderr)
 
 
 def main() -> None:
@@ -366,9 +370,10 @@ def main() -> None:
             warnings.showwarning = _show_warning
             app()
     except DataError as error:
-        print(f"Error: {error}", file=sys.stderr)
+        print(f"Error: {_inert(error)}", file=sys.stderr)
         sys.exit(2)
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
-        print(f"Error: {place}{error.strerror or error}. Earlier results are untouched.", file=sys.stderr)
+        rest = "" if isinstance(error, PartlyReplaced) else " Earlier results are untouched."
+        print(f"Error: {_inert(place)}{_inert(error.strerror or error)}.{rest}", file=sys.stderr)
         sys.exit(2)

@@ -7,3 +7,7 @@ class DataError(ValueError):
 
 class AnnotationWarning(UserWarning):
     """A doubt about the data or the fit. The same text is kept on the `Ratings` or the `Fit`."""
+
+
+class PartlyReplaced(OSError):
+    """Some of the files that belong together are new, and the others are as before. The message says which."""

@@ -1,5 +1,6 @@
 """The expertise model as a scikit-learn estimator."""
 
+import traceback
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Self
@@ -8,8 +9,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 from scipy.special import logsumexp
-from sklearn.base import BaseEstimator
-from sklearn.utils import Tags
+from sklearn.base import BaseEstimator, clone
+from sklearn.model_selection import check_cv
+from sklearn.utils import Tags, _safe_indexing
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from bayes_annot.analysis.expertise.tables import unrated
@@ -63,6 +65,7 @@ class ExpertiseClassifier(BaseEstimator):
         priors: dict[str, Any] = {"specialisation": self.specialisation, "predictability": self.predictability}
         model = Expertise(self.noise, self.input_dependent, self.floor, **priors)
         features, (labels, annotators) = self._features(X, reset=True), _label_matrix(y)
+        _refuse_recoded(labels)
         data = _joined(read(labels, levels=self.levels, missing=self.missing), labels, annotators, features)
         state = self.random_state
         seed = int(state.randint(2**31 - 1)) if isinstance(state, np.random.RandomState) else state
@@ -81,13 +84,40 @@ class ExpertiseClassifier(BaseEstimator):
         likeliest = self.predict_proba(X).argmax(axis=1)
         return self.classes_[likeliest]
 
+    def cross_val_proba(self, X: Any, y: Any, cv: Any = 5) -> FloatArray:
+        """(item, class): each item's probabilities from a fit without its fold, with the classes of a fit to all of y.
+
+        It stands in for `cross_val_predict(method="predict_proba")`, which recodes each column of `y` and makes a class
+        of its gaps. `cv` is a number of folds or a splitter.
+        """
+        labels = _label_matrix(y)[0]
+        levels = read(labels, levels=self.levels, missing=self.missing).scale
+        own = clone(self).set_params(levels=list(levels.levels)) if levels.ordered else self
+        rows, parts = [], []
+        for train, test in check_cv(cv).split(X):
+            fitted = clone(own).fit(*(_safe_indexing(part, train) for part in (X, y)))
+            chances = pd.DataFrame(fitted.predict_proba(_safe_indexing(X, test)), test, fitted.classes_)
+            parts.append(chances if levels.ordered else chances.reindex(columns=list(levels.levels), fill_value=0.0))
+            rows += list(test)
+        if sorted(rows) != list(range(len(labels))):
+            raise DataError("cv must put each item in exactly one test fold, as KFold does.")
+        return pd.concat(parts).sort_index().to_numpy()
+
     def score(self, X: Any, y: Any) -> float:
         """The log probability of the labels `y` given `X`, per label. It needs no truth, and higher is better.
 
-        Gaussian noise is scored in its two-point form, so that it compares with Bernoulli noise.
+        Gaussian noise is scored in its two-point form, so that it compares with Bernoulli noise. To score
+        against a known truth, use a metric of scikit-learn's: `accuracy_score(truth, classifier.predict(X))`.
         """
         check_is_fitted(self, "fit_")
         record, (labels, annotators) = self.fit_._record, _label_matrix(y)
+        if labels.shape[1] == 1 < len(record.annotator_ids) and not (
+            hasattr(y, "columns") and annotators[0] in record.annotator_ids
+        ):
+            raise DataError(
+                f"y must have a column for each of the {len(record.annotator_ids):,} annotators, as in fit. To "
+                "score against a known truth, use sklearn.metrics.accuracy_score(truth, classifier.predict(X))."
+            )
         data = _joined(read_like(labels, record.layout.scale, {}), labels, annotators, self._features(X))
         model: Any = record.model
         design, draws = design_of_new(record, data), thinned(record.draws, MOST_DRAWS)
@@ -116,6 +146,18 @@ def _label_matrix(y: Any) -> tuple[np.ndarray, pd.Index]:
     if not names.is_unique:
         raise DataError(f'y has two columns called "{names[names.duplicated()][0]}". Give each annotator one name.')
     return labels, names
+
+
+def _refuse_recoded(labels: np.ndarray) -> None:
+    """Nothing in the labels shows that `cross_val_predict` has recoded them, so only the call itself can tell."""
+    if labels.shape[1] == 1 or (labels.shape[1] == 2 and labels.dtype.kind == "i" and labels.max() < 2):
+        return
+    for frame, _ in traceback.walk_stack(None):
+        if frame.f_code.co_name == "_fit_and_predict" and frame.f_locals.get("method") == "predict_proba":
+            raise DataError(
+                'cross_val_predict(method="predict_proba") recodes each annotator\'s labels, and makes a class of the '
+                "gaps. Use ExpertiseClassifier.cross_val_proba(X, y)."
+            )
 
 
 def _joined(data: Ratings, labels: np.ndarray, annotators: pd.Index, features: Features) -> Ratings:

@@ -22,6 +22,7 @@ from bayes_annot.results.lazy import all_groups
 from bayes_annot.results.notation import parameter_table
 from bayes_annot.results.record import Record
 from bayes_annot.results.scores import reported
+from bayes_annot.signatures import with_explained_methods
 
 if TYPE_CHECKING:
     from bayes_annot.analysis.checks.findings import Findings
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
 type Scope = Literal["population", "rated"]
 
 
+@with_explained_methods
 @dataclass(frozen=True, eq=False, repr=False)
 class Fit:
     """What `fit`, `bootstrap` and `load` return.

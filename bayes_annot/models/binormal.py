@@ -22,6 +22,7 @@ from bayes_annot.numerics.newton import DAMPING, Blocks
 from bayes_annot.numerics.probit import probit_fisher
 from bayes_annot.numerics.roc import rate_above, trapezoid_auc
 from bayes_annot.numerics.tables import SIDE, binormal_edges
+from bayes_annot.signatures import check_fields
 
 MOST_ASYMMETRY = np.log(20) / 2
 """ML keeps b between 1/20 and 20. A curve that reaches either is creeping to a limit, and is reported as undefined."""
@@ -53,6 +54,7 @@ class Binormal(Composed):
     columns: ClassVar = ("auc_latent", "a", "b")
 
     def __post_init__(self) -> None:
+        check_fields(self)
         check_concentration("prevalence", self.prevalence)
 
     def compose(self, layout: Layout) -> Parts:

@@ -18,6 +18,7 @@ from bayes_annot.models.parts.hierarchy import Pooled, is_pooled
 from bayes_annot.models.parts.responses import FreeTable
 from bayes_annot.models.parts.states import Classes
 from bayes_annot.numerics.backend import Array, Backend
+from bayes_annot.signatures import check_fields
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,7 @@ class DawidSkene(Composed):
     has_free_tables: ClassVar = True
 
     def __post_init__(self) -> None:
+        check_fields(self)
         check_concentration("prevalence", self.prevalence, 1)
 
     def design(self, data: Ratings) -> Design:

@@ -20,6 +20,7 @@ from bayes_annot.models.parts.states import Classes
 from bayes_annot.models.parts.thresholds import contrasts
 from bayes_annot.numerics.backend import Array, Backend
 from bayes_annot.numerics.newton import Blocks, fisher
+from bayes_annot.signatures import check_fields
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,7 @@ class EmpiricalROC(Composed):
     has_free_tables: ClassVar = True
 
     def __post_init__(self) -> None:
+        check_fields(self)
         check_concentration("prevalence", self.prevalence)
 
     def compose(self, layout: Layout) -> Parts:

@@ -18,10 +18,12 @@ from bayes_annot.results.confusion import matrices
 from bayes_annot.results.record import Fitted
 from bayes_annot.results.sampling import population_shares
 from bayes_annot.results.tables import prevalence_table
+from bayes_annot.signatures import explained
 
 MOST_CLASSES = 16
 
 
+@explained
 def prevalence(fit: Fitted, ax: Axes | None = None, *, prob: float = 0.95) -> Axes:
     """The share of each class, commonest first, or of each grade in order, with its interval.
 
@@ -44,6 +46,7 @@ def prevalence(fit: Fitted, ax: Axes | None = None, *, prob: float = 0.95) -> Ax
     return ax
 
 
+@explained
 def confusion(fit: Fitted, ax: Axes | None = None, *, annotators: Iterable[Any] | None = None) -> Axes:
     """The percentage of each rating, given the truth: by one annotator, or by several, weighted by their ratings.
 

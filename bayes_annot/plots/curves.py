@@ -14,8 +14,10 @@ from bayes_annot.plots import choosing
 from bayes_annot.plots.canvas import COLOURS, GREY, MARKERS, axes, legend
 from bayes_annot.results.record import Fitted
 from bayes_annot.results.tables import roc_table
+from bayes_annot.signatures import explained
 
 
+@explained
 def roc(fit: Fitted, ax: Axes | None = None, *, annotators: Iterable[Any] | None = None, prob: float = 0.95) -> Axes:
     """ROC curves with their bands, and a marker at each operating point.
 

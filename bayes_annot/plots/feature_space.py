@@ -15,10 +15,12 @@ from bayes_annot.plots.canvas import COLOURS, GREY, MARKERS, axes, legend_beside
 from bayes_annot.plots.text import as_typed, name
 from bayes_annot.results.rated import positions
 from bayes_annot.results.record import Fitted
+from bayes_annot.signatures import explained
 
 MOST_ITEMS = 600
 
 
+@explained
 def expertise(
     fit: Fitted, ax: Axes | None = None, *, annotator: Any = None, features: Sequence[Any] | None = None
 ) -> Axes:

@@ -17,10 +17,12 @@ from bayes_annot.results.intervals import check_prob
 from bayes_annot.results.rated import positions
 from bayes_annot.results.record import Fitted, Record
 from bayes_annot.results.wording import wording
+from bayes_annot.signatures import explained
 
 MOST_TICKS = 12
 
 
+@explained
 def consensus(fit: Fitted, ax: Axes | None = None, *, items: Iterable[Any] | None = None, prob: float = 0.95) -> Axes:
     """Each item's probability of being positive (with several classes, of its label) and its interval.
 
@@ -61,6 +63,7 @@ def _draw_grades(fit: Record, table: pd.DataFrame, ax: Axes | None, prob: float)
     return ax
 
 
+@explained
 def reliability(
     fit: Fitted, ax: Axes | None = None, *, gold: Any = None, positive: Any = None, prob: float = 0.95
 ) -> Axes:

@@ -23,12 +23,14 @@ from bayes_annot.results.chunks import thinned
 from bayes_annot.results.curves import level_tables
 from bayes_annot.results.intervals import interval
 from bayes_annot.results.record import Fitted, Record
+from bayes_annot.signatures import explained
 
 AXIS = "Standard deviations above a typical negative item"
 FAR = 1e-15
 """A threshold that only this share of negatives passes, or fails, is in effect infinite: 8 standard deviations out."""
 
 
+@explained
 def thresholds(
     fit: Fitted, ax: Axes | None = None, *, annotators: Iterable[Any] | None = None, prob: float = 0.95
 ) -> Axes:
@@ -61,6 +63,7 @@ def thresholds(
     return ax
 
 
+@explained
 def densities(fit: Fitted, ax: Axes | None = None, *, annotators: Iterable[Any] | None = None) -> Axes:
     """The binormal model's two densities for each annotator, with their thresholds.
 

@@ -20,8 +20,10 @@ from bayes_annot.plots.canvas import (
 )
 from bayes_annot.results.record import Fitted
 from bayes_annot.results.tables import annotator_table
+from bayes_annot.signatures import explained
 
 
+@explained
 def annotators(
     fit: Fitted, ax: Axes | None = None, *, annotators: Iterable[Any] | None = None, prob: float = 0.95
 ) -> Axes:

@@ -23,6 +23,7 @@ from bayes_annot.plots.canvas import (
 )
 from bayes_annot.plots.text import name
 from bayes_annot.results.record import Fitted
+from bayes_annot.signatures import explained
 
 MOST_STRIPES = 100
 MOST_KEYS = 12
@@ -30,6 +31,7 @@ ROOM = 0.07
 """The least share of the width in which a number can be written."""
 
 
+@explained
 def scale_use(fit: Fitted, ax: Axes | None = None, *, annotators: Iterable[Any] | None = None) -> Axes:
     """The share of each annotator's ratings at each level, with the lowest raters on top.
 

@@ -2,13 +2,16 @@
 
 import io
 import re
+import threading
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
+from typing import Any
 
 import pandas as pd
 from markupsafe import Markup
-from matplotlib import style
+from matplotlib import rcParams, rcParamsDefault
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
@@ -25,6 +28,15 @@ WIDTH = 4.9
 """In inches: half a page, and still legible when it is shrunk to the width of a phone."""
 STYLE = {"svg.fonttype": "none", "font.size": 10, "axes.edgecolor": "#555555", "axes.linewidth": 0.7}
 LEAST_GOLD = 10
+_NOT_OF_STYLE = (
+    "backend",
+    "interactive",
+    "webagg",
+    "savefig.directory",
+    "figure.max_open_warning",
+    "figure.raise_window",
+)
+_DRAWING = threading.RLock()
 OF_ANSWERS: dict[str, Callable[..., Axes]] = {
     "conditions": plots.conditions,
     "leaderboard": plots.leaderboard,
@@ -67,7 +79,7 @@ def figures(fit: Record, consensus: pd.DataFrame | None, answers: list[Answer], 
 def _svg(name: str, draw: Callable[[Axes], object], height: float) -> Markup:
     """The same bytes every time, whatever the user's own matplotlib settings."""
     out = io.StringIO()
-    with style.context(["default", STYLE | {"svg.hashsalt": name}]), warnings.catch_warnings():
+    with _own_settings(STYLE | {"svg.hashsalt": name}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         figure = Figure((WIDTH, height), layout="constrained")
         draw(figure.subplots())
@@ -81,3 +93,17 @@ def _svg(name: str, draw: Callable[[Axes], object], height: float) -> Markup:
     svg = re.sub(r'<svg [^>]*(viewBox="[^"]*")[^>]*>', r"<svg \1>", svg[svg.index("<svg") :], count=1)
     svg = re.sub(r"<style.*?</style>", "", re.sub(r'<g id="[^"]*"', "<g", svg))
     return Markup(re.sub(r"\n\s*", " ", svg))
+
+
+@contextmanager
+def _own_settings(own: dict[str, Any]) -> Iterator[None]:
+    """Matplotlib's settings belong to the whole process. So one figure is drawn at a time, only the settings that
+    differ are changed, and any that another thread sets meanwhile are kept."""
+    with _DRAWING:
+        wanted = {name: rcParamsDefault[name] for name in rcParamsDefault if not name.startswith(_NOT_OF_STYLE)} | own
+        before = {name: rcParams[name] for name, value in wanted.items() if rcParams[name] != value}
+        rcParams.update({name: wanted[name] for name in before})
+        try:
+            yield
+        finally:
+            rcParams.update({name: value for name, value in before.items() if rcParams[name] == wanted[name]})

@@ -8,7 +8,7 @@ import pandas as pd
 from bayes_annot.analysis.checks.findings import bulleted
 from bayes_annot.analysis.checks.gold import is_scored_on_gold
 from bayes_annot.analysis.checks.suite import check
-from bayes_annot.data.phrases import counted, shown
+from bayes_annot.data.phrases import bare, counted, inert, shown
 from bayes_annot.report import study
 from bayes_annot.report.answer import about_probabilities, about_the_weakest, about_yes_or_no, who_rated
 from bayes_annot.results.record import Record
@@ -46,7 +46,7 @@ def summary(fit: Record, prob: float) -> str:
 
 
 def _paragraph(*sentences: str) -> str:
-    return fill(" ".join(filter(None, sentences)), 100, break_on_hyphens=False)
+    return fill(inert(" ".join(filter(None, sentences))), 100, break_on_hyphens=False)
 
 
 def what_was_fitted(fit: Record) -> str:
@@ -115,7 +115,7 @@ def _prevalence(fit: Record, prob: float) -> str:
         "" if np.isnan(shares["low"]) else f" ({prob * 100:g}% interval {shares['low']:.3f} to {shares['high']:.3f})"
     )
     name = fit.layout.classes[1]
-    label = "" if name == 1 else f' (label "{name}")'
+    label = "" if name == 1 else f" (label {shown(str(name))})"
     return f"Share of positives{label}: {shares['estimate']:.3f}{bounds}"
 
 
@@ -140,4 +140,4 @@ def _annotators(table: pd.DataFrame, score: str, prob: float) -> str:
 def _table(table: pd.DataFrame) -> str:
     if table["low"].isna().all():
         table = table.drop(columns=["low", "high"])
-    return table.reset_index().to_string(index=False, float_format="{:.3f}".format)
+    return table.rename(index=bare).reset_index().to_string(index=False, float_format="{:.3f}".format)

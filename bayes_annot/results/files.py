@@ -1,17 +1,27 @@
 """Files that are written whole or not at all, and tables that stay text in a spreadsheet."""
 
+import csv
 import os
 import re
 import secrets
-from collections.abc import Callable, Mapping
+import signal
+import stat
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
+from bayes_annot.errors import PartlyReplaced
+
 type Writer = Callable[[Path], object]
 
-_FORMULA = re.compile(r"[\t\r]|\s*[=+\-@＝＋－＠]")
-_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
+_FORMULA = re.compile(r"'*([\t\r]|[\s\0-\x1f\ufeff]*[=+\-@＝＋－＠])")
+_NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
+_SPLITS = re.compile(r"[\r;\t]")
+"""Python leaves these unquoted, and a spreadsheet may begin a new row or cell at them."""
 
 
 def write_together(writers: Mapping[Path, Writer]) -> None:
@@ -20,27 +30,79 @@ def write_together(writers: Mapping[Path, Writer]) -> None:
         if path.is_dir():
             raise IsADirectoryError(21, "This is a folder; give a file's name", str(path))
     drafts = {path: path.with_name(f".{secrets.token_hex(4)}.{path.name}") for path in writers}
-    try:
-        for path, write in writers.items():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            write(drafts[path])
-            with drafts[path].open("rb+") as written:
-                os.fsync(written.fileno())
-        for path, draft in drafts.items():
+    with _unwinding_on_sigterm():
+        try:
+            for path, write in writers.items():
+                _draft(drafts[path], path, write)
+            _move_in(drafts)
+        finally:
+            for draft in drafts.values():
+                if draft.exists():
+                    draft.unlink()
+
+
+def _draft(draft: Path, path: Path, write: Writer) -> None:
+    """It takes over the permissions and the group of the file that it will replace, and is never more open."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if before := path.stat() if path.exists() else None:
+        draft.touch(0o600)
+    write(draft)
+    with draft.open("rb+") as written:
+        os.fsync(written.fileno())
+    if before:
+        with suppress(OSError, AttributeError):  # not one of the user's groups, or Windows
+            os.chown(draft, -1, before.st_gid)
+        draft.chmod(stat.S_IMODE(before.st_mode))
+
+
+def _move_in(drafts: Mapping[Path, Path]) -> None:
+    for n_moved, (path, draft) in enumerate(drafts.items()):
+        try:
             draft.replace(path)
+        except OSError as error:
+            if not n_moved:
+                raise
+            names = [one.name for one in drafts]
+            sides = f"New: {', '.join(names[:n_moved])}. Still as before: {', '.join(names[n_moved:])}"
+            raise PartlyReplaced(error.errno, f"{error.strerror or error}. {sides}", str(path)) from error
+
+
+@contextmanager
+def _unwinding_on_sigterm() -> Iterator[None]:
+    """SIGTERM would end the process with no cleaning up. Here it does so afterwards, unless the program handles it."""
+    if threading.current_thread() is not threading.main_thread() or signal.getsignal(signal.SIGTERM) != signal.SIG_DFL:
+        yield
+        return
+    received: list[int] = []
+
+    def stop(number: int, frame: Any) -> None:
+        received.append(number)
+        raise SystemExit(128 + number)
+
+    signal.signal(signal.SIGTERM, stop)
+    try:
+        yield
     finally:
-        for draft in drafts.values():
-            if draft.exists():
-                draft.unlink()
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        if received:
+            signal.raise_signal(signal.SIGTERM)
 
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe. A number such as -12 does not."""
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe. A number such as -12 does not.
+
+    So does such text that has apostrophes before it already, so that removing one always gives the text back.
+    """
     table = table.reset_index()
+    texts = list(table.columns)
     for name in table.columns:
         if not pd.api.types.is_numeric_dtype(table[name]):
             table[name] = table[name].map(_as_text)
-    table.rename(columns=_as_text).to_csv(path, index=False, compression=None)
+            texts += list(table[name].unique())
+    quoting = csv.QUOTE_NONNUMERIC if any(_SPLITS.search(str(text)) for text in texts) else csv.QUOTE_MINIMAL
+    table.rename(columns=_as_text).to_csv(
+        path, index=False, compression=None, quoting=quoting, errors="backslashreplace"
+    )
 
 
 def _as_text(value: object) -> object:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from textwrap import fill
 from typing import Any, Self
 
+from bayes_annot.data.phrases import inert, shown
 from bayes_annot.models.design import Layout
 
 ITEMS_FOLLOW = " The items: "
@@ -56,9 +57,9 @@ def for_hard_items(layout: Layout) -> str:
 
 def bulleted(sentences: Iterable[str]) -> str:
     wrap = {"initial_indent": "- ", "subsequent_indent": "  ", "break_on_hyphens": False, "break_long_words": False}
-    return "\n".join(fill(sentence, 100, **wrap) for sentence in sentences)  # type: ignore[arg-type]
+    return "\n".join(fill(inert(sentence), 100, **wrap) for sentence in sentences)  # type: ignore[arg-type]
 
 
 def listed(ids: Iterable[Any], most: int = 5) -> str:
-    names = [f'"{name}"' for name in ids]
+    names = [shown(str(name)) for name in ids]
     return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")

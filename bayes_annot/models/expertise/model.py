@@ -30,6 +30,7 @@ from bayes_annot.models.simulation import Simulation, blank_study
 from bayes_annot.numerics.mixture import PREDICTION_FLOOR, TINY, draw_categories, normalise
 from bayes_annot.numerics.roc import trapezoid_auc
 from bayes_annot.reading.features import with_features
+from bayes_annot.signatures import check_fields
 
 if TYPE_CHECKING:
     from bayes_annot.distributions.builder import Builder
@@ -107,6 +108,7 @@ class Expertise(Generative):
     )
 
     def __post_init__(self) -> None:
+        check_fields(self)
         if self.noise is not None and self.noise not in NOISES:
             raise DataError(f"noise={self.noise!r} is unknown. Leave it out, or use one of: {', '.join(NOISES)}.")
         if not isinstance(self.input_dependent, bool | np.bool_):

@@ -21,6 +21,7 @@ from bayes_annot.models.parts.states import Trait
 from bayes_annot.models.parts.thresholds import Thresholds
 from bayes_annot.models.study import SHARPEST, reference_positions, say_in_the_truth
 from bayes_annot.numerics.mixture import repays_compiling
+from bayes_annot.signatures import check_fields
 
 EXACTNESS_SD = 2.5
 """Of the log odds that the truth is the grade nearest to the trait."""
@@ -62,6 +63,7 @@ class LatentGrade(Composed):
     assumption: ClassVar = "Every interval carries the doubt about where each grade begins, which gold reduces."
 
     def __post_init__(self) -> None:
+        check_fields(self)
         check_numbers("sharpness", self.sharpness, 2, lambda x: x > 0, "a median and a log sd, both above zero")
         for name in ("shift_sd", "share_sd"):
             check_numbers(name, getattr(self, name), 1, lambda x: x > 0, "a number above zero")

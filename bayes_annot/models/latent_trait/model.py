@@ -35,6 +35,7 @@ from bayes_annot.models.simulation import Simulation
 from bayes_annot.models.study import SHARPEST, reference_positions, say_in_the_truth, sharing_mistakes
 from bayes_annot.numerics.mixture import repays_compiling
 from bayes_annot.numerics.roc import polyline
+from bayes_annot.signatures import check_fields
 
 MOST_MEASURED = 100_000
 """What insight does to annotators' scores is measured on about this many ratings at most."""
@@ -94,6 +95,7 @@ class LatentTrait(Composed):
     assumption: ClassVar = 'Every interval carries the doubt about where "positive" begins, which gold reduces.'
 
     def __post_init__(self) -> None:
+        check_fields(self)
         object.__setattr__(self, "groups", checked_groups(self.groups))
         if self.prevalence is not None and self.deciding_level is not None:
             raise DataError("prevalence and deciding_level both say where positive begins. Give one of them.")

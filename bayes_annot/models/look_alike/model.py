@@ -28,6 +28,7 @@ from bayes_annot.models.parts.hierarchy import Kinds, Pooled
 from bayes_annot.models.parts.states import Classes
 from bayes_annot.numerics.backend import NUMPY, Array, Backend
 from bayes_annot.numerics.mixture import TINY, draw_categories, normalise, safe_log
+from bayes_annot.signatures import check_fields
 
 if TYPE_CHECKING:
     from bayes_annot.distributions.builder import Builder
@@ -98,6 +99,7 @@ class LookAlike(Composed):
     )
 
     def __post_init__(self) -> None:
+        check_fields(self)
         check_concentration("prevalence", self.prevalence, 1)
         check_numbers("looks", self.looks, len(LOOKS), lambda x: x >= 1, f"five numbers from 1 up: {', '.join(LOOKS)}")
         check_numbers("slip_rate", self.slip_rate, 2, lambda x: x > 0, "a median share and an sd, both above zero")

@@ -18,6 +18,7 @@ from bayes_annot.arrays import FloatArray, IntArray
 from bayes_annot.errors import DataError
 from bayes_annot.models.draws import Dims, Draws, Parameters
 from bayes_annot.numerics.backend import NUMPY, Array, Backend
+from bayes_annot.signatures import check_fields
 
 if TYPE_CHECKING:
     from bayes_annot.distributions.builder import Builder
@@ -42,6 +43,7 @@ class Pooled:
     spread: float
 
     def __post_init__(self) -> None:
+        check_fields(self)
         if not (np.isfinite([self.mean, self.sd, self.spread]).all() and self.sd > 0 and self.spread > 0):
             raise DataError(f"{self} is not a prior: give finite numbers, with sd and spread above zero.")
 

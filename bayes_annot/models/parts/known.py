@@ -15,6 +15,7 @@ from bayes_annot.models.arguments import check_numbers, positive_votes
 from bayes_annot.models.design import Layout
 from bayes_annot.numerics.backend import NUMPY, Array, Backend
 from bayes_annot.numerics.mixture import TINY
+from bayes_annot.signatures import check_fields
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,6 +33,7 @@ class Known:
     level: Label | None = None
 
     def __post_init__(self) -> None:
+        check_fields(self)
         given = {name: getattr(self, name) for name in ("sensitivity", "specificity", "accuracy")}
         given = {name: value for name, value in given.items() if value is not None}
         if not given or ("accuracy" in given and len(given) > 1):

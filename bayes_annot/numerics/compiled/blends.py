@@ -164,11 +164,11 @@ def _sweep(
         total = summed(plain_mass) + masses[0] + masses[1] + masses[2] + masses[3]
         value, scale = value + rows.weight[row] * math.log(total), rows.weight[row] / total
 
-        for at in range(0, 5 * padded, WIDTH):
-            add_to(by_state, 5 * g * padded + at, load(joint, at) * scale)
+        for run in range(0, 5 * padded, WIDTH):
+            add_to(by_state, 5 * g * padded + run, load(joint, run) * scale)
         for m in range(np.uint64(n_names)):
-            for at in range(2 * names[m] * padded, 2 * (names[m] + 1) * padded, WIDTH):
-                add_to(by_chance, 2 * g * n * padded + at, load(excess, at) * scale)
+            for run in range(2 * names[m] * padded, 2 * (names[m] + 1) * padded, WIDTH):
+                add_to(by_chance, 2 * g * n * padded + run, load(excess, run) * scale)
         for k in range(first, last):
             cell = rows.cells[k]
             leaning = even = murky = lost = repeated(0.0)
