@@ -1,4 +1,4 @@
-.PHONY: demo test test-slow test-exhaustive lint setup
+.PHONY: demo docs test-lowest test test-slow test-exhaustive lint setup
 BIN := .venv/bin
 PYTEST := OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses=2
 
@@ -13,6 +13,13 @@ test-slow: setup
 
 test-exhaustive: setup
 	$(PYTEST) -m exhaustive
+
+test-lowest: setup
+	scripts/check-lowest
+
+docs:
+	@scripts/setup --group docs
+	$(BIN)/mkdocs build
 
 lint: setup
 	$(BIN)/ruff check

@@ -37,4 +37,6 @@ def test_the_interface_page_names_everything_public():
     text = (ROOT / "docs/interface.md").read_text(encoding="utf-8")
     names = [*ba.__all__, *(name for name in dir(ba.Fit) if not name.startswith("_"))]
     assert [name for name in names if not re.search(rf"`(ba\.|fit\.)?{name}\b", text)] == []
+    reference = (ROOT / "docs/reference.md").read_text(encoding="utf-8")
+    assert [name for name in ba.__all__ if f"::: bayes_annot.{name}\n" not in reference] == []
     assert all(getattr(ba, name) for name in ba.__all__)

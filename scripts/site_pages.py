@@ -1,0 +1,26 @@
+"""A MkDocs hook that makes pages of the README and the notebooks, and points links at those pages."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+from mkdocs.structure.files import File, Files
+from nbconvert import MarkdownExporter
+
+ROOT = Path(__file__).parent.parent
+
+
+def on_files(files: Files, config: Any) -> Files:
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    pages = {"index.md": readme.replace("](docs/", "](").replace("](notebooks)", "](report.md#notebooks)")}
+    for notebook in sorted((ROOT / "notebooks").glob("*.ipynb")):
+        text, made = MarkdownExporter().from_filename(str(notebook), {"unique_key": notebook.stem})
+        pages[f"notebooks/{notebook.stem}.md"] = text.replace("](../docs/", "](../")
+        pages |= {f"notebooks/{name}": picture for name, picture in made["outputs"].items()}
+    for name, content in pages.items():
+        files.append(File.generated(config, name, content=content))
+    return files
+
+
+def on_page_markdown(markdown: str, **context: Any) -> str:
+    return re.sub(r"\]\((?:\.\./)?([\w/-]+)\.ipynb\)", r"](\1.md)", markdown)
