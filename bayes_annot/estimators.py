@@ -1,5 +1,6 @@
 """The expertise model as a scikit-learn estimator."""
 
+import inspect
 import traceback
 from collections.abc import Sequence
 from dataclasses import replace
@@ -152,7 +153,7 @@ def _refuse_recoded(labels: np.ndarray) -> None:
     """Nothing in the labels shows that `cross_val_predict` has recoded them, so only the call itself can tell."""
     if labels.shape[1] == 1 or (labels.shape[1] == 2 and labels.dtype.kind == "i" and labels.max() < 2):
         return
-    for frame, _ in traceback.walk_stack(None):
+    for frame, _ in traceback.walk_stack(inspect.currentframe()):
         if frame.f_code.co_name == "_fit_and_predict" and frame.f_locals.get("method") == "predict_proba":
             raise DataError(
                 'cross_val_predict(method="predict_proba") recodes each annotator\'s labels, and makes a class of the '

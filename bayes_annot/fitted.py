@@ -91,7 +91,7 @@ class Fit:
 
         With grades it adds the `expected` grade, and an interval of grades from `grade_low` to `grade_high`.
         """
-        return self._record.consensus(prob).copy(deep=False)
+        return self._record.consensus(prob).copy()
 
     def class_probabilities(self, new: Any = None, **read_options: Any) -> pd.DataFrame:
         """Soft labels: by item, the probability of each class or grade. `new` is a further batch, as in `predict`."""

@@ -35,6 +35,8 @@ def explained[Function: Callable[..., Any]](function: Function) -> Function:
             signature = inspect.signature(function)
             for name, value in _bound(signature, given, named).items():
                 wanted = _unmet(value, signature.parameters[name].annotation)
+                if isinstance(error, TypeError) and "unhashable" in str(error) and _is_nested(value):
+                    wanted = "ids or levels, with no list or mapping among them"
                 if wanted and not (isinstance(error, DataError) and name in str(error)):
                     raise _refusal(name, value, wanted) from error
             raise
@@ -60,6 +62,10 @@ def _bound(signature: inspect.Signature, given: tuple[Any, ...], named: dict[str
     return dict(zip(signature.parameters, given, strict=False)) | {
         k: v for k, v in named.items() if k in signature.parameters
     }
+
+
+def _is_nested(value: Any) -> bool:
+    return isinstance(value, list | tuple) and any(isinstance(part, list | dict | set) for part in value)
 
 
 def _refusal(name: str, value: Any, wanted: str) -> DataError:

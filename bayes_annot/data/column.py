@@ -59,9 +59,9 @@ def encode(cells: pd.Series | pd.Index | np.ndarray) -> Column:
     if cells.dtype == np.float16:  # pandas has no index of this type
         cells = cells.astype(np.float32)
     try:
-        codes, values = pd.factorize(cells)
+        codes, values = pd.factorize(np.asarray(cells) if cells.dtype == object else cells)
     except (TypeError, NotImplementedError):
-        codes, values = pd.factorize(objects(map(hashable, cells)))
+        codes, values = pd.factorize(objects(map(hashable, cells)).to_numpy())
     return Column(codes.astype(np.int32), objects(values) if values.dtype == object else pd.Index(values))
 
 

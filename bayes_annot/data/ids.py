@@ -23,7 +23,7 @@ def match_ids(known: pd.Index, wanted: Iterable[Label]) -> IntArray:
     An exact match comes first. Failing that, 7, 7.0 and "7" are one id, but "007" is another.
     """
     typed = isinstance(wanted, pd.Index) or (isinstance(wanted, pd.Series | np.ndarray) and wanted.dtype != object)
-    ids = pd.Index(wanted) if typed else objects(wanted)
+    ids = pd.Index(wanted, dtype=wanted.dtype if isinstance(wanted, pd.Index) else None) if typed else objects(wanted)
     found = known.get_indexer(ids).astype(np.int32)
     absent = np.flatnonzero(found < 0)
     if len(absent) and len(known):

@@ -19,6 +19,7 @@ from bayes_annot.models.parts.hierarchy import HIERARCHY_DIMS, Hierarchy
 from bayes_annot.models.simulation import Simulation, blank_study, given_parameter
 from bayes_annot.numerics.backend import Array
 from bayes_annot.numerics.mixture import draw_categories
+from bayes_annot.signatures import explained
 
 if TYPE_CHECKING:
     from bayes_annot.distributions.builder import Builder
@@ -61,7 +62,9 @@ class Generative(Model):
         was observed of each item, if it were of each class. Items are in the order of `data.items`.
         """
         if not isinstance(data, Ratings):
-            raise DataError(f"to_pymc takes Ratings, not a {type(data).__name__}. Pass it ba.read(...) of that.")
+            raise DataError(
+                f"to_pymc takes Ratings as its data, not a {type(data).__name__}. Pass it ba.read(...) of that."
+            )
         data, model = self.for_study(data)
         model = model.resolved(data.annotators, len(data) / len(data.items))
         return model.add_to_graph(data, model.design(data), prevalence, evidence)
@@ -84,6 +87,7 @@ class Generative(Model):
             self.declare(graph, data, design, shares, evidence)
         return graph.model
 
+    @explained
     def simulate(
         self,
         n_items: int = 200,

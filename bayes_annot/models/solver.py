@@ -12,7 +12,7 @@ from bayes_annot.models.draws import Parameters
 from bayes_annot.models.mixture import Parts
 from bayes_annot.models.parts.known import Imagined
 from bayes_annot.numerics.memo import Memo
-from bayes_annot.numerics.newton import DAMPING, STEP, Blocks, Information, slopes
+from bayes_annot.numerics.newton import DAMPING, STEP, Blocks, Information, slopes, solve_together
 
 LONGEST_STEP = 1.5
 FIRST_STEPS = 2
@@ -221,9 +221,9 @@ class NewtonSolver:
         )
         pull = precision * self.deviations(x)
         gradient = gradient + tilt - pull
-        if together and isinstance(information, Blocks):
+        if together:
             by_typical = pull.sum(axis=0) - (self.split(x)[1] - prior.mean) / prior.sd**2
-            step = information.solve_together(precision, gradient, by_typical, prior.sd**-2)
+            step = solve_together(information, precision, gradient, by_typical, prior.sd**-2)
         else:
             step = information.solve(precision + DAMPING, gradient)
         if np.abs(step).max() > LONGEST_STEP:

@@ -75,6 +75,23 @@ class Blocks:
         return matrix
 
 
+def solve_together(
+    information: Information,
+    precision: FloatArray,
+    gradient: FloatArray,
+    by_typical: FloatArray,
+    typical_precision: FloatArray,
+) -> FloatArray:
+    """As `Blocks.solve_together`. Without dense blocks, only the typical skill, which is the first effect, moves."""
+    if isinstance(information, Blocks):
+        return information.solve_together(precision, gradient, by_typical, typical_precision)
+    pull = np.zeros_like(gradient)
+    pull[:, 0] = precision[0]
+    alone, following = information.solve(precision, gradient), information.solve(precision, pull)
+    bend = precision[0] * (len(gradient) - following[:, 0].sum()) + typical_precision[0]
+    return alone + following * np.clip((by_typical[0] + precision[0] * alone[:, 0].sum()) / bend, -1, 1)
+
+
 def fisher(score: FloatArray, probability: FloatArray, counts: FloatArray) -> tuple[FloatArray, Blocks]:
     """Gradient and information from `score` (annotator, state, level, effect), the derivative of the log table."""
     score = score.reshape(len(score), -1, score.shape[-1])

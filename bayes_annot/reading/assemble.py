@@ -100,7 +100,7 @@ def _ids(column: Column, role: str, from_file: bool) -> tuple[Column, list[str]]
 
 
 def _lookalikes(annotators: pd.Index) -> list[str]:
-    if not isinstance(annotators.dtype, pd.StringDtype):
+    if annotators.inferred_type != "string":
         return []
     folded = annotators.str.strip().str.lower()
     if folded.is_unique:

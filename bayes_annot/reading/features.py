@@ -117,7 +117,7 @@ def framed(source: Any, names: Sequence[Label] | None, what: str = "features") -
 
 def _like(items: pd.Index, ids: pd.Index) -> pd.Index:
     """New ids in the type of the rated ones, where that loses nothing."""
-    if isinstance(items.dtype, pd.StringDtype):
+    if items.inferred_type == "string":
         return as_text(ids)
     if (
         items.dtype.kind in "iu"

@@ -34,7 +34,8 @@ def check_guesses(table: Table, entries: Entries, choices: Choices) -> None:
         _check_item(
             table, entries, {name: column for name, column in spare.items() if not roles.has_role(name, "remark")}
         )
-    if not choices.annotator and entries.spare is not None and entries.item.counts().max(initial=0) == 1:
+    is_guessed = not choices.annotator and entries.options.get("annotator") != "annotator" and entries.spare is not None
+    if is_guessed and entries.item.counts().max(initial=0) == 1:
         ids = entries.annotator.values[:100]
         if len(ids) and all(re.search(r"\S[,;|]\S|([,;|] .+){2}", str(one)) for one in ids):
             raise table.undecided(f"the annotator {shown(ids[0])} looks like a list. Give each annotator a row.")

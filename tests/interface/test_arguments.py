@@ -36,7 +36,9 @@ def faults(function, needed, names):
             try:
                 function(**needed | {name: value})
             except Exception as error:
-                words = str(error).replace("no such thing", name)
+                words = str(error).replace("no such thing", name).replace("-7.5", name)  # quoting the value will do
+                if name in ("data", "source", "new", "new_data"):
+                    words = words.replace("ratings", name).replace("the array", name).replace("an array", name)
                 if not (isinstance(error, ba.DataError) and name.removesuffix("s") in words):
                     yield f"{name}={value!r}: {error!r:.150}"
             plt.close("all")

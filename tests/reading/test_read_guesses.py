@@ -31,7 +31,7 @@ def advised(source, **options):
     with pytest.raises(DataError) as refusal:
         read(source, **options)
     sentence = next((one for one in re.split(r"(?<=\))\. ", str(refusal.value)) if re.search(r"\w=[^ ]", one)), "")
-    return {name: ast.literal_eval(value) for name, value in re.findall(r"(\w+)=(\S.*?) \(--", sentence)}
+    return {name: ast.literal_eval(value) for name, value in re.findall(r"(?<![-\w])(\w+)=(\S.*?) \(--", sentence)}
 
 
 @pytest.mark.parametrize(

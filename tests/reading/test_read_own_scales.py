@@ -124,6 +124,6 @@ def test_a_missing_code_is_noticed_on_one_annotators_scale():
 def test_a_wide_table_may_have_a_scale_for_each_column():
     table, _ = in_units()
     wide = table.pivot(index="item", columns="annotator", values="rating").add_prefix("assay ")
-    with pytest.raises(ba.DataError, match="need not share a scale"):
+    with pytest.raises(ba.DataError, match=r"different scales.*format='wide'"):
         ba.read(wide)
     assert ba.read(wide, format="wide").scale == ba.read(table).scale

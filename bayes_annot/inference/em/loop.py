@@ -19,6 +19,8 @@ from bayes_annot.progress import Advance, progress_bar
 
 SPREAD_TOLERANCE = 0.01
 """The prior's scales are frozen once an update moves none of them by more than this share."""
+FAR, MANY_EFFECTS = 0.15, 12
+"""Where annotators have many effects, the prior makes most of the curvature, and a far move of it outdates L-BFGS."""
 MOST_SPREAD_UPDATES = 30
 STEPS_PER_SPREAD_UPDATE = 2
 ROUNDING = 1e-14
@@ -116,6 +118,8 @@ class EMRun:
             self.solver, change = self.solver.with_fitted_spreads(point.x, point.expected)
             point = Point(point.x, point.expected, point.expected.log_likelihood + self.solver.log_prior(point.x))
             self._last = None  # its gradient was that of another objective
+            if change > FAR and self.solver.blocks[1] > MANY_EFFECTS:
+                self.memory.moves.clear()
             if change < SPREAD_TOLERANCE:
                 break
             for _ in range(STEPS_PER_SPREAD_UPDATE):

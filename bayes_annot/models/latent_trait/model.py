@@ -97,6 +97,8 @@ class LatentTrait(Composed):
     def __post_init__(self) -> None:
         check_fields(self)
         object.__setattr__(self, "groups", checked_groups(self.groups))
+        if pd.api.types.is_list_like(self.deciding_level):
+            raise DataError("deciding_level must be one level: the lowest that means positive.")
         if self.prevalence is not None and self.deciding_level is not None:
             raise DataError("prevalence and deciding_level both say where positive begins. Give one of them.")
         if self.prevalence is not None:

@@ -157,7 +157,7 @@ class Terms:
     def _evaluated(self, facts: pd.DataFrame) -> tuple[pd.DataFrame, str]:
         from formulaic import Formula, ModelSpec
 
-        table = facts[list(columns_of(self.role, self.formula))]
+        table = facts[list(columns_of(self.role, self.formula))].copy()
         for name, levels in self.levels.items():
             if ((codes := match_ids(pd.Index(levels), table[name].astype(object))) < 0).any():
                 raise DataError(

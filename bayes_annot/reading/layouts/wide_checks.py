@@ -149,14 +149,10 @@ def _check_scale(table: Table, samples: dict[Label, list[Label]], ids: list[Labe
         flag = len(own) > 5 and set(own) == {0, 1} and 0 not in others and len(others) > 2
         counter = len(own) > 7 and all(isinstance(k, int) for k in own) and set(np.diff(own)) == {1}
         if stray or flag or (counter and own[-1] not in others) or roles.has_role(name, "truth", "summary", "item"):
-            named, rest = (
-                [one for one in raters if roles.hints(one, "annotator")],
-                [one for one in raters if one != name],
-            )
-            keys = [one for one in table.names if not ids and roles.ends_in_id(one) and table.is_unique(one)]
-            lists = [
-                {"rating": names} | ({"item": keys[0]} if keys else {}) for names in (named, rest) if len(names) > 1
-            ]
+            keys = [one for one in table.names if not ids and roles.ends_in_id(one) and table.is_unique(one)][:1]
+            rest = [one for one in raters if one not in (name, *keys)]
+            named, item = [one for one in rest if roles.hints(one, "annotator")], {"item": keys[0]} if keys else {}
+            lists = [{"rating": names} | item for names in (named, rest) if len(names) > 1]
             raise _or_long(
                 table,
                 f"the column {shown(name)} ({listed(list(dict.fromkeys(own)), 4)}) does not look like an "
