@@ -22,6 +22,7 @@ from bayes_annot.data.ratings import Features, Ratings
 from bayes_annot.data.scale import Label
 from bayes_annot.errors import DataError
 from bayes_annot.models.expertise.model import Expertise
+from bayes_annot.reading import roles
 from bayes_annot.reading.features import read_features
 from bayes_annot.reading.read import read, read_like
 from bayes_annot.results.chunks import over_draws, thinned
@@ -112,9 +113,8 @@ class ExpertiseClassifier(BaseEstimator):
         """
         check_is_fitted(self, "fit_")
         record, (labels, annotators) = self.fit_._record, _label_matrix(y)
-        if labels.shape[1] == 1 < len(record.annotator_ids) and not (
-            hasattr(y, "columns") and annotators[0] in record.annotator_ids
-        ):
+        is_named = hasattr(y, "columns") and not roles.has_role(annotators[0], "truth")
+        if labels.shape[1] == 1 < len(record.annotator_ids) and not is_named:
             raise DataError(
                 f"y must have a column for each of the {len(record.annotator_ids):,} annotators, as in fit. To "
                 "score against a known truth, use sklearn.metrics.accuracy_score(truth, classifier.predict(X))."

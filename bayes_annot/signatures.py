@@ -38,7 +38,8 @@ def explained[Function: Callable[..., Any]](function: Function) -> Function:
                 if isinstance(error, TypeError) and "unhashable" in str(error) and _is_nested(value):
                     wanted = "ids or levels, with no list or mapping among them"
                 if wanted and not (isinstance(error, DataError) and name in str(error)):
-                    raise _refusal(name, value, wanted) from error
+                    own = f" {error}" if isinstance(error, DataError) else ""
+                    raise DataError(f"{_refusal(name, value, wanted)}{own}") from error
             raise
 
     return cast(Function, call)

@@ -54,8 +54,8 @@ class Binormal(Composed):
     columns: ClassVar = ("auc_latent", "a", "b")
 
     def __post_init__(self) -> None:
-        check_fields(self)
         check_concentration("prevalence", self.prevalence)
+        check_fields(self)
 
     def compose(self, layout: Layout) -> Parts:
         kinds = {"separation": self.separation} | ({"asymmetry": self.asymmetry} if layout.n_levels > 2 else {})

@@ -45,8 +45,8 @@ class DawidSkene(Composed):
     has_free_tables: ClassVar = True
 
     def __post_init__(self) -> None:
-        check_fields(self)
         check_concentration("prevalence", self.prevalence, 1)
+        check_fields(self)
 
     def design(self, data: Ratings) -> Design:
         return labelled_design(data)

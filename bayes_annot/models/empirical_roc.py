@@ -49,8 +49,8 @@ class EmpiricalROC(Composed):
     has_free_tables: ClassVar = True
 
     def __post_init__(self) -> None:
-        check_fields(self)
         check_concentration("prevalence", self.prevalence)
+        check_fields(self)
 
     def compose(self, layout: Layout) -> Parts:
         n = layout.n_levels - 2

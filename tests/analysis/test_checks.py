@@ -36,6 +36,7 @@ def test_on_binormal_data_auto_nears_that_model_and_dependence_is_seldom_found(n
 
 @pytest.mark.parametrize("model", ["empirical_roc", "binormal"])
 @pytest.mark.parametrize("path", ["caries/grouped.csv", "llmjudge/ratings.csv"])
+@pytest.mark.slow
 def test_dependence_is_found_on_real_data(shared, path, model):
     assert "dependence" in names(quick_fit(shared / "data" / path, model))
 
@@ -107,6 +108,7 @@ def contradicted(fit):
 
 @pytest.mark.parametrize("model", ["latent_trait", "binormal", "dawid_skene"])
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.slow
 def test_wrong_gold_is_listed_and_right_gold_is_not(model, seed):
     thresholds = np.zeros(1) if model == "dawid_skene" else THRESHOLDS
     study = binormal_study(np.linspace(1.4, 2.6, 7), 600, 0.3, seed, thresholds)
@@ -119,6 +121,7 @@ def test_wrong_gold_is_listed_and_right_gold_is_not(model, seed):
 
 
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.slow
 def test_slips_on_clear_items_are_serious_and_hard_items_are_not(seed):
     hard, clear = hard_items(1000, seed), binormal_study([2.2] * 5, 1000, seed=seed)
     assert "gold" not in names(quick_fit(hard.ratings, "latent_trait").calibrate(hard.truth[:600]))
@@ -149,6 +152,7 @@ def test_a_fit_saved_without_its_ratings_names_no_gold_item(tmp_path):
     ],
     ids=["swamped", "all guess", "rare", "many weak", "most guess", "reversed"],
 )
+@pytest.mark.slow
 def test_annotators_who_barely_agree_are_found(model, separation, prevalence, barely):
     study = binormal_study(separation, 3000, prevalence, thresholds=np.zeros(1))
     assert ("agreement" in names(quick_fit(study.ratings, model, max_iter=40))) == barely

@@ -56,6 +56,7 @@ def test_overfitting_wins_in_sample_and_loses_held_out():
 
 
 @every_generative_model
+@pytest.mark.slow
 def test_a_fit_ties_with_itself_on_shuffled_rows(model):
     data = study_for(model, n_items=40, n_gold=10)
     order = np.random.default_rng(0).permutation(len(data))

@@ -123,6 +123,7 @@ def test_questions_about_positives_say_how_to_get_a_binary_fit(fits, question):
 
 @pytest.mark.parametrize("n_seeds", [4, pytest.param(10, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("model", [ba.LatentGrade(), ba.LookAlike(), ba.DawidSkene()], ids=lambda model: model.name)
+@pytest.mark.slow
 def test_studies_drawn_from_the_model_seldom_raise_a_serious_finding(model, n_seeds):
     studies = (model.simulate(300, 6, 5, seed=seed) for seed in range(n_seeds))
     assert (

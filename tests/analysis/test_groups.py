@@ -48,6 +48,7 @@ def test_the_shares_match_a_sum_over_each_groups_prevalence():
 @pytest.mark.parametrize(
     "model", ["binormal", "dawid_skene", ba.LatentTrait(prevalence=0.05)], ids=lambda m: str(m)[:8]
 )
+@pytest.mark.slow
 def test_small_groups_average_to_the_share_of_the_whole(model):
     rng = np.random.default_rng(0)
     truth = rng.random(1000) < 0.05
@@ -107,6 +108,7 @@ def favoured(seed, n_groups, n=200, sd=0.5):
 
 
 @pytest.mark.parametrize("model", ["latent_trait", "empirical_roc"])
+@pytest.mark.slow
 def test_intervals_hold_when_annotators_are_more_lenient_in_some_groups(model):
     ratings, truth, group = favoured(0, 16, n=120)
     fit, actual = quick_fit(ba.read(ratings, gold=truth[::12]), model), truth.groupby(group).mean()
@@ -116,6 +118,7 @@ def test_intervals_hold_when_annotators_are_more_lenient_in_some_groups(model):
     assert actual.between(doubting["low"], doubting["high"]).sum() >= least
 
 
+@pytest.mark.slow
 def test_gold_in_both_groups_removes_a_difference_that_is_only_favour():
     ratings, truth, group = favoured(1, 2, n=400)
     actual, fit = truth.groupby(group).mean().diff()[1], quick_fit(ratings, "latent_trait")
@@ -139,6 +142,7 @@ def test_a_bias_that_cannot_be_used_is_refused(fit, bias):
 
 
 @every_model
+@pytest.mark.slow
 def test_every_model_finds_more_positives_among_items_rated_higher(model):
     data = study_for(model, n_items=60)
     mean = data.to_frame().groupby("item")["rating"].mean()

@@ -72,6 +72,7 @@ def test_a_cluster_gives_the_estimates_of_one_process(client, model, method, n_g
     assert_same(spread, quick_fit(table, model, method, **options), tmp_path / "items")
 
 
+@pytest.mark.slow
 def test_a_folder_is_read_as_one_file_of_its_rows_would_be(client, tmp_path):
     table, options = table_for(ba.Binormal(), n_items=200, n_gold=20)
     words = table["rating"].map({1: "low", 2: "Medium", 3: "high"}).mask(table.index % 17 == 0, "skip")
@@ -242,6 +243,7 @@ def test_bootstrap_samples_and_restarts_are_the_same_on_any_executor(client, kin
 @pytest.mark.parametrize(
     "options", [{"truth": "class"}, {"gold": "mean"}, {"gold": "mean", "deciding_level": 3}], ids=str
 )
+@pytest.mark.slow
 def test_a_cluster_finds_the_same_truth(client, tmp_path, options):
     table, _ = table_for(ba.Binormal(), n_items=200)
     table["mean"] = table.groupby("item")["rating"].transform("mean").where(table["item"] < 30)
@@ -255,6 +257,7 @@ def test_a_cluster_finds_the_same_truth(client, tmp_path, options):
         )
 
 
+@pytest.mark.slow
 def test_probabilities_go_to_the_workers_with_their_items(client, tmp_path):
     table, _ = table_for(ba.Binormal(), n_items=200)
     shares = pd.crosstab(table["item"], table["rating"], normalize="index")

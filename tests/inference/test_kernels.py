@@ -41,6 +41,7 @@ def assert_rewrite_changes_nothing(graph):
 
 @every_generative_model
 @pytest.mark.parametrize("n_gold", [0, 10], ids=["no gold", "gold"])
+@pytest.mark.slow
 def test_the_kernels_give_the_graphs_density_and_gradient(model, n_gold):
     assert_rewrite_changes_nothing(model.to_pymc(study_for(model, n_gold=n_gold)))
 
@@ -52,6 +53,7 @@ def test_the_kernels_serve_any_scale_and_a_lopsided_prior(n_levels):
 
 
 @pytest.mark.parametrize("model", [ba.Binormal(), ba.LatentTrait(nodes=11)], ids=repr)
+@pytest.mark.slow
 def test_the_kernels_serve_a_graph_that_a_user_built_on_and_changed(model):
     data, x = study_for(model, n_items=40, n_gold=5), np.linspace(-1, 1, 40)
     with pm.Model() as graph:

@@ -60,6 +60,7 @@ def test_they_do_so_with_far_more_parameters_than_lanczos_steps(n_gold, monkeypa
 
 
 @pytest.mark.parametrize("model", ["dawid_skene", "majority_vote", "auto"])
+@pytest.mark.slow
 def test_a_class_for_each_of_thousands_of_labels_is_refused_before_any_table_is_made(model):
     n = np.arange(50_000)
     words = ["".join(chr(97 + int(digit)) for digit in f"{k:04}") + "q" for k in n % 9000]
@@ -82,6 +83,7 @@ def test_laplace_is_refused_where_each_annotators_curvature_is_too_large(monkeyp
 
 
 @pytest.mark.parametrize("model", [ba.Binormal(), ba.DawidSkene(), ba.LatentTrait(nodes=31)], ids=lambda m: m.name)
+@pytest.mark.slow
 def test_the_estimate_of_memory_is_near_what_a_fit_takes(model):
     data = crowd(3000, 150).ratings
     quick_fit(ba.example(), model)  # imports are not counted

@@ -66,6 +66,7 @@ def test_tables_follow_an_items_own_prevalence_and_evidence_by_bayes_rule():
 
 
 @every_generative_model
+@pytest.mark.slow
 def test_every_model_takes_evidence_and_answers_every_question_with_it(model, tmp_path):
     data = study_for(model, n_items=30, n_gold=4)
     n_classes = len(model.design(data).layout.classes)
@@ -197,6 +198,7 @@ def test_a_printed_model_shows_its_priors(model):
 
 
 @every_generative_model
+@pytest.mark.slow
 def test_the_stock_log_prior_is_the_graphs(model):
     fit = quick_fit(data := study_for(model, n_items=40), model, "laplace", draws=4)
     theirs = ba.from_pymc(fit.datatree, model.to_pymc(data)).datatree["log_prior"].to_dataset()

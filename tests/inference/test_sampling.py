@@ -32,6 +32,7 @@ def fit(study):
     return quick_fit(study.ratings, "binormal", "nuts")
 
 
+@pytest.mark.slow
 def test_nuts_converges_and_surrounds_the_ml_estimate_and_works_with_arviz(study, fit):
     assert_converged(fit)
     table = fit.annotators(prob=0.9)

@@ -69,6 +69,7 @@ def camps(seed, n_items=600):
 
 
 @every_seed
+@pytest.mark.slow
 def test_camps_are_named_and_gold_finds_the_right_one(seed):
     table, truth = camps(seed)
     [found] = [finding for finding in quick_fit(table, "auto").check() if finding.name == "camps"]
@@ -105,6 +106,7 @@ def test_averaged_over_its_prior_insight_leaves_a_probability_as_it_was():
     assert informed.eval("high - low").mean() > plain.eval("high - low").mean()
 
 
+@pytest.mark.slow
 def test_draws_of_the_link_given_gold_are_calibrated():
     """At the true parameters of the ratings, each true value's rank among its draws is uniform."""
     model, ranks = ba.LatentTrait().resolved(pd.RangeIndex(5), 5), []

@@ -56,6 +56,7 @@ def test_the_graph_has_the_numpy_likelihood(model, n_gold):
 
 @every_generative_model
 @pytest.mark.parametrize("n_gold", [0, 10], ids=["no gold", "gold"])
+@pytest.mark.slow
 def test_the_graph_weighs_probabilities_as_numpy_does(model, n_gold):
     if model.uses_features:
         pytest.skip("it takes no probabilities")
@@ -72,6 +73,7 @@ def test_the_graph_weighs_probabilities_as_numpy_does(model, n_gold):
 
 @every_generative_model
 @pytest.mark.parametrize("n_gold", [0, 10], ids=["no gold", "gold"])
+@pytest.mark.slow
 def test_the_em_map_is_the_mode_of_the_graph(model, n_gold):
     model = replace(model, insight=0) if isinstance(model, ba.LatentTrait) else model  # EM leaves it out
     data = study_for(model, n_items=60, n_gold=n_gold)
@@ -95,6 +97,7 @@ def test_the_em_map_is_the_mode_of_the_graph(model, n_gold):
 
 
 @every_generative_model
+@pytest.mark.slow
 def test_the_graph_samples_forward(model):
     data = study_for(model, n_items=30)
     prior = pm.sample_prior_predictive(20, model.to_pymc(data), random_seed=0, compile_kwargs={"mode": UNCOMPILED})

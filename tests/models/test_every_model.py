@@ -64,6 +64,7 @@ def test_results_do_not_depend_on_row_order_or_names(model, method):
 @every_model
 @with_and_without_gold
 @pytest.mark.parametrize("method", ["ml", "laplace"])
+@pytest.mark.slow
 def test_a_loaded_fit_gives_the_same_answers(model, n_gold, method, tmp_path):
     options = {"draws": 40} if method == "laplace" else {}
     fit = quick_fit(study_for(model, n_gold=n_gold), model, method, **options)

@@ -130,6 +130,7 @@ def test_the_links_posterior_equals_importance_sampling():
 
 
 @pytest.mark.parametrize("method", ["map", "laplace"])
+@pytest.mark.slow
 def test_calibrate_holds_the_rating_model_adds_up_and_nears_the_joint_fit(method):
     drawn = study()
     fit = quick_fit(drawn.ratings, "latent_trait", method)

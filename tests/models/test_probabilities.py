@@ -36,6 +36,7 @@ def study(kind, n_items=600, seed=0):
     ("kind", "model"),
     [("class", "auto"), ("class", "dawid_skene"), ("grade", "auto"), ("binary", "auto"), ("binary", "binormal")],
 )
+@pytest.mark.slow
 def test_both_together_beat_either_alone(kind, model, method):
     table, truth, levels = study(kind, 1500)
     given = classifier(truth, levels, 1.5, seed=1)

@@ -166,6 +166,7 @@ def test_beating_a_guess_among_many_classes_takes_less_than_among_two():
 
 
 @pytest.mark.parametrize(("model", "method"), [("look_alike", "map"), ("dawid_skene", "ml"), ("latent_grade", "map")])
+@pytest.mark.slow
 def test_among_many_equals_hardly_anyone_is_below_the_crowd(model, method):
     make, alike = (grades, 0.6) if model == "latent_grade" else (classes, 0.8)
     fits = (quick_fit(make([alike] * 60, 600, seed=seed)[0], model, method) for seed in range(4))

@@ -41,6 +41,7 @@ def test_alpha_beta_w_and_gamma_give_the_classifier_and_the_expertise():
 
 @every_model
 @pytest.mark.parametrize("method", ["map", "laplace"])
+@pytest.mark.slow
 def test_every_model_has_the_table_without_its_ratings_too(model, method, tmp_path):
     fit = quick_fit(study_for(model), model, method)
     fit.save(tmp_path / "fit.nc", ratings=False)

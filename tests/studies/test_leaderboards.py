@@ -25,6 +25,7 @@ def test_with_all_gold_the_leaderboard_is_the_plain_means(graded):
 
 
 @pytest.mark.parametrize(("graded", "n_gold"), [(False, 10), (True, 10), (False, 0)])
+@pytest.mark.slow
 def test_intervals_hold_where_judges_favour_some_systems(graded, n_gold):
     held = []
     for seed in range(10):
@@ -70,6 +71,7 @@ def test_the_report_opens_with_the_leaderboard(tmp_path):
 
 
 @pytest.mark.parametrize("truth", ["binary", "grade"])
+@pytest.mark.slow
 def test_judges_who_share_mistakes_cannot_outvote_the_reference(truth, tmp_path):
     ratings, trait = judges_and_people(0)
     plain, fit = (ba.fit(ratings, reference=who, truth=truth, **QUICK) for who in (None, PEOPLE))

@@ -40,7 +40,7 @@ def prevalence_difference(fit: Record, groups: Any, a: Any, b: Any, prob: float,
     check_bias(bias)
     group, names = grouping(fit.ratings, groups)
     if not all(map(pd.api.types.is_hashable, (a, b))):
-        raise DataError("a and b are each one group. To join several, give them one name in groups.")
+        raise DataError("Each of a and b is one group. To join several, give them one name in groups.")
     first, second = positions(names, [a, b], "group")
     if first == second:
         raise DataError(f"Both sides of the difference are the group {shown(a)}. Name two different groups.")

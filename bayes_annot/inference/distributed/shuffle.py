@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 from distributed import Client, Future
-from pyarrow import dataset, parquet
+from pyarrow import parquet
 
 from bayes_annot.data.ids import as_text
 from bayes_annot.data.phrases import listed
@@ -129,14 +129,16 @@ def _common(schemas: dict[Path, pa.Schema]) -> pa.Schema:
 
 def _opened(folder: str | os.PathLike[str], schemas: dict[Path, pa.Schema]) -> dd.DataFrame:
     files, first = [str(path.absolute()) for path in schemas], next(iter(schemas.values()))
-    options: dict[str, Any] = {"partitioning": "hive"}
-    if not all(schema.equals(first) for schema in schemas.values()):
-        common = _common(schemas)
-        of_folders = [own for own in dataset.dataset(files, **options).schema if own.name not in common.names]
-        options["schema"] = pa.schema([*common, *of_folders])
+    wider = {
+        own.name: "Float64" if pa.types.is_floating(own.type) else "Int64"
+        for own in _common(schemas)
+        if own.name in first.names and own.type != first.field(own.name).type
+        if pa.types.is_floating(own.type) or pa.types.is_integer(own.type)
+    }
     try:
         # As floats, long ids in a column with gaps would be rounded into one another.
-        return dd.read_parquet(files, dtype_backend="numpy_nullable", dataset=options)
+        frame = dd.read_parquet(files, dtype_backend="numpy_nullable", dataset={"partitioning": "hive"})
+        return frame.astype({name: kind for name, kind in wider.items() if name in frame.columns}) if wider else frame
     except (OSError, ValueError) as error:
         raise DataError(
             f"{folder}: its Parquet files cannot be read as one table ({error}). Write them again."

@@ -108,7 +108,6 @@ class Expertise(Generative):
     )
 
     def __post_init__(self) -> None:
-        check_fields(self)
         if self.noise is not None and self.noise not in NOISES:
             raise DataError(f"noise={self.noise!r} is unknown. Leave it out, or use one of: {', '.join(NOISES)}.")
         if not isinstance(self.input_dependent, bool | np.bool_):
@@ -118,6 +117,7 @@ class Expertise(Generative):
                 raise DataError(f"{name}={value!r} cannot be used: give a number above zero.")
         for name in ("ambiguity", "lapse"):
             check_numbers(name, getattr(self, name), 1, lambda x: 0 <= x < 1, "a chance from 0 to under 1")
+        check_fields(self)
 
     @property
     def is_density(self) -> bool:

@@ -63,10 +63,10 @@ class LatentGrade(Composed):
     assumption: ClassVar = "Every interval carries the doubt about where each grade begins, which gold reduces."
 
     def __post_init__(self) -> None:
-        check_fields(self)
         check_numbers("sharpness", self.sharpness, 2, lambda x: x > 0, "a median and a log sd, both above zero")
         for name in ("shift_sd", "share_sd"):
             check_numbers(name, getattr(self, name), 1, lambda x: x > 0, "a number above zero")
+        check_fields(self)
 
     def for_study(self, data: Ratings, *, with_prior: bool = True) -> tuple[Ratings, Self]:
         data, model = super().for_study(data, with_prior=with_prior)

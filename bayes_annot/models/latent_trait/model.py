@@ -95,7 +95,6 @@ class LatentTrait(Composed):
     assumption: ClassVar = 'Every interval carries the doubt about where "positive" begins, which gold reduces.'
 
     def __post_init__(self) -> None:
-        check_fields(self)
         object.__setattr__(self, "groups", checked_groups(self.groups))
         if pd.api.types.is_list_like(self.deciding_level):
             raise DataError("deciding_level must be one level: the lowest that means positive.")
@@ -111,6 +110,7 @@ class LatentTrait(Composed):
             raise DataError(f"nodes={self.nodes} cannot be used: give a whole number from 11 to 1001.")
         if self.shape not in ("learned", "normal"):
             raise DataError(f'shape={self.shape!r} is unknown. Use "learned" or "normal".')
+        check_fields(self)
 
     def for_study(self, data: Ratings, *, with_prior: bool = True) -> tuple[Ratings, Self]:
         data, model = super().for_study(data, with_prior=with_prior)

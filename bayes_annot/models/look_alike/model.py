@@ -99,7 +99,6 @@ class LookAlike(Composed):
     )
 
     def __post_init__(self) -> None:
-        check_fields(self)
         check_concentration("prevalence", self.prevalence, 1)
         check_numbers("looks", self.looks, len(LOOKS), lambda x: x >= 1, f"five numbers from 1 up: {', '.join(LOOKS)}")
         check_numbers("slip_rate", self.slip_rate, 2, lambda x: x > 0, "a median share and an sd, both above zero")
@@ -108,6 +107,7 @@ class LookAlike(Composed):
             check_numbers(name, getattr(self, name), 1, lambda x: x > 0, "a number above zero")
         if self.known:
             raise DataError('look_alike takes no known=. Give that annotator\'s labels as gold, or use "dawid_skene".')
+        check_fields(self)
 
     def design(self, data: Ratings) -> Design:
         return labelled_design(data)
