@@ -90,7 +90,8 @@ def _check_levels(table: Table, entries: Entries, spare: dict[Label, Column]) ->
 def _packed(values: pd.Index) -> Label:
     """A value that is JSON, or joins parts that also stand alone or in other places. "Yes, mostly" does neither."""
     texts = [value for value in values[:2000] if isinstance(value, str) and not is_number(parsed(value))]
-    lists, places = {text: re.split(r"\s*[,;|]\s*", text.strip()) for text in texts}, defaultdict(set)
+    lists = {text: re.split(r"\s*[,;|]\s*", text.strip()) for text in texts}
+    places: dict[str, set[int]] = defaultdict(set)
     for parts in lists.values():
         for place, part in enumerate(parts):
             places[part] |= {place} if len(parts) > 1 else {0, 1}

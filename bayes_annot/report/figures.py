@@ -99,11 +99,12 @@ def _svg(name: str, draw: Callable[[Axes], object], height: float) -> Markup:
 def _own_settings(own: dict[str, Any]) -> Iterator[None]:
     """Matplotlib's settings belong to the whole process. So one figure is drawn at a time, only the settings that
     differ are changed, and any that another thread sets meanwhile are kept."""
+    settings: Any = rcParams
     with _DRAWING:
         wanted = {name: rcParamsDefault[name] for name in rcParamsDefault if not name.startswith(_NOT_OF_STYLE)} | own
-        before = {name: rcParams[name] for name, value in wanted.items() if rcParams[name] != value}
-        rcParams.update({name: wanted[name] for name in before})
+        before = {name: settings[name] for name, value in wanted.items() if settings[name] != value}
+        settings.update({name: wanted[name] for name in before})
         try:
             yield
         finally:
-            rcParams.update({name: value for name, value in before.items() if rcParams[name] == wanted[name]})
+            settings.update({name: value for name, value in before.items() if settings[name] == wanted[name]})

@@ -166,7 +166,7 @@ def _check_tallies(table: Table, samples: dict[Label, list[Label]]) -> None:
     columns, names = list(samples.values()), [str(name) for name in samples]
     if not all(is_number(k) and k >= 0 for keys in columns for k in keys):
         return
-    is_counted = all(name.replace(" ", "").isalpha() and len(name) > 1 for name in names) and ordered_words(names)
+    is_counted = all(name.replace(" ", "").isalpha() and len(name) > 1 for name in names) and bool(ordered_words(names))
     if len({len(keys) for keys in columns}) == 1 and len(cells := np.array(columns, dtype=float).T) >= 5:
         is_even = len(np.unique(cells, axis=0)) > 2 and np.allclose(cells.sum(axis=1), cells[0].sum())
         is_counted = is_counted or (is_even and (len(cells) >= 8 or cells[0].sum() > 3))
