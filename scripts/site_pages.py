@@ -15,6 +15,7 @@ def on_files(files: Files, config: Any) -> Files:
     pages = {"index.md": readme.replace("](docs/", "](").replace("](notebooks)", "](report.md#notebooks)")}
     for notebook in sorted((ROOT / "notebooks").glob("*.ipynb")):
         text, made = MarkdownExporter().from_filename(str(notebook), {"unique_key": notebook.stem})
+        text = text.replace(' border="1" class="dataframe"', "")  # the theme styles only plain tables
         pages[f"notebooks/{notebook.stem}.md"] = text.replace("](../docs/", "](../")
         pages |= {f"notebooks/{name}": picture for name, picture in made["outputs"].items()}
     for name, content in pages.items():

@@ -25,7 +25,8 @@ _VOID = ("discarded", "rejected", "tainted", "draft", "cancelled", "canceled", "
 
 def check_guesses(table: Table, entries: Entries, choices: Choices) -> None:
     """Stops a reading that shows a wrong guess. Columns that the user named are taken at their word."""
-    spare = {} if entries.spare is None else {name: encode(cells) for name, cells in entries.spare.items()}
+    unused = {} if entries.spare is None or (choices.item and choices.rating) else entries.spare
+    spare = {name: encode(cells) for name, cells in unused.items()}
     if not choices.rating:
         _check_levels(table, entries, spare)
     if not choices.rating and not table.defaults:
