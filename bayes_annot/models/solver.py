@@ -12,7 +12,7 @@ from bayes_annot.models.draws import Parameters
 from bayes_annot.models.mixture import Parts
 from bayes_annot.models.parts.known import Imagined
 from bayes_annot.numerics.memo import Memo
-from bayes_annot.numerics.newton import DAMPING, STEP, Blocks, Information, slopes, solve_together
+from bayes_annot.numerics.newton import DAMPING, STEP, Blocks, Information, slopes
 
 LONGEST_STEP = 1.5
 FIRST_STEPS = 2
@@ -121,7 +121,7 @@ class NewtonSolver:
     def propose(self, x: FloatArray, expected: Expectations) -> FloatArray:
         cells, groups = expected.counts["cells"], expected.counts["groups"]
         counts = cells + self._imagined(x) if self.known else cells
-        step = self._step(x, counts, self._tilt(x), together=self.spread is not None)[1]
+        step = self._step(x, counts, self._tilt(x))[1]
         moved = self._with_effects(x, self.split(x)[0] + step)
         own = self.split(moved)[2]
         own[:] = self.parts.states.improved(own, groups.sum(axis=0))
@@ -210,22 +210,14 @@ class NewtonSolver:
             self._last[:] = last = [effects.copy(), counts, self.parts.response.linearise(effects, counts)]
         return last[2]
 
-    def _step(
-        self, x: FloatArray, counts: FloatArray, tilt: FloatArray | float, *, together: bool = False
-    ) -> tuple[FloatArray, FloatArray]:
-        """The gradient in the effects, and Newton's step: each annotator's own, or `together` with the typical one."""
-        (gradient, information), precision, prior = (
-            self._linearised(x, counts),
-            self.precision,
-            self.parts.response.hierarchy,
-        )
-        pull = precision * self.deviations(x)
-        gradient = gradient + tilt - pull
-        if together:
-            by_typical = pull.sum(axis=0) - (self.split(x)[1] - prior.mean) / prior.sd**2
-            step = solve_together(information, precision, gradient, by_typical, prior.sd**-2)
-        else:
-            step = information.solve(precision + DAMPING, gradient)
+    def _step(self, x: FloatArray, counts: FloatArray, tilt: FloatArray | float) -> tuple[FloatArray, FloatArray]:
+        """The gradient in the effects, and each annotator's Newton step.
+
+        The typical effects follow afterwards. Moved in the same step, they lead thin data to a worse optimum.
+        """
+        gradient, information = self._linearised(x, counts)
+        gradient = gradient + tilt - self.precision * self.deviations(x)
+        step = information.solve(self.precision + DAMPING, gradient)
         if np.abs(step).max() > LONGEST_STEP:
             step /= np.maximum(np.abs(step).max(axis=1, keepdims=True) / LONGEST_STEP, 1)
         return gradient, step

@@ -39,20 +39,6 @@ class Blocks:
     def solve(self, precision: FloatArray, gradient: FloatArray) -> FloatArray:
         return np.einsum("efj,fj->je", self._damped_inverse(precision, gradient), gradient.T.copy())
 
-    def solve_together(
-        self, precision: FloatArray, gradient: FloatArray, by_typical: FloatArray, typical_precision: FloatArray
-    ) -> FloatArray:
-        """The annotators' part of a Newton step in which the typical effects move too.
-
-        Those who gave few ratings follow the typical effects and hold them in place, so separate steps would creep.
-        """
-        inverse = self._damped_inverse(precision, gradient)
-        alone = np.einsum("efj,fj->ej", inverse, gradient.T.copy())
-        held = precision[:, None] * inverse.sum(axis=-1) * precision
-        bend = np.diag(len(gradient) * precision + typical_precision) - held
-        typical = np.linalg.solve(bend, by_typical + precision * alone.sum(axis=1))
-        return (alone + (precision * typical / max(np.abs(typical).max(), 1)) @ inverse).T
-
     def variances(self, precision: FloatArray) -> FloatArray:
         return self._inverse(precision[:, None]).diagonal()
 
@@ -73,23 +59,6 @@ class Blocks:
             matrix[pivot] *= scale
             matrix -= column[:, None] * matrix[pivot]
         return matrix
-
-
-def solve_together(
-    information: Information,
-    precision: FloatArray,
-    gradient: FloatArray,
-    by_typical: FloatArray,
-    typical_precision: FloatArray,
-) -> FloatArray:
-    """As `Blocks.solve_together`. Without dense blocks, only the typical skill, which is the first effect, moves."""
-    if isinstance(information, Blocks):
-        return information.solve_together(precision, gradient, by_typical, typical_precision)
-    pull = np.zeros_like(gradient)
-    pull[:, 0] = precision[0]
-    alone, following = information.solve(precision, gradient), information.solve(precision, pull)
-    bend = precision[0] * (len(gradient) - following[:, 0].sum()) + typical_precision[0]
-    return alone + following * np.clip((by_typical[0] + precision[0] * alone[:, 0].sum()) / bend, -1, 1)
 
 
 def fisher(score: FloatArray, probability: FloatArray, counts: FloatArray) -> tuple[FloatArray, Blocks]:

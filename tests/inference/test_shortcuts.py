@@ -51,16 +51,11 @@ def test_the_compiled_normal_functions_keep_ten_digits():
 
 
 @pytest.mark.parametrize("n_annotators", [3, 80])
-def test_a_step_together_with_the_typical_effects_solves_the_whole_system(n_annotators):
+def test_the_annotators_steps_solve_their_own_systems(n_annotators):
     rng, precision = np.random.default_rng(0), np.array([2.0, 5.0, 9.0])
-    root, gradient = rng.normal(size=(n_annotators, 3, 3)), 1e-9 * rng.normal(size=(n_annotators + 1, 3))
-    whole = np.kron(np.eye(n_annotators + 1), np.diag(precision))
-    for j, own in enumerate(root @ root.mT):
-        whole[3 * j : 3 * j + 3, 3 * j : 3 * j + 3] += own
-    whole[-3:, :-3] = np.tile(-np.diag(precision), n_annotators)
-    whole[:-3, -3:], whole[-3:, -3:] = whole[-3:, :-3].T, np.diag(n_annotators * precision + 1)
-    found = Blocks(root @ root.mT).solve_together(precision, gradient[:-1], gradient[-1], np.ones(3))
-    np.testing.assert_allclose(found.ravel(), np.linalg.solve(whole, gradient.ravel())[:-3], rtol=1e-5, atol=1e-16)
+    root, gradient = rng.normal(size=(n_annotators, 3, 3)), 1e-9 * rng.normal(size=(n_annotators, 3))
+    plain = np.linalg.solve(root @ root.mT + np.diag(precision), gradient[..., None])[..., 0]
+    np.testing.assert_allclose(Blocks(root @ root.mT).solve(precision, gradient), plain, rtol=1e-5, atol=1e-16)
 
 
 @pytest.mark.parametrize("n_gold", [0, 20])
