@@ -65,13 +65,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folders", nargs="+", type=Path)
     parser.add_argument("--model", default="auto")
+    parser.add_argument("--shape", choices=["learned", "normal"], help="of a latent trait, in place of --model")
     parser.add_argument("--method", default="map")
     parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument("--extra", type=int, default=2)
     args = parser.parse_args()
     warnings.simplefilter("ignore", ba.AnnotationWarning)
+    model = ba.LatentTrait(shape=args.shape) if args.shape else args.model
     for folder in args.folders:
-        accuracy = curves(folder, args.model, args.method, args.extra, args.repeats)
+        accuracy = curves(folder, model, args.method, args.extra, args.repeats)
         print(f"{folder.name}\n{accuracy.T.round(3).to_string()}")
         for extra in range(1, args.extra + 1):
             print(f"Saving against {extra} random an item: {saving(accuracy, extra):.0%}")
