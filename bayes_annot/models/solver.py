@@ -15,7 +15,7 @@ from bayes_annot.numerics.memo import Memo
 from bayes_annot.numerics.newton import DAMPING, STEP, Blocks, Information, slopes
 
 LONGEST_STEP = 1.5
-FIRST_STEPS = 2
+FIRST_STEPS = 4
 MOST_FORESEEN = 4
 
 
