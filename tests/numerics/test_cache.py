@@ -17,7 +17,7 @@ print(sum(double.stats.cache_hits.values()))
 """
 NUTS = """
 import bayes_annot as ba
-fit = ba.fit(ba.example(), "binormal", draws=50, tune=50, chains=1, seed=0, progress=False)
+fit = ba.fit(ba.example(), draws=50, tune=50, chains=1, seed=0, progress=False)
 print(fit.prevalence()["estimate"])
 """
 LARGE_EM = """
@@ -107,15 +107,16 @@ def test_a_read_only_install_without_a_home_fits_and_reports(site):
 
 
 @pytest.mark.slow
-def test_nuts_rebuilds_a_damaged_cache_and_leaves_other_files_alone(site):
+def test_nuts_gives_the_same_from_an_empty_a_full_and_a_damaged_cache_and_leaves_other_files_alone(site):
     first = run(site, NUTS)
+    assert run(site, NUTS) == first
     cache = site / "home/.pytensor"
     (cache / "numba/notes.txt").write_text("mine")
     entries = sorted(site.rglob("*.nb[ic]"))
     for k, how in enumerate(DAMAGE):
         damage(entries[k::3], how)
     damage(list(cache.rglob("*.so")), "cut short")
-    assert float(run(site, NUTS)) == pytest.approx(float(first), abs=0.05)
+    assert run(site, NUTS) == first
 
     written = {path: path.stat().st_mtime_ns for path in site.rglob("*.nb[ic]")}
     damage(list(cache.rglob("*.py")) + list(cache.rglob("*.cpp")), "garbage")

@@ -14,6 +14,8 @@ from typing import Any
 
 import numba
 
+from bayes_annot.numerics.compiled.linking import SELF_CONTAINED
+
 _SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
 KEY = sha256(version("bayes-annot").encode() + _SOURCES).hexdigest()
 """Compiled code holds copies of the kernels that it calls, so its key must cover this whole folder."""
@@ -55,6 +57,7 @@ with suppress(ImportError, AttributeError):
 
 def cached(jit: Callable[..., Any], *signature: str, **options: Any) -> Callable[[Any], Any]:
     """Numba's decorator `jit`, with a cache wherever one can be kept."""
+    options |= SELF_CONTAINED
 
     def decorate(function: Any) -> Any:
         function.__qualname__ += f"_{KEY[:12]}"  # Numba names the entry after it
