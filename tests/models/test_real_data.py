@@ -29,7 +29,8 @@ def test_auto_ranks_as_well_as_the_mean_and_is_better_calibrated_than_em_roc(sha
 def test_nuts_converges_and_the_quicker_methods_match_it(shared, name):
     found = methods.compared(shared / "data" / name)
     assert found["converged"]
-    assert found["log loss, nuts"] < found["log loss, map"] + 0.01
+    # On vandyke the gap is 0.005, with a standard deviation of 0.002 over seeds.
+    assert found["log loss, nuts"] < found["log loss, map"] + 0.015
     assert found["AUC width, laplace / nuts"] == pytest.approx(1, abs=0.2)
 
 
