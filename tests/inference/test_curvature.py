@@ -11,10 +11,12 @@ from bayes_annot.inference.laplace import curvature
 MODELS = [ba.EmpiricalROC(), ba.Binormal(), ba.DawidSkene(), ba.LatentTrait()]
 
 
+@pytest.mark.parametrize("products_a_pair", [0, np.inf], ids=["by pairs", "whole"])
 @pytest.mark.parametrize("n_gold", [0, 25], ids=["no gold", "gold"])
 @pytest.mark.parametrize("model", MODELS, ids=lambda model: model.name)
-def test_louis_gives_the_second_derivative_along_any_direction(model, n_gold, monkeypatch):
-    monkeypatch.setattr(curvature, "RATINGS_AT_ONCE", 150)
+def test_louis_gives_the_second_derivative_along_any_direction(model, n_gold, products_a_pair, monkeypatch):
+    monkeypatch.setattr(curvature, "PRODUCTS_A_PAIR", products_a_pair)
+    monkeypatch.setattr(curvature, "AT_ONCE", 3000)
     data, rng = study_for(model, n_items=400, n_gold=n_gold), np.random.default_rng(0)
     design = model.design(data)
     assert design.weight.max() > 1

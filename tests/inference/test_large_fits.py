@@ -37,6 +37,7 @@ def matrix_free_and_dense(model, data, monkeypatch):
         return np.zeros_like(noise)
 
     monkeypatch.setattr(laplace, "MOST_DENSE", 0)
+    monkeypatch.setattr(laplace, "MOST_SPARSE", 0)
     monkeypatch.setattr(laplace, "_matrix_free", both)
     quick_fit(data, model, "laplace", draws=2)
     return [offsets.T @ offsets for offsets in found]

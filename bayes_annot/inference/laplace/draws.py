@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any, Protocol, Self, cast
 
 import numpy as np
-from scipy.linalg import solve_triangular
+from scipy.linalg import cho_factor, solve_triangular
 
 from bayes_annot.arrays import FloatArray
 from bayes_annot.inference.em.loop import EMRun, InMemory, ItemSums, Optimum, Point
@@ -22,7 +22,9 @@ from bayes_annot.numerics.threads import in_threads
 from bayes_annot.progress import progress_bar
 
 MOST_DENSE = 1500
-"""The most parameters for which H is formed."""
+"""The most parameters for which H is always formed."""
+MOST_SPARSE, FEW_PAIRS = 4000, 500
+"""It is formed for up to this many if it has few entries to add up: pairs of parameters within an item, a rating."""
 STEP = 1e-5
 FLATTEST = 1e-4
 """The least curvature allowed in any direction, as a share of what it would be if the truth were known."""
@@ -59,13 +61,14 @@ def approximate(
     def terms(x: FloatArray) -> KernelTerms:
         return cast(KernelTerms, model.kernel_terms(solver.parameters(x), data.layout))
 
-    if size > MOST_DENSE:
+    has_terms = terms(mode.x) is not None
+    if size > MOST_DENSE and not (has_terms and _is_cheap_to_form(cast(Blocked, solver), data, size)):
         # A large pass fills the cores by itself, as one on a cluster does.
         is_small = isinstance(data, InMemory) and data.design.counts.nnz < FEWEST_RATINGS
         offsets = _matrix_free(
             curvature, _whitener(solver, mode), noise, rng, in_threads if is_small else map, progress
         )
-    elif terms(mode.x) is None:
+    elif not has_terms:
         offsets = _factorised(_by_columns(curvature, size, progress), noise)
     else:
         offsets = _factorised(louis(terms, cast(Blocked, solver), data, mode), noise)
@@ -73,6 +76,13 @@ def approximate(
     vectors = mode.x + np.stack([offsets, -offsets], axis=1).reshape(-1, size)[:n]
     draws = model.recentred(solver.parameters(vectors), solver.parameters(mode.x), data.layout)
     return model.oriented(draws, data.layout)
+
+
+def _is_cheap_to_form(solver: Blocked, data: ItemSums, size: int) -> bool:
+    if size > MOST_SPARSE or solver.fits_link or not isinstance(data, InMemory):
+        return False
+    lengths = np.diff(data.design.counts.indptr).astype(float)
+    return bool(((lengths * solver.blocks[1]) ** 2).sum() <= FEW_PAIRS * lengths.sum())
 
 
 def _by_columns(curvature: Product, size: int, progress: bool) -> FloatArray:
@@ -85,9 +95,8 @@ def _by_columns(curvature: Product, size: int, progress: bool) -> FloatArray:
 
 
 def _factorised(matrix: FloatArray, noise: FloatArray) -> FloatArray:
-    matrix = (matrix + matrix.T) / 2
-    try:
-        return solve_triangular(np.linalg.cholesky(matrix), noise.T, lower=True, trans="T").T
+    try:  # LAPACK reads one triangle, and takes a transpose without rearranging it
+        return solve_triangular(cho_factor(matrix.T, check_finite=False)[0], noise.T, check_finite=False).T
     except np.linalg.LinAlgError:
         return noise @ _inverse_root(matrix, 0.1)
 
