@@ -1,6 +1,7 @@
 """The M-step of a model made of parts: one safeguarded Newton step for all annotators at once, then the rest."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -51,16 +52,16 @@ class NewtonSolver:
         """The solver of the density of the vector itself, which is the one that Laplace's method approximates."""
         return replace(self, parts=self.parts.with_priors_of(self.parts.states.with_jacobian(), self.parts.response))
 
-    @property
+    @cached_property
     def blocks(self) -> tuple[int, int]:
         return self.n_annotators, len(self.parts.response.hierarchy.kind)
 
-    @property
+    @cached_property
     def precision(self) -> FloatArray:
         kind = self.parts.response.hierarchy.kind
         return np.zeros(len(kind)) if self.spread is None else self.spread[kind] ** -2
 
-    @property
+    @cached_property
     def scored_sd(self) -> FloatArray:
         """The prior sd of the last numbers of the vector, which Fisher scoring fits."""
         return np.r_[self.parts.states.sd, self.parts.link.sd if self.fits_link else []]

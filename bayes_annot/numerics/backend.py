@@ -53,10 +53,9 @@ class Compiled(Backend):
         from bayes_annot.numerics.compiled.normal import LEAST_TAIL, quantile
 
         flat = np.ravel(p)
-        tail = np.minimum(flat, 1 - flat)
-        if not tail.min(initial=1) >= LEAST_TAIL:
+        if not (flat.min(initial=0.5) >= LEAST_TAIL and flat.max(initial=0.5) <= 1 - LEAST_TAIL):
             return special.ndtri(p)
-        return quantile(flat, np.log(tail, out=tail)).reshape(np.shape(p))
+        return quantile(flat).reshape(np.shape(p))
 
     @staticmethod
     def normal_intervals(edges: Array) -> Array:

@@ -9,6 +9,7 @@ from cases import quick_fit, study_for
 from scipy.special import ndtr, ndtri
 
 import bayes_annot as ba
+from bayes_annot.inference.laplace import draws as laplace
 from bayes_annot.models.look_alike import model as look_alike
 from bayes_annot.models.look_alike import sweep
 from bayes_annot.numerics import mixture, threads
@@ -71,6 +72,29 @@ def test_compiled_code_gives_the_fit_and_the_tables_of_numpy(model, n_gold, monk
         pd.testing.assert_frame_equal(plain, compiled, atol=1e-4)
 
 
+@pytest.mark.parametrize("method", ["map", "laplace"])
+def test_the_compiled_link_gives_the_formulas_probability_in_every_draw(method, monkeypatch):
+    data = study_for(ba.LatentTrait(), n_items=1200, n_gold=40)
+    record = quick_fit(data, ba.LatentTrait(), method, **({"draws": 6} if method == "laplace" else {}))._record
+    found = []
+    for threshold in (np.inf, 0):
+        monkeypatch.setattr(mixture, "GRID_COMPILED_FROM", threshold)
+        model = replace(record.model)
+        assert model.parts(record.layout).response.compiled == (threshold == 0)
+        found.append(model.item_probabilities(record.draws, record.design.without_gold()))
+    np.testing.assert_allclose(*found, atol=1e-9)
+
+
+def test_a_sweep_full_of_underflows_is_right_and_leaves_the_processor_as_it_was():
+    design = ba.LatentTrait().design(study_for(ba.LatentTrait()))
+    log_table = -np.random.default_rng(0).uniform(0, 200, (5, 41, 3))
+    log_prior = np.full((3, 41), -np.log(41))
+    compiled = mixture.swept(design, log_prior, np.exp(log_table.transpose(0, 2, 1), order="C"))
+    for found, plain in zip(compiled, mixture.expected_counts(design, log_prior, log_table), strict=True):
+        np.testing.assert_allclose(found, plain, atol=1e-9)
+    assert np.array([1e-300]) / 1e10 > 0
+
+
 @pytest.mark.parametrize("n_classes", [3, 8, 19])
 def test_the_sweep_over_blends_gives_the_plain_counts(n_classes, monkeypatch):
     table = ba.LookAlike().simulate(80, 6, n_classes, seed=0).ratings.to_frame()
@@ -108,6 +132,7 @@ def test_labels_come_before_the_annotators_are_scored_and_from_the_same_draws(mo
 
 def test_the_number_of_cores_does_not_change_a_result(monkeypatch):
     data, found = ba.LatentTrait().simulate(1500, 400, 4, ratings_per_item=4, seed=0).ratings, []
+    monkeypatch.setattr(laplace, "MOST_SPARSE", 0)
     for n_cores in (1, 3):
         monkeypatch.setattr(threads, "n_cores", lambda n=n_cores: n)
         fit = quick_fit(data, "auto", "laplace", draws=60)

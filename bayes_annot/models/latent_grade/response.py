@@ -32,7 +32,7 @@ class HitOrJudge(OnGrid):
 
     def table(self, parameters: Parameters, xp: Backend) -> Array:
         hit = parameters["hit_rate"][..., None, None]
-        return hit * xp.constant(self.nearest) + (1 - hit) * xp.normal_intervals(self.edges(parameters, xp))
+        return hit * xp.constant(self.nearest) + (1 - hit) * self.judged(parameters, xp)
 
     def by_cell(self, parameters: Parameters, used: BoolArray) -> FloatArray:
         return np.add(*self._missed_and_hit(parameters, used))

@@ -25,7 +25,7 @@ from bayes_annot.models.draws import Draws, Parameters, n_draws, one_draw, take_
 from bayes_annot.models.latent_trait.link import SURE, Probit, View
 from bayes_annot.models.latent_trait.shifts import PSEUDO_RATINGS, shift_for, shifted
 from bayes_annot.models.parts.hierarchy import log_normal
-from bayes_annot.numerics.backend import NUMPY, Array, Backend
+from bayes_annot.numerics.backend import COMPILED, NUMPY, Array, Backend
 from bayes_annot.numerics.mixture import BLOCK, TINY
 from bayes_annot.numerics.threads import in_threads
 
@@ -55,9 +55,15 @@ def surprises(parameters: Parameters, design: Design, trait: FloatArray, xp: Bac
         has_repeats = not sparse.csr_array((counts.data, who, counts.indptr), (design.n_rows, n)).has_canonical_format
         _RATED[design] = counts, who, rows, counts.indices + who, has_repeats
     counts, who, rows, lower, has_repeats = _RATED[design]
-    edges, perceived = np.full((n, n_levels + 1), np.inf), parameters["discrimination"][who] * trait[rows]
+    edges, discrimination = np.full((n, n_levels + 1), np.inf), np.array(parameters["discrimination"], dtype=float)
     edges[:, 0], edges[:, 1:-1] = -np.inf, parameters["thresholds"]
-    error = surprise(edges.ravel()[lower] - perceived, edges.ravel()[1:][lower] - perceived, xp)
+    if xp is COMPILED:
+        from bayes_annot.numerics.compiled import insight
+
+        error = insight.surprises(discrimination, edges.ravel(), trait, rows, who, lower)
+    else:
+        perceived = discrimination[who] * trait[rows]
+        error = surprise(edges.ravel()[lower] - perceived, edges.ravel()[1:][lower] - perceived)
     places = (part.astype(counts.indices.dtype) for part in (who, counts.indptr))
     found = sparse.csr_array((counts.data * error, *places), (design.n_rows, n))
     if has_repeats:
@@ -150,7 +156,11 @@ class Informed(Probit):
 
     def margins(self, link: Draws, view: View) -> FloatArray:
         """(draw, row): Φ⁻¹ of the probability of being positive. Without `insight`, everyone has the typical one."""
-        return self._margins_by_rows(link, view)(slice(None))
+        surprise, ones = view.surprise, np.ones(view.surprise.shape[1])
+        squared = sparse.csr_array((surprise.data**2, surprise.indices, surprise.indptr), surprise.shape)
+        total, chance = surprise @ ones, self._by_node(link) @ view.trait.T
+        own = surprise @ link["insight"].T if "insight" in link else total[:, None] * link["typical_insight"]
+        return self.margin(link, chance, view.lean, total, squared @ ones, self.xp) + own.T
 
     def chances(self, parameters: Parameters, states: FloatArray, design: Design) -> FloatArray:
         if "insight_sd" not in parameters:
@@ -158,29 +168,38 @@ class Informed(Probit):
         # The draws of one item lie together in memory, as they are sorted next.
         found = np.empty((2, design.n_rows, max(n_draws(parameters), len(states))))
 
-        def fill(own: slice, margins: Callable[[slice], FloatArray], rows: slice) -> None:
-            found[1, rows, own] = self.xp.normal_cdf(margins(rows).clip(-8, 8)).T
-            np.subtract(1, found[1, rows, own], out=found[0, rows, own])
+        def fill(own: slice, positive: Callable[[slice], FloatArray], rows: slice) -> None:
+            found[1, rows, own] = chance = positive(rows)
+            np.subtract(1, chance, out=found[0, rows, own])
 
         size = max(2 * BLOCK * len(states) // found.shape[2], 1)  # so few rows stay in the processor's cache
         runs = [slice(start, start + size) for start in range(0, design.n_rows, size)]
         for k, trait in enumerate(states):
             own = slice(None) if len(states) == 1 else slice(k, k + 1)
             view = self.view(one_draw(parameters, k), design, trait)
-            list(in_threads(partial(fill, own, self._margins_by_rows(take_draws(parameters, own), view)), runs))
+            list(in_threads(partial(fill, own, self._positive(take_draws(parameters, own), view)), runs))
         return found.T
 
-    def _margins_by_rows(self, link: Draws, view: View) -> Callable[[slice], FloatArray]:
-        surprise, ones, by_node = view.surprise, np.ones(view.surprise.shape[1]), ndtr(self.distance(link))
-        squared = sparse.csr_array((surprise.data**2, surprise.indices, surprise.indptr), surprise.shape)
-        total, squares = surprise @ ones, squared @ ones
-        own = surprise @ link["insight"].T if "insight" in link else total[:, None] * link["typical_insight"]
+    def _positive(self, link: Draws, view: View) -> Callable[[slice], FloatArray]:
+        """From a run of rows to their probabilities (row, draw) of being positive."""
+        if self.xp is not COMPILED or "insight" not in link:
+            return lambda rows: ndtr(self.margins(link, view.take(rows)).clip(-8, 8)).T
+        from bayes_annot.numerics.compiled.insight import inform
 
-        def margins(rows: slice) -> FloatArray:
-            chance = by_node @ view.trait[rows].T
-            return self.margin(link, chance, view.lean[rows], total[rows], squares[rows], self.xp) + own[rows].T
+        given = self._by_node(link), link["face_value"], link["insight_sd"], link["insight"]
+        by_node, *by_draw = (np.broadcast_to(x, (max(map(len, given)), *x.shape[1:])).T.copy() for x in given)
+        errors, who, starts = view.surprise.data, view.surprise.indices, view.surprise.indptr
 
-        return margins
+        def positive(rows: slice) -> FloatArray:
+            chance = view.trait[rows] @ by_node
+            inform(chance, view.lean[rows], (errors, who, starts[rows.start :]), tuple(by_draw), self.scale, SURE)
+            return chance
+
+        return positive
+
+    def _by_node(self, link: Draws) -> FloatArray:
+        """(draw, node): the probability of being positive. The floor keeps products from underflow, which is slow."""
+        return np.maximum(ndtr(self.distance(link)), 1e-100)
 
     def by_class(self, parameters: Parameters, log_weights: Array, table: Array, xp: Backend = NUMPY) -> Array:
         table = super().by_class(parameters, log_weights, table, xp)

@@ -40,6 +40,9 @@ class View(NamedTuple):
     surprise: sparse.csr_array  # (row, annotator)
     lean: FloatArray  # (row,)
 
+    def take(self, rows: slice) -> "View":
+        return self if rows.start == 0 and rows.stop >= len(self.lean) else View(*(part[rows] for part in self))
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Probit(Link):

@@ -55,9 +55,19 @@ class OnGrid(Response):
         """(..., annotator, state, boundary): each threshold's distance from the mean of what is perceived."""
         return xp.whole(trait_edges, parameters["discrimination"], parameters["thresholds"], xp.constant(self.nodes))
 
+    def judged(self, parameters: Parameters, xp: Backend) -> Array:
+        """(..., annotator, state, level): the chance that what is perceived falls between each pair of edges."""
+        if xp is not COMPILED:
+            return xp.normal_intervals(self.edges(parameters, xp))
+        slopes, thresholds = self.slopes(parameters), parameters["thresholds"]
+        lead = np.broadcast_shapes(slopes.shape[:-1], thresholds.shape[:-1])
+        rows = (np.broadcast_to(x, (*lead, x.shape[-1])).reshape(-1, x.shape[-1]).copy() for x in (slopes, thresholds))
+        table = self.curves.table(next(rows), next(rows), np.ones((math.prod(lead), self.n_levels), dtype=bool))
+        return table.reshape(*lead, self.n_levels, -1).swapaxes(-1, -2)
+
     def slopes(self, parameters: Parameters) -> FloatArray:
-        """(annotator, slope), on the basis of `curves`."""
-        return parameters["discrimination"][:, None]
+        """(..., annotator, slope), on the basis of `curves`."""
+        return parameters["discrimination"][..., None]
 
     def by_cell(self, parameters: Parameters, used: BoolArray) -> FloatArray:
         """(annotator, level, state), as in `GradedCurves.table`."""
@@ -110,7 +120,7 @@ class Graded(OnGrid):
         return {"discrimination": effects["discrimination"], "thresholds": self.thresholds(effects, xp)}
 
     def table(self, parameters: Parameters, xp: Backend) -> Array:
-        return xp.normal_intervals(self.edges(parameters, xp))
+        return self.judged(parameters, xp)
 
     def log_table(self, parameters: Parameters) -> FloatArray:
         return np.log(Graded.table(self, parameters, self.xp))

@@ -29,6 +29,8 @@ def _scaled_tail(t: FloatArray) -> FloatArray:
 
 SCALED_TAIL = np.array(Chebyshev.interpolate(_scaled_tail, 19).convert(kind=Polynomial).coef[::-1], dtype=float)
 EXPONENTIAL = np.array([1 / math.factorial(k) for k in range(11, -1, -1)])
+LOGARITHM = 2 / np.arange(19.0, 0, -2)
+ROOT_OF_HALF = int(np.sqrt(0.5).view(np.int64))
 LEAST_TAIL = 1e-13
 # −Φ⁻¹(p) / t is smooth and bounded as a function of t^(−½), where t² = −2 log p.
 _distance = Chebyshev.interpolate(
@@ -95,13 +97,23 @@ def cdf(x: FloatArray) -> FloatArray:
 
 
 @compiled
-def quantile(p: FloatArray, log_tail: FloatArray) -> FloatArray:
-    """Φ⁻¹(p), given the log of the lesser of p and 1 − p, which must be at least that of `LEAST_TAIL`."""
+def quantile(p: FloatArray) -> FloatArray:
     found = np.empty(len(p))
     for i in range(len(p)):
-        root = math.sqrt(math.sqrt(-2 * log_tail[i]))
-        found[i] = math.copysign(_polynomial(DISTANCE, ROOT_SHIFT + ROOT_SCALE / root) * root * root, p[i] - 0.5)
+        found[i] = inverse_cdf(p[i])
     return found
+
+
+@inlined
+def inverse_cdf(p: float) -> float:
+    """For p at least `LEAST_TAIL` from 0 and from 1."""
+    distance = math.sqrt(-2 * _log(p if p < 0.5 else 1 - p))
+    return math.copysign(_polynomial(DISTANCE, ROOT_SHIFT + ROOT_SCALE / math.sqrt(distance)) * distance, p - 0.5)
+
+
+@inlined
+def clipped(x: float, low: float, high: float) -> float:
+    return low if x < low else high if x > high else x
 
 
 @inlined
@@ -126,6 +138,16 @@ def _exp(x: float) -> float:
     doublings = np.floor(x * (1 / math.log(2)) + 0.5)
     power = np.int64((np.int64(np.int32(doublings)) + 1023) << 52).view(np.float64)
     return _polynomial(EXPONENTIAL, x - doublings * math.log(2)) * power
+
+
+@inlined
+def _log(x: float) -> float:
+    """For x > 0: a power of two, read from its bits, and a short series for the rest, which lies within √2 of 1."""
+    bits = np.float64(x).view(np.int64)
+    doublings = (bits - ROOT_OF_HALF) >> 52
+    rest = np.int64(bits - (doublings << 52)).view(np.float64)
+    ratio = (rest - 1) / (rest + 1)
+    return np.int32(doublings) * math.log(2) + ratio * _polynomial(LOGARITHM, ratio * ratio)
 
 
 @inlined

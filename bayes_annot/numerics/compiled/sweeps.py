@@ -10,11 +10,14 @@ from scipy import sparse
 from bayes_annot.arrays import FloatArray, IntArray
 from bayes_annot.numerics.compiled.cache import compiled, in_order
 from bayes_annot.numerics.compiled.lanes import WIDTH, add_to, load, store, summed
+from bayes_annot.numerics.compiled.underflow import flush_underflows, restore
 
 SAFE = 1e-200
 """A product of probabilities that is above this has lost nothing to underflow."""
 NEGLIGIBLE = 1e-18
 """States with less than this share of an item's probability are left out of its counts."""
+IMPOSSIBLE = 1e-100
+"""A state with less than this share gets none, so that no later product with it underflows, which is slow."""
 
 
 class Rows(NamedTuple):
@@ -106,6 +109,7 @@ def _many_states(
         firsts[run] = min(run * WIDTH, priors.shape[1] - WIDTH)
         for lane in range(WIDTH):
             is_new[run * WIDTH + lane] = np.int64(firsts[run]) + lane >= run * WIDTH
+    mode = flush_underflows()
     for row in range(len(weight)):
         own, whole = group[row] * n, 0.0
         for run in range(np.uint64(len(firsts))):
@@ -125,6 +129,7 @@ def _many_states(
                 add_to(by_group, own + first, share)
                 for k in range(starts[row], starts[row + 1]):
                     add_to(by_cell, cells[k] * n + first, share)
+    restore(mode)
 
 
 @compiled
@@ -132,7 +137,7 @@ def posterior_states(
     prior: FloatArray, table: FloatArray, cells: IntArray, starts: IntArray, found: FloatArray
 ) -> bool:
     """Fills `found` (row, state) with P(state | the row's ratings), unless a row underflows. `table` is flat."""
-    n, flat = np.uint64(len(prior)), found.reshape(-1)
+    n, flat, mode, total = np.uint64(len(prior)), found.reshape(-1), flush_underflows(), 1.0
     for row in range(np.uint64(len(found))):
         for run in range(0, len(prior), WIDTH):
             first = np.uint64(min(run, len(prior) - WIDTH))
@@ -144,10 +149,11 @@ def posterior_states(
         for s in range(n):
             total += found[row, s]
         if not total > SAFE:
-            return False
+            break
         for s in range(n):
-            found[row, s] *= 1 / total
-    return True
+            found[row, s] = found[row, s] * (1 / total) if found[row, s] > IMPOSSIBLE * total else 0.0
+    restore(mode)
+    return total > SAFE
 
 
 @compiled
