@@ -3,6 +3,7 @@
 Commands import what they need when they run, so that `--help` is quick.
 """
 
+import atexit
 import gc
 import re
 import sys
@@ -363,6 +364,7 @@ def _show_warning(message: Warning | str, category: type[Warning], *place: Any, 
 
 def main() -> None:
     gc.set_threshold(50_000)  # imports make a great many objects, and none of them is garbage
+    atexit.register(gc.freeze)  # nor need they be searched for garbage on the way out
     if hasattr(sys.stdout, "reconfigure"):  # ids may hold letters that the console's encoding lacks
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
