@@ -18,6 +18,9 @@ from bayes_annot.numerics.newton import DAMPING, STEP, Blocks, Information, slop
 LONGEST_STEP = 1.5
 FIRST_STEPS = 4
 MOST_FORESEEN = 4
+NEAR, THIN = 0.15, 0.1
+"""The typical effects join the annotators' step once an update moves the spreads by less than the first share, and if
+the ratings determine less than the second of some effect. Any sooner, they lead thin data to a worse optimum."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +36,8 @@ class NewtonSolver:
     spread: FloatArray | None
     fits_link: bool
     known: Imagined | None
+    determined: FloatArray | None = None
+    """(effect,): the mean share that an annotator's own ratings determine. Given only for the step `_in_common`."""
     _last: Memo = field(default_factory=Memo, repr=False)
     """The last vector and counts, and their derivatives. The step, the gradient and the spreads all need those."""
     _last_of_items: Memo = field(default_factory=Memo, init=False, repr=False)
@@ -123,6 +128,8 @@ class NewtonSolver:
         cells, groups = expected.counts["cells"], expected.counts["groups"]
         counts = cells + self._imagined(x) if self.known else cells
         step = self._step(x, counts, self._tilt(x))[1]
+        if self.determined is not None:
+            step += self._in_common(x, counts, step, self.determined)
         moved = self._with_effects(x, self.split(x)[0] + step)
         own = self.split(moved)[2]
         own[:] = self.parts.states.improved(own, groups.sum(axis=0))
@@ -168,14 +175,17 @@ class NewtonSolver:
             precision, before = spread[hierarchy.kind] ** -2, spread
             if attempt:
                 deviations = start + information.solve(precision, (self.precision - precision) * start)
-            spread = np.where(
-                is_held, spread, hierarchy.fitted_spread(deviations, information.variances(precision), spread)
-            )
+            variances = information.variances(precision)
+            spread = np.where(is_held, spread, hierarchy.fitted_spread(deviations, variances, spread))
             if not attempt:
                 first = float(np.abs(np.log(spread / before)).max())
             if (spread / before).min() > 0.99 or (spread / self.spread).min() < 0.6:
                 break
-        return replace(self, spread=spread), first
+        states, change = self.parts.states.with_fitted_spread(self.split(x)[2], expected.counts["groups"].sum(axis=0))
+        determined = (1 - precision * variances).mean(axis=0).clip(0)
+        is_due = self.determined is not None or (first < NEAR and determined.min() < THIN)
+        parts = self.parts.with_priors_of(states, response)
+        return replace(self, parts=parts, spread=spread, determined=determined if is_due else None), max(first, change)
 
     def estimate(self, x: FloatArray, expected: Expectations) -> Parameters:
         if self.spread is not None:
@@ -212,16 +222,23 @@ class NewtonSolver:
         return last[2]
 
     def _step(self, x: FloatArray, counts: FloatArray, tilt: FloatArray | float) -> tuple[FloatArray, FloatArray]:
-        """The gradient in the effects, and each annotator's Newton step.
-
-        The typical effects follow afterwards. Moved in the same step, they lead thin data to a worse optimum.
-        """
+        """The gradient in the effects, and each annotator's Newton step."""
         gradient, information = self._linearised(x, counts)
         gradient = gradient + tilt - self.precision * self.deviations(x)
         step = information.solve(self.precision + DAMPING, gradient)
         if np.abs(step).max() > LONGEST_STEP:
             step /= np.maximum(np.abs(step).max(axis=1, keepdims=True) / LONGEST_STEP, 1)
         return gradient, step
+
+    def _in_common(self, x: FloatArray, counts: FloatArray, step: FloatArray, determined: FloatArray) -> FloatArray:
+        """What each annotator's step gains from Newton's step in the typical effects.
+
+        Annotators who gave few ratings follow the typical effects and hold them in place, so separate steps creep.
+        """
+        precision, prior = self.precision, self.parts.response.hierarchy
+        slope = precision * (self.deviations(x) + step).sum(axis=0) - (self.split(x)[1] - prior.mean) / prior.sd**2
+        common = (slope / (precision * determined * len(step) + prior.sd**-2)).clip(-1, 1)
+        return self._linearised(x, counts)[1].solve(precision, np.broadcast_to(precision * common, step.shape))
 
     def _with_effects(self, x: FloatArray, effects: FloatArray) -> FloatArray:
         """The vector with these effects, and the typical values and coefficients that suit them best."""

@@ -33,7 +33,7 @@ class Swayed(Response):
         "sway": ("annotator", "hard_look"),
     }
 
-    held: ClassVar = ("habit", "focus")
+    held: ClassVar = ("focus",)
 
     @cached_property
     def clear(self) -> Confusion:

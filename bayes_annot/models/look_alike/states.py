@@ -9,7 +9,7 @@ import numpy as np
 from bayes_annot.arrays import FloatArray, IntArray
 from bayes_annot.models.design import Design
 from bayes_annot.models.draws import Dims, Draws, Parameters
-from bayes_annot.models.parts.hierarchy import log_normal
+from bayes_annot.models.parts.hierarchy import log_normal, next_spread
 from bayes_annot.models.parts.states import Classes, States, starting_classes
 from bayes_annot.numerics.backend import NUMPY, Array, Backend
 from bayes_annot.numerics.mixture import TINY
@@ -40,6 +40,8 @@ class Looks(States):
     classes: Classes
     looks: Classes
     likeness_sd: float
+    narrowed: float | None = None
+    """What EM has put in the place of `likeness_sd`."""
 
     def __post_init__(self) -> None:
         vars(self)["n_free"] = self.classes.n_free + self.looks.n_free + len(self.pairs[0])
@@ -103,7 +105,7 @@ class Looks(States):
         own, of_looks, pull = (
             self.classes.objective(classes, 0),
             self.looks.objective(looks, 0),
-            likeness / self.likeness_sd**2,
+            likeness / self._sd**2,
         )
         return own[0] + of_looks[0] - float(pull @ likeness) / 2, np.concatenate([own[1], of_looks[1], -pull])
 
@@ -119,6 +121,15 @@ class Looks(States):
             scored = ((trial, self._scored(trial, counts)) for trial in trials)
             (x, here), trials = next((one for one in scored if one[1][0] > here[0]), (x, here)), []
         return x
+
+    def with_fitted_spread(self, x: FloatArray, counts: FloatArray) -> tuple[Self, float]:
+        """With many classes most pairs are confused once or never. At a mode their likenesses would fit those
+        accidents, and make nearly every item a blend. So their sd is narrowed to what the ratings bear out."""
+        likeness, bend, sd = self._split(x)[2], self._split(self._scored(x, counts)[2])[2], self._sd
+        determined = 1 - sd**-2 / bend
+        sums = (x.sum() for x in (likeness**2, determined, determined**2))
+        states = replace(self, narrowed=min(next_spread(sd, self.likeness_sd, *sums), self.likeness_sd))
+        return states, abs(np.log(states._sd / sd))
 
     def flat(self) -> Self:
         """The likeness keeps its prior, or a pair that is never confused would have none."""
@@ -142,6 +153,10 @@ class Looks(States):
         return found | {"likeness": graph.free("likeness", "Normal", 0, self.likeness_sd)}
 
     @property
+    def _sd(self) -> float:
+        return self.narrowed or self.likeness_sd
+
+    @property
     def _shares(self) -> dict[str, Classes]:
         return {"class_shares": self.classes, "look_shares": self.looks}
 
@@ -157,7 +172,7 @@ class Looks(States):
     def _scored(self, x: FloatArray, counts: FloatArray | float) -> tuple[float, FloatArray, FloatArray]:
         """The objective, its gradient, and about the diagonal of its curvature."""
         (classes, looks, likeness), (by_class, by_look, by_pair, given) = self._split(x), self._counts(counts)
-        parameters, precision = self.parameters(x), self.likeness_sd**-2
+        parameters, precision = self.parameters(x), self._sd**-2
         blends, own = self.blends(parameters), self.classes.objective(classes, by_class)
         of_looks, first = self.looks.objective(looks, by_look), blends.sum(axis=1) + TINY
         expected = blends * (by_pair.sum() - given.sum() + given / first)[:, None]

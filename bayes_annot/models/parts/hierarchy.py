@@ -18,6 +18,7 @@ from bayes_annot.arrays import FloatArray, IntArray
 from bayes_annot.errors import DataError
 from bayes_annot.models.draws import Dims, Draws, Parameters
 from bayes_annot.numerics.backend import NUMPY, Array, Backend
+from bayes_annot.numerics.mixture import TINY
 from bayes_annot.signatures import check_fields
 
 if TYPE_CHECKING:
@@ -25,6 +26,8 @@ if TYPE_CHECKING:
 
 LOG_SPREAD_SD = 0.5
 """The sd of a log spread. Keeping spreads away from zero is what lets NUTS cope with three annotators."""
+STEPS = 3 * np.linspace(0, 1, 100) ** 2
+"""The changes in a log spread among which `next_spread` interpolates."""
 RATINGS_TO_CENTRE = 60
 """About how many ratings tell as much of an annotator's effect as the other annotators do."""
 HIERARCHY_DIMS: Dims = {"effects": ("annotator", "effect"), "typical": ("effect",), "spread": ("kind",)}
@@ -164,21 +167,31 @@ class Hierarchy:
         return (f"{name}_term",) if isinstance(self.given[name], tuple) else ()
 
     def fitted_spread(self, deviation: FloatArray, variance: FloatArray, spread: FloatArray) -> FloatArray:
-        """One step toward the spreads' posterior mode, with the effects integrated out by Laplace's method.
+        """`next_spread` for each kind, from each effect's distance from the typical one and its posterior variance."""
+        determined = 1 - variance / spread[self.kind] ** 2
+        sums = (np.bincount(self.kind, x.sum(axis=0)) for x in (deviation**2, determined, determined**2))
+        return np.array([next_spread(*one) for one in zip(spread, self.median_spread, *sums, strict=True)])
 
-        `deviation` and `variance` are each effect's distance from the typical one and its posterior variance. This is
-        MacKay's update, in which an annotator counts only as far as the data rather than the prior fixes the effect.
-        """
-        squares = np.bincount(self.kind, (deviation**2).sum(axis=0))
-        determined = np.bincount(self.kind, (1 - variance / spread[self.kind] ** 2).sum(axis=0))
-        log_spread, precision = np.log(spread), LOG_SPREAD_SD**-2
-        for _ in range(20):
-            pull = squares * np.exp(-2 * log_spread)
-            slope = pull - determined - precision * (log_spread - np.log(self.median_spread))
-            log_spread += (step := np.clip(slope / (2 * pull + precision), -1, 1))
-            if np.abs(step).max() < 1e-7:
-                break
-        return np.exp(log_spread)
+
+def next_spread(spread: float, median: float, squares: float, determined: float, twice: float) -> float:
+    """One step toward a spread's posterior mode, with the effects integrated out by Laplace's method.
+
+    This is MacKay's update, in which an effect counts only for the share of it that the data rather than the prior
+    determine. The last three arguments are sums over the effects: of their squares, of those shares, and of the shares'
+    squares. The update holds all these fixed. Where the data say very little they would grow with the spread, and the
+    step would overshoot and never settle. So it ends early if the mode comes sooner once they are allowed to move.
+    """
+    own = np.array([[1.0], [min(max(twice, 0) / max(determined, TINY), 1)]])
+
+    def slope(steps: FloatArray) -> FloatArray:
+        ratio = np.exp(2 * steps)
+        gain = ratio / (1 - own + own * ratio)
+        pull = (np.log(spread / median) + steps) / LOG_SPREAD_SD**2
+        return (squares / spread**2 * gain**2 / ratio - determined * gain - pull).T
+
+    side = np.sign(slope(np.zeros(1))[0, 0])
+    rising = np.minimum.accumulate((side * slope(side * STEPS)).min(axis=1))
+    return spread * np.exp(side * np.interp(0, -rising, STEPS))
 
 
 def is_pooled(draws: Draws) -> bool:

@@ -61,6 +61,10 @@ class States(ABC):
         """The M-step in closed form, from the expected number of items in each state."""
         return x
 
+    def with_fitted_spread(self, x: FloatArray, counts: FloatArray) -> tuple[Self, float]:
+        """With any scale of its prior that EM learns moved one step, and by what share that changed."""
+        return self, 0.0
+
     def undefined(self, counts: FloatArray) -> Parameters:
         """Marks on the annotators whom maximum likelihood cannot score, from counts (annotator, state, level)."""
         return {}
