@@ -67,10 +67,12 @@ def test_bad_costs_get_an_error_that_helps(fits, options, words):
 
 @each_model
 def test_next_gold_picks_distinct_items_of_every_class_whose_probabilities_are_in_doubt(fits, model):
-    picked, width = fits[model].next_gold(30), fits[model].consensus().eval("high - low")
+    picked, record = fits[model].next_gold(30), fits[model]._record
+    chances = record.model.item_probabilities(record.draws, record.design)[:, record.design.row]
+    information = pd.Series((chances.var(axis=0) / chances.mean(axis=0)).sum(axis=1), record.ratings.items)
     assert picked.index.is_unique
     assert picked["label"].nunique() >= 3
-    assert width[picked.index].mean() > width.mean()
+    assert information[picked.index].mean() > 1.05 * information.mean()
 
 
 @each_model
