@@ -19,8 +19,9 @@ _WORD = ir.IntType(32)
 def _control_register(builder: Any, instruction: str, value: Any) -> Any:
     place = cgutils.alloca_once_value(builder, value)
     if IS_X86:
-        kind = ir.FunctionType(ir.VoidType(), [place.type])
-        builder.call(cgutils.get_or_insert_function(builder.module, kind, f"llvm.x86.sse.{instruction}"), [place])
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t])
+        function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.x86.sse.{instruction}")
+        builder.call(function, [builder.bitcast(place, cgutils.voidptr_t)])
     return builder.load(place)
 
 
