@@ -74,8 +74,8 @@ class LookAlike(Composed):
 
     So agreement on a wrong class is blamed on the item, and is not counted as many independent votes. `skill` and
     `mix_up` are as in `DawidSkene`, and `focus` lowers the log odds of being swayed. `prevalence` and `looks` are the
-    concentrations of the two Dirichlet priors, and `likeness_sd` is the sd of a pair's likeness. EM narrows it if the
-    ratings show that pairs differ less.
+    concentrations of the two Dirichlet priors, and `likeness_sd` is the sd of a pair's likeness. With 15 classes or
+    more, EM narrows it if the ratings show that pairs differ less.
 
     The truth is one more annotator, of whom the ratings say nothing. Gold teaches how they choose. `slip_rate` is the
     median, and the sd of the log odds, of how often it is a class that the item does not look like, if no item were

@@ -22,6 +22,8 @@ BLENDED, FAINT = slice(1, 3), slice(3, 5)
 """The looks that have a second class, and those on which annotators guess."""
 SWAY = np.array([-1.3, -0.2, -0.5, 1.5])
 """For each look but the first, the log odds that a usual annotator is swayed: to the second class, or to a guess."""
+MANY_CLASSES = 15
+"""They make over a hundred pairs."""
 IS_BLENDED = np.isin(np.arange(len(LOOKS)), range(len(LOOKS))[BLENDED])
 
 
@@ -125,6 +127,8 @@ class Looks(States):
     def with_fitted_spread(self, x: FloatArray, counts: FloatArray) -> tuple[Self, float]:
         """With many classes most pairs are confused once or never. At a mode their likenesses would fit those
         accidents, and make nearly every item a blend. So their sd is narrowed to what the ratings bear out."""
+        if self.classes.size < MANY_CLASSES:
+            return self, 0.0
         likeness, bend, sd = self._split(x)[2], self._split(self._scored(x, counts)[2])[2], self._sd
         determined = 1 - sd**-2 / bend
         sums = (x.sum() for x in (likeness**2, determined, determined**2))
