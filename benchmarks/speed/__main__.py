@@ -43,14 +43,19 @@ SECTIONS = {
 }
 
 
+def path(text):
+    """Timed processes start in another folder. Links are kept, since an environment's Python is one."""
+    return Path(text).absolute()
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("sections", nargs="*", metavar="SECTION", help=f"any of {', '.join(SECTIONS)}; by default all")
-    parser.add_argument("--peers", required=True, help="a Python that has crowd-kit and cmdstanpy")
-    parser.add_argument("--cmdstan", required=True, type=Path, help="a conda environment that has CmdStan")
-    parser.add_argument("--data", required=True, type=Path, help="a folder with web/ratings.csv and the like")
+    parser.add_argument("--peers", required=True, type=path, help="a Python that has crowd-kit and cmdstanpy")
+    parser.add_argument("--cmdstan", required=True, type=path, help="a conda environment that has CmdStan")
+    parser.add_argument("--data", required=True, type=path, help="a folder with web/ratings.csv and the like")
     parser.add_argument("--size", type=float, default=1.0, help="scales the simulated data, for a quick trial")
-    parser.add_argument("--work", type=Path, help="a folder that keeps the compiled Stan model between runs")
+    parser.add_argument("--work", type=path, help="a folder that keeps the compiled Stan model between runs")
     settings = parser.parse_args()
     if unknown := set(settings.sections) - set(SECTIONS):
         parser.error(f"no such section: {', '.join(unknown)}")
