@@ -169,8 +169,12 @@ def about_verdicts(table: pd.DataFrame) -> str:
 def trust(fit: Record) -> Trust:
     serious = [IN_PLAIN_WORDS.get(finding.name, finding.message) for finding in check(fit) if finding.serious]
     rough = _roughness(fit)
-    reasons = [*dict.fromkeys(serious), *rough, _basis(fit)]
-    if unchecked := fit.data is None and fit.run.findings is None:
+    unchecked = fit.data is None and fit.run.findings is None
+    reasons = [*dict.fromkeys(serious), *rough]
+    # That every truth is known is a reason for trust, and would read oddly among doubts.
+    if fit.run.size["gold"] < fit.run.size["items"] or not (reasons or unchecked):
+        reasons.append(_basis(fit))
+    if unchecked:
         reasons.append("The fit is without its ratings, so the checks that need them could not be run.")
     if serious:
         return Trust("doubtful", "Treat this with caution", reasons)

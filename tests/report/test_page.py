@@ -103,6 +103,18 @@ def test_a_serious_finding_is_in_the_opening_and_its_remedy_below(tmp_path):
     assert finding.remedy in rest
 
 
+@pytest.mark.parametrize(
+    ("method", "heading", "is_given"),
+    [("laplace", "The checks found no serious problem", True), ("map", "Take this as a rough guide", False)],
+)
+def test_full_gold_is_given_as_a_reason_for_trust_and_never_for_doubt(method, heading, is_given, tmp_path):
+    study = binormal_study([2.0, 1.5, 1.0], 60)
+    page = report_of(quick_fit(study.ratings, "binormal", method, gold=study.truth), tmp_path)
+    reasons = page.text.partition(heading)[2].partition("How good is each annotator?")[0]
+    assert reasons
+    assert ("The truth of every item was known" in reasons) == is_given
+
+
 def test_undefined_estimates_are_dashes_and_every_plot_survives_them(tmp_path):
     study = binormal_study([2.0, 1.5, 1.0], 60)
     newcomer = pd.DataFrame({"item": study.truth.index[study.truth == 1][:3], "annotator": 3, "rating": [4, 5, 5]})
