@@ -37,12 +37,13 @@ def annotators(
     estimate, low, high = table[[record.score, "low", "high"]].to_numpy().T
     ax = axes(ax, height_for(len(who)))
     forest(ax, estimate, low, high, most=1000)
+    label_rows(ax, list(record.annotator_ids[who]), "annotator", "best first")
     if len(below := np.flatnonzero(table["below_crowd"])):
         size = 6 if len(who) <= MOST_NAMED else 3
         [marks] = ax.plot(estimate[below], below + 1, "s", color=VERMILION, markersize=size, clip_on=False)
-        legend(ax, [(marks, "below the crowd")], loc="best", handletextpad=0)
+        ax.set_ylim(top=-0.5 if len(who) <= MOST_NAMED else -0.07 * len(who))  # room for the legend
+        legend(ax, [(marks, "below the crowd")], loc="upper right", handletextpad=0, borderaxespad=0)
     unscored = np.flatnonzero(np.isnan(estimate))
-    label_rows(ax, list(record.annotator_ids[who]), "annotator", "best first")
     if len(who) <= MOST_NAMED:
         for row in unscored + 1:
             _note(ax, int(row), "no estimate")

@@ -13,7 +13,7 @@ from scipy.stats import beta, norm
 from study_cases import modalities
 
 import bayes_annot as ba
-from bayes_annot.plots.canvas import ramp
+from bayes_annot.plots.canvas import height_for, ramp
 
 OF_STUDIES = ["conditions", "leaderboard", "reference"]
 OF_RATINGS = [name for name in ba.plots.__all__ if name not in ("expertise", *OF_STUDIES)]
@@ -87,6 +87,17 @@ def test_the_forest_shows_the_table_best_first(few):
     assert labels_of(ax) == list(table.index.astype(str))
     np.testing.assert_allclose(markers(ax)[0].get_xdata(), table["auc"])
     np.testing.assert_allclose(np.array(ax.collections[0].get_segments())[..., 0], table[["low", "high"]])
+
+
+@pytest.mark.parametrize("n", [6, 39, 60])
+def test_the_forests_legend_covers_no_row(n):
+    study = binormal_study([2.5] * (n - 1) + [0.3], 100)
+    ax = new_axes()
+    ax.figure.set_figheight(height_for(n))
+    ba.plots.annotators(quick_fit(study.ratings, "binormal", gold=study.truth), ax)
+    ax.figure.draw_without_rendering()
+    [text] = ax.get_legend().get_texts()
+    assert text.get_window_extent().y0 > ax.transData.transform((1, 1))[1]
 
 
 def test_operating_points_are_those_counted_from_the_truth(study):
