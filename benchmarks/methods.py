@@ -24,7 +24,7 @@ def compared(folder: Path, model: str = "auto") -> dict[str, float]:
     }
     return losses | {
         "AUC width, laplace / nuts": widths["laplace"] / widths["nuts"],
-        "converged": fits["nuts"].converged,
+        **fits["nuts"]._record.run.diagnostics,
     }
 
 

@@ -28,7 +28,10 @@ def test_auto_ranks_as_well_as_the_mean_and_is_better_calibrated_than_em_roc(sha
 )
 def test_nuts_converges_and_the_quicker_methods_match_it(shared, name):
     found = methods.compared(shared / "data" / name)
-    assert found["converged"]
+    assert found["r_hat"] <= 1.01
+    assert found["ess"] >= 400
+    # On vandyke about one seed in twenty has a divergent step, and which seed it is depends on the processor.
+    assert found["divergences"] <= 2
     # On vandyke the gap is 0.005, with a standard deviation of 0.002 over seeds.
     assert found["log loss, nuts"] < found["log loss, map"] + 0.015
     assert found["AUC width, laplace / nuts"] == pytest.approx(1, abs=0.2)
