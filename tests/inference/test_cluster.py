@@ -194,7 +194,7 @@ def test_a_worker_that_dies_in_mid_fit_changes_nothing(client, tmp_path, monkeyp
 
 
 @pytest.mark.slow
-def test_a_script_without_a_main_guard_starts_a_local_cluster_on_loopback_only(tmp_path):
+def test_a_script_without_a_main_guard_starts_a_local_cluster_on_free_loopback_ports(tmp_path):
     scattered(table_for(ba.Binormal())[0], tmp_path / "ratings")
     (tmp_path / "script.py").write_text(
         "import psutil, bayes_annot as ba\n"
@@ -203,9 +203,36 @@ def test_a_script_without_a_main_guard_starts_a_local_cluster_on_loopback_only(t
         "with connected('local'):\n"
         "    sockets = [s for p in (psutil.Process(), *psutil.Process().children()) for s in p.net_connections()]\n"
         "    print({s.laddr.ip for s in sockets if s.status == 'LISTEN'})\n"
+        "    print(8787 in {s.laddr.port for s in sockets})\n"
     )
     done = subprocess.run([sys.executable, "script.py"], cwd=tmp_path, capture_output=True, text=True, timeout=300)
-    assert done.stdout.split() == ["5", "{'127.0.0.1'}"], done.stderr
+    assert done.stdout.split() == ["5", "{'127.0.0.1'}", "False"], done.stderr
+    assert "already in use" not in done.stderr
+
+
+CUT_SHORT = """
+import numpy as np
+from bayes_annot.inference.distributed.cluster import connected
+
+for _ in range(3):  # most closings meet a transfer between workers, but not all
+    with connected("local") as client:
+        workers = list(client.nthreads())
+        parts = [client.submit(np.ones, 200_000, workers=workers[k % len(workers)], pure=False) for k in range(200)]
+        sums = [client.submit(np.dot, *pair, pure=False) for pair in zip(parts, parts[1:])]
+        print(sums[20].result())
+try:
+    with connected("local") as client:
+        client.submit(int, "seven").result()
+except ValueError as error:
+    print(error)
+"""
+
+
+@pytest.mark.slow
+def test_a_local_cluster_that_closes_in_mid_work_is_silent_and_a_tasks_error_is_raised():
+    done = subprocess.run([sys.executable, "-c", CUT_SHORT], capture_output=True, text=True, timeout=300)
+    assert done.stdout.splitlines() == ["200000.0"] * 3 + ["invalid literal for int() with base 10: 'seven'"]
+    assert done.stderr == ""
 
 
 @pytest.mark.slow

@@ -22,6 +22,10 @@ FAN_IN = 8
 """Partial sums that one task adds up."""
 DEAF = "import signal; signal.signal(signal.SIGINT, signal.SIG_IGN)"
 """Ctrl-C reaches local workers too. They leave it to the client, which closes them in good order."""
+MUTE = "import logging; logging.disable()"
+"""Dask's own silence ends when a worker closes, which is before its last connections do."""
+SILENT = logging.CRITICAL + 1
+"""A cluster that closes in mid-work logs each broken connection as an error. Real failures are raised in the client."""
 
 
 @contextmanager
@@ -35,8 +39,7 @@ def connected(scheduler: Any) -> Iterator[Client]:
             return
         if scheduler in (None, "local"):
             stack.enter_context(_script_hidden())
-            local = LocalCluster(host="127.0.0.1", dashboard_address=None, silence_logs=logging.ERROR, preload=DEAF)
-            scheduler = stack.enter_context(local)
+            scheduler = stack.enter_context(_local_cluster())
         try:
             client = Client(scheduler, set_as_default=False)
         except (OSError, TypeError, ValueError) as error:
@@ -46,6 +49,17 @@ def connected(scheduler: Any) -> Iterator[Client]:
             ) from None
         stack.callback(client.close)
         yield client
+
+
+def _local_cluster() -> LocalCluster:
+    return LocalCluster(
+        host="127.0.0.1",
+        dashboard_address=None,
+        # With no dashboard Dask still serves HTTP, by default on the port that the user's own cluster would want.
+        scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
+        silence_logs=SILENT,
+        preload=[DEAF, MUTE],
+    )
 
 
 @contextmanager
