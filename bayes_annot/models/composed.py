@@ -12,10 +12,11 @@ from bayes_annot.errors import DataError
 from bayes_annot.models.base import Solver
 from bayes_annot.models.design import ITEM_WEIGHT, Design, Layout
 from bayes_annot.models.draws import Dims, Draws, Parameters, as_draws, changed_where, n_draws
+from bayes_annot.models.formulas.syntax import ROLES, checked
+from bayes_annot.models.formulas.terms import Terms
 from bayes_annot.models.generative import Generative, drawn_truth
 from bayes_annot.models.mixture import Mixture
 from bayes_annot.models.parts import trust
-from bayes_annot.models.parts.formulas import ROLES, Terms, checked
 from bayes_annot.models.parts.hierarchy import Hierarchy, is_pooled
 from bayes_annot.models.parts.known import Imagined, placed
 from bayes_annot.models.parts.link_draws import LINK_DRAWS, MOST_GOLD, given_gold, stratified_noise

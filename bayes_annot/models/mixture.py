@@ -18,8 +18,8 @@ from bayes_annot.data.ratings import UNKNOWN
 from bayes_annot.models.base import Expectations, KernelTerms, Model, Notation
 from bayes_annot.models.design import Design, Layout, item_log_weight
 from bayes_annot.models.draws import Dims, Draws, Parameters, marked, n_draws
+from bayes_annot.models.formulas.terms import Terms
 from bayes_annot.models.parts import trust
-from bayes_annot.models.parts.formulas import Terms
 from bayes_annot.models.parts.hierarchy import HIERARCHY_DIMS
 from bayes_annot.models.parts.links import Identity, Link
 from bayes_annot.models.parts.populations import Populations

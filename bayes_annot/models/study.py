@@ -8,7 +8,7 @@ import pandas as pd
 from bayes_annot.arrays import FloatArray
 from bayes_annot.data.ratings import Ratings
 from bayes_annot.models.design import Layout
-from bayes_annot.models.parts.formulas import CollinearError, Terms, columns_of
+from bayes_annot.models.formulas.terms import CollinearError, Terms
 
 SHARPEST = 30.0
 """The link's sharpness where a reference defines the truth, which is then the trait itself, cut."""
@@ -22,7 +22,7 @@ def annotator_terms(role: str, formula: str | None, data: Ratings) -> Terms | No
     terms = None if formula is None else Terms.of(role, formula, facts)[0]
     unasked = ["condition"] * (data.condition is not None) + ["reference"] * bool(data.reference)
     for name in unasked if terms is None or terms.names else []:
-        if facts[name].nunique() > 1 and (terms is None or name not in columns_of(role, terms.formula)):
+        if facts[name].nunique() > 1 and (terms is None or name not in terms.columns):
             with suppress(CollinearError):  # the formula already tells them apart
                 terms = Terms.of(role, f"{terms.formula} + {name}" if terms else name, _as_categories(facts, name))[0]
     return terms if terms and terms.names else None

@@ -16,10 +16,10 @@ from bayes_annot.models.baselines import MeanRating
 from bayes_annot.models.binormal import Binormal
 from bayes_annot.models.dawid_skene import DawidSkene
 from bayes_annot.models.empirical_roc import EmpiricalROC
+from bayes_annot.models.formulas.syntax import checked
 from bayes_annot.models.latent_grade.model import LatentGrade
 from bayes_annot.models.latent_trait.model import LatentTrait
 from bayes_annot.models.look_alike.model import LookAlike
-from bayes_annot.models.parts.formulas import checked
 from bayes_annot.reading.grades import exact_positions, lowest_positive
 from bayes_annot.reading.scales.cuts import direction
 from bayes_annot.reading.truth import asked_truth, with_truth

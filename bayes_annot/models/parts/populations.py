@@ -14,7 +14,7 @@ import numpy as np
 from bayes_annot.arrays import FloatArray
 from bayes_annot.models.base import Expectations
 from bayes_annot.models.draws import Dims, Draws, Parameters
-from bayes_annot.models.parts.formulas import Terms
+from bayes_annot.models.formulas.terms import Terms
 from bayes_annot.models.parts.hierarchy import log_normal
 from bayes_annot.models.parts.states import States
 from bayes_annot.numerics.backend import NUMPY, Array, Backend

@@ -11,7 +11,7 @@ import numpy as np
 
 from bayes_annot.arrays import FloatArray
 from bayes_annot.models.draws import Dims, Draws, Parameters
-from bayes_annot.models.parts.formulas import Terms
+from bayes_annot.models.formulas.terms import Terms
 from bayes_annot.models.parts.hierarchy import Hierarchy, log_normal
 from bayes_annot.numerics.backend import NUMPY, Array, Backend
 

@@ -1,0 +1,222 @@
+"""From a formula and a table of facts to standardised terms.
+
+Terms are centred and made uncorrelated, each with a standard deviation of ½, as a balanced yes or no has. So a prior
+on their coefficients does not depend on units, or on which level comes first.
+"""
+
+import json
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from bayes_annot.arrays import FloatArray
+from bayes_annot.data.phrases import counted, listed, option, shown
+from bayes_annot.data.scale import Label
+from bayes_annot.errors import DataError
+from bayes_annot.models.formulas.factors import MOST_LEVELS, Evaluation, as_categories, levels_of
+from bayes_annot.models.formulas.syntax import Formula, parse
+from bayes_annot.numerics.backend import NUMPY, Array, Backend
+
+MOST_TERMS = 1000
+"""Of one formula, with each level of a category counting as one."""
+MOST_CROSSED = 6
+"""Categorical factors in one term."""
+MOST_PATTERNS = 200
+"""So many distinct rows of terms stand for a study's items."""
+
+
+@dataclass(frozen=True)
+class Terms:
+    """What a formula came to on one study, as plain values that a fit can save."""
+
+    role: str
+    formula: str
+    levels: dict[str, list[Label]]
+    """Of each column that holds categories."""
+    state: str = "{}"
+    """What each call such as scale(age) or C(age > 40) learned from the study, as JSON."""
+    names: tuple[str, ...] = ()
+    centre: Any = ()  # (term,)
+    rotation: Any = ()  # (term, term): from centred terms to standardised ones
+    rows: Any = ()
+    """(row, term): standardised, for each annotator or for the items' distinct patterns."""
+    shares: Any = ()
+    """(row,): of the items."""
+
+    @classmethod
+    def of(cls, role: str, formula: str, facts: pd.DataFrame) -> tuple[Self, FloatArray]:
+        """The terms, and their standardised values for each row of the facts."""
+        used = _used(role, parse(role, formula), facts)
+        levels = {name: levels_of(facts[name]) for name in used if facts[name].dtype.kind not in "iufb"}
+        if too_many := [name for name, own in levels.items() if len(own) > MOST_LEVELS]:
+            raise DataError(
+                f"The formula for {role} uses {shown(too_many[0])}, which has over {MOST_LEVELS} different values. "
+                "Merge them or, if they are numbers, remove any text among them."
+            )
+        if constant := [name for name in used if facts[name].nunique() < 2]:
+            raise DataError(f"The formula for {role} uses {shown(constant[0])}, which never varies. Leave it out.")
+        values, state = cls(role, formula, levels)._evaluated(facts)
+        centred = values.to_numpy() - (centre := values.mean().to_numpy())
+        rotation = _whitening(role, centred, list(values.columns))
+        rows = standard = centred @ rotation
+        shares = np.empty(0)
+        if role == "truth":
+            rows, counts = np.unique(standard, axis=0, return_counts=True)
+            if len(rows) > MOST_PATTERNS:  # evenly spaced among the items, in the order of their terms
+                places = (np.arange(MOST_PATTERNS) + 0.5) * len(standard) / MOST_PATTERNS
+                rows, counts = rows[np.searchsorted(counts.cumsum(), places)], np.ones(MOST_PATTERNS, int)
+            shares = counts / counts.sum()
+        arrays = (array.tolist() for array in (centre, rotation, rows, shares))
+        return cls(role, formula, levels, state, tuple(values.columns), *arrays), standard
+
+    def standardised(self, facts: pd.DataFrame) -> FloatArray:
+        """(row, term), for further rows, in the coding of the fitted study."""
+        values = self._evaluated(facts)[0]
+        if set(values.columns) != set(self.names):
+            raise DataError(
+                f"The formula for {self.role} gives these facts the terms {listed(values.columns)}, and the fit has "
+                f"{listed(self.names)}. Fit again."
+            )
+        return (values[list(self.names)].to_numpy() - self.centre) @ np.array(self.rotation)
+
+    @property
+    def columns(self) -> list[str]:
+        """The facts that the formula uses."""
+        return parse(self.role, self.formula).columns
+
+    def without_rows(self) -> Self:
+        return replace(self, rows=(), shares=())
+
+    @cached_property
+    def matrix(self) -> FloatArray:
+        return np.array(self.rows, dtype=float).reshape(-1, len(self.names))
+
+    @property
+    def standard(self) -> str:
+        """The name of the parameter that holds the coefficients of the standardised terms."""
+        return f"{self.role}_standard"
+
+    @property
+    def coefficients(self) -> str:
+        """The name of the one that holds them in the user's units."""
+        return f"{self.role}_coefficients"
+
+    def parameters(self, standard: Array, xp: Backend = NUMPY) -> dict[str, Array]:
+        """Both, from the former (..., term)."""
+        return {self.standard: standard, self.coefficients: standard @ xp.constant(np.array(self.rotation).T)}
+
+    def _evaluated(self, facts: pd.DataFrame) -> tuple[pd.DataFrame, str]:
+        """The terms in the user's units, and the `state` afterwards."""
+        formula, learned = parse(self.role, self.formula), json.loads(self.state)
+        used = _used(self.role, formula, facts)
+        try:
+            evaluation = Evaluation({name: self._column(facts[name]) for name in used}, learned)
+            with np.errstate(all="ignore"):
+                factors = {name: evaluation.of(tree) for name, tree in formula.factors.items()}
+                values = _design_matrix(formula, factors, len(facts))
+        except Exception as error:  # a function raises almost any type on the wrong arguments
+            cause = str(error).partition("\n")[0].rstrip(".")
+            raise DataError(
+                f"The formula for {self.role}, {shown(self.formula)}, fails on the facts: {cause}."
+            ) from None
+        if not (finite := np.isfinite(values.to_numpy())).all():
+            row, term = np.argwhere(~finite)[0]
+            raise DataError(
+                f"The term {shown(values.columns[term])} of the formula for {self.role} is not a finite number for "
+                f"{shown(facts.index[row])}. Correct the fact, or change the formula."
+            )
+        return values, json.dumps(learned, default=lambda value: value.tolist())
+
+    def _column(self, cells: pd.Series) -> np.ndarray | pd.Categorical:
+        """Categories stay categories and numbers stay numbers, whatever type a later batch stores them in."""
+        if cells.name in self.levels:
+            return as_categories(cells, self.levels[str(cells.name)])
+        numbers = pd.to_numeric(cells.astype(object), errors="coerce")
+        if numbers.isna().any():
+            raise ValueError(f"{shown(cells.name)} must hold numbers, and has {shown(cells[numbers.isna()].iloc[0])}")
+        return numbers.to_numpy()
+
+
+def _design_matrix(formula: Formula, factors: dict[str, Any], n_rows: int) -> pd.DataFrame:
+    """formulaic codes the categories and multiplies the factors, which it only has to look up by name."""
+    from formulaic import ModelSpec, SimpleFormula
+    from formulaic.parser.types import Factor, Term
+
+    _check_size([[factors[name] for name in product if isinstance(name, str)] for product in formula.products])
+    terms = [
+        Term(Factor(str(one), eval_method="lookup" if isinstance(one, str) else "literal") for one in product)
+        for product in formula.products
+    ]
+    spec = ModelSpec(SimpleFormula([Term([Factor("1", eval_method="literal")]), *terms]), na_action="ignore")
+    context = {name: _as_column(values, n_rows) for name, values in factors.items()}
+    matrix = spec.get_model_matrix(pd.DataFrame(index=range(n_rows)), context=context)
+    return pd.DataFrame(matrix).iloc[:, 1:].astype(float)
+
+
+def _check_size(products: list[list[Any]]) -> None:
+    """Refuse a vast design before any of it is built. Each product lists the values of a term's factors."""
+    if any(sum(map(_is_category, product)) > MOST_CROSSED for product in products):
+        raise ValueError(f"a term crosses more than {MOST_CROSSED} categorical facts. Leave out that interaction")
+    n_terms = sum(math.prod(map(_width, product)) for product in products)
+    if n_terms > MOST_TERMS:
+        raise ValueError(
+            f"it has {n_terms:,} terms, counting every level, and the limit is {MOST_TERMS:,}. "
+            "Leave out interactions, or merge levels"
+        )
+
+
+def _is_category(values: Any) -> bool:
+    return isinstance(getattr(values, "dtype", None), pd.CategoricalDtype)
+
+
+def _width(values: Any) -> int:
+    if isinstance(values, dict):  # the pieces of a spline
+        return len(values)
+    return len(values.dtype.categories) if _is_category(values) else 1
+
+
+def _as_column(values: Any, n_rows: int) -> Any:
+    """Splines and the results of C() bring their own coding."""
+    if hasattr(values, "__formulaic_metadata__"):
+        return values
+    if isinstance(values, pd.Categorical):
+        return pd.Series(values)
+    return pd.Series(np.broadcast_to(values, n_rows), dtype=float)
+
+
+def _used(role: str, formula: Formula, facts: pd.DataFrame) -> list[str]:
+    who, used = "item" if role == "truth" else "annotator", formula.columns
+    for name in used:
+        if name not in facts:
+            has = f"The facts by {who} are {listed(facts.columns, 30)}" if len(facts.columns) else "There are none"
+            raise DataError(
+                f"The formula for {role} needs the fact {shown(name)} about each {who}. {has}. "
+                f"Give it with {option(f'{who}_data')}."
+            )
+        if (missing := facts[name].isna()).any():
+            raise DataError(
+                f"The formula for {role} uses {shown(name)}, which is missing for {counted(missing.sum(), who)}: "
+                f"{listed(facts.index[missing], 5)}. Fill it in, or leave out their ratings."
+            )
+    return used
+
+
+class CollinearError(DataError):
+    """Some terms of a formula follow from the others."""
+
+
+def _whitening(role: str, centred: FloatArray, names: list[str]) -> FloatArray:
+    sd = centred.std(axis=0)
+    scaled = centred / np.where(sd > 0, sd, 1)
+    values, axes = np.linalg.eigh(scaled.T @ scaled / len(scaled))
+    if values.min(initial=1) < 1e-9:
+        tied = [name for name, weight in zip(names, axes[:, 0], strict=True) if abs(weight) > 1e-4]
+        raise CollinearError(
+            f"The formula for {role} has terms that are constant or follow from one another, so their effects cannot "
+            f"be told apart: {listed(tied)}. Leave one out."
+        )
+    return (axes / np.sqrt(values)) @ axes.T / (2 * sd[:, None])
