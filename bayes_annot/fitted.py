@@ -1,7 +1,7 @@
 """The result of every model and method."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
 from os import PathLike
 from pathlib import Path
@@ -20,8 +20,8 @@ from bayes_annot.results.effects import effect_table
 from bayes_annot.results.files import write_together
 from bayes_annot.results.lazy import all_groups
 from bayes_annot.results.notation import parameter_table
+from bayes_annot.results.private import without_ratings
 from bayes_annot.results.record import Record
-from bayes_annot.results.scores import reported
 from bayes_annot.signatures import with_explained_methods
 
 if TYPE_CHECKING:
@@ -83,7 +83,7 @@ class Fit:
     @cached_property
     def datatree(self) -> xr.DataTree:
         """The fit in ArviZ's layout. Its log likelihood by item, prior and predictive draws are computed when read."""
-        root = xr.Dataset(attrs=storage.description(self._record, ratings=True))
+        root = xr.Dataset(attrs=storage.description(self._record))
         return xr.DataTree.from_dict({"/": root, **all_groups(self._record)})
 
     def consensus(self, prob: float = 0.95) -> pd.DataFrame:
@@ -182,15 +182,15 @@ class Fit:
         return new
 
     def save(self, path: str | PathLike[str], *, ratings: bool = True) -> None:
-        """Write netCDF that `load` and ArviZ open. With `ratings=False` nothing about single items is kept."""
+        """Write netCDF that `load` and ArviZ open.
+
+        With `ratings=False` the file holds nothing of single items, and no fact about annotators that the model does
+        not use.
+        """
         fit = self._record
-        if not ratings and fit.data is not None:
-            kept = tuple(text for text in fit.run.warnings if text not in fit.data.warnings)  # those may name items
-            if fit.data.warnings:
-                kept += (f"Reading the ratings raised {len(fit.data.warnings)} warning(s), left out with them.",)
-            fit = fit.with_run(warnings=kept, findings=tuple(found.without_items() for found in self.check()))
-            fit = replace(fit, model=fit.model.without_items(), made=fit.groups | reported(fit))
-        write_together({Path(path): partial(storage.write, fit, ratings=ratings)})
+        if not ratings:
+            fit = without_ratings(fit, tuple(finding.without_items() for finding in self.check()))
+        write_together({Path(path): partial(storage.write, fit)})
 
     def calibrate(self, gold: Any, *, positive: Any = None) -> "Fit":
         """A new fit that has also learned from these checked items. `gold` is as in `read`, and adds to any so far.

@@ -40,6 +40,10 @@ class Scale:
     """The values at which the user had the bins after the first begin. They need not be levels."""
     own: OwnScales | None = None
     """Annotators' own scales, in place of `bin_starts`. The levels are then all the numbers that anyone gave."""
+    bin_means: tuple[float, ...] | None = None
+    """The mean of each bin's levels, where `levels` has only the two that bound it."""
+    bin_votes: tuple[float, ...] | None = None
+    """Likewise, the `response_votes` that all the levels gave for the fit's own deciding level."""
 
     def responses(self, data: Coded) -> IntArray:
         """(rating,): its position on the model's scale."""
@@ -80,6 +84,8 @@ class Scale:
 
     def response_votes(self, deciding: int | None = None, annotator: int | None = None) -> FloatArray:
         """(response,): how far it counts as positive: by the scale's middle, or from the level at `deciding` up."""
+        if self.bin_votes is not None and annotator is None:
+            return np.array(self.bin_votes)
         if self.own and annotator is not None:
             own = self.own.medians[annotator]
             return (
@@ -95,7 +101,7 @@ class Scale:
 
     def unbinned(self) -> Self:
         """With each level a response of its own, whoever gave it."""
-        return replace(self, bin_starts=None, edges=None, own=None)
+        return replace(self, bin_starts=None, edges=None, own=None, bin_means=None, bin_votes=None)
 
     @property
     def is_binary(self) -> bool:

@@ -29,6 +29,8 @@ class Study(NamedTuple):
 
     annotator_data: pd.DataFrame | None = None
     reference: tuple[Any, ...] = ()
+    leniency: tuple[float, ...] | None = None
+    """By annotator, in a fit that has left out the measurements that it is worked out from."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)

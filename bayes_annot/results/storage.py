@@ -20,21 +20,22 @@ from bayes_annot.data.scale import Scale
 from bayes_annot.errors import DataError
 from bayes_annot.models.base import Model
 from bayes_annot.models.design import Layout
-from bayes_annot.models.parts.formulas import Terms
+from bayes_annot.models.formulas.terms import Terms
 from bayes_annot.models.parts.hierarchy import Pooled
 from bayes_annot.models.parts.known import Known
+from bayes_annot.results import migrations
 from bayes_annot.results.record import Record, Study
 from bayes_annot.results.run import Run
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 KEY = "bayes_annot"
 DRAW_GROUPS = ("posterior", "sample_stats", "link_posterior", "prior", "log_prior", "reported")
 CODES = ("item_codes", "annotator_codes", "level_codes")
 
 
-def description(fit: Record, *, ratings: bool) -> dict[str, Any]:
+def description(fit: Record) -> dict[str, Any]:
     """The attributes of the root: all that is not an array, as one JSON text."""
-    layout, data = fit.layout, fit.data if ratings else None
+    layout, data = fit.layout, fit.data
     about = {
         "model": {"name": fit.model.name, "options": {f.name: getattr(fit.model, f.name) for f in fields(fit.model)}},
         "run": _shallow(fit.run),
@@ -50,20 +51,19 @@ def description(fit: Record, *, ratings: bool) -> dict[str, Any]:
         },
         "study": None if (facts := fit.study.annotator_data) is None else _kinds_of(facts),
         "reference": fit.study.reference,
+        "leniency": fit.study.leniency,
     }
     text = json.dumps(_encode(about))
     return {KEY: text, f"{KEY}_format": FORMAT_VERSION, f"{KEY}_checksum": zlib.crc32(text.encode())}
 
 
-def write(fit: Record, path: Path, *, ratings: bool) -> None:
+def write(fit: Record, path: Path) -> None:
     import h5netcdf  # slow to import
 
     arrays = {"usage": (("annotator", "response"), fit.layout.usage), "annotator_ids": _pack(fit.annotator_ids, "a")}
     groups = {name: fit.groups[name] for name in DRAW_GROUPS if name in fit.groups}
     arrays |= _packed_facts(fit.study.annotator_data, "annotator")
-    if not ratings and fit.data and fit.run.custom_graph:
-        groups = {name: _without_items(dataset, fit) for name, dataset in groups.items()}
-    if ratings and (data := fit.data):
+    if data := fit.data:
         arrays |= {name: (("observation",), getattr(data, name)) for name in CODES}
         arrays["item_ids"] = _pack(data.items, "i")
         for name in ("binary", "level", "grade"):
@@ -81,7 +81,7 @@ def write(fit: Record, path: Path, *, ratings: bool) -> None:
     # HDF5 can bring the process down if the disk fills under it, so it writes to memory and Python writes the file.
     # `to_netcdf` would import Dask, which takes longer than the writing.
     with h5netcdf.File(buffer := io.BytesIO(), "w") as file:
-        for group, dataset in [(None, xr.Dataset(attrs=description(fit, ratings=ratings))), *groups.items()]:
+        for group, dataset in [(None, xr.Dataset(attrs=description(fit))), *groups.items()]:
             encoding = {
                 name: {"fletcher32": True, "zlib": value.dtype.kind != "f"}
                 for name, value in dataset.data_vars.items()
@@ -89,14 +89,6 @@ def write(fit: Record, path: Path, *, ratings: bool) -> None:
             }
             dataset.dump_to_store(H5NetCDFStore(file, group, mode="w", lock=False), encoding=encoding)
     path.write_bytes(buffer.getbuffer())
-
-
-def _without_items(dataset: xr.Dataset, fit: Record) -> xr.Dataset:
-    """A user's own dimension may be that of the items under any name, so it is known by its length."""
-    ours = {dim for dims in fit.model.dims(fit.layout).values() for dim in dims} - {"item"} | {"chain", "draw"}
-    ours = {fit.run.renamed.get(dim, dim) for dim in ours}
-    lengths = len(fit.ratings.items), len(fit.ratings)
-    return dataset.drop_dims([dim for dim, size in dataset.sizes.items() if size in lengths and dim not in ours])
 
 
 def read(path: Path, models: Mapping[str, type[Model]]) -> Record:
@@ -128,11 +120,11 @@ def _record(path: Path, tree: xr.DataTree, models: Mapping[str, type[Model]]) ->
             f'{path} holds the model "{name}", which is not defined here. If it is your own, import or define its '
             "class first. Otherwise upgrade bayes_annot."
         )
-    if tree.attrs[f"{KEY}_format"] == 1 and name == "latent_trait":
-        about["model"]["options"] |= {"shape": "normal", "from_format_1": True}
+    version = int(tree.attrs[f"{KEY}_format"])
+    model = models[name](**migrations.model_options(version, name, about["model"]["options"]))
     arrays = {name: value.to_numpy() for name, value in tree["constant_data"].data_vars.items()}
     annotators, data = _unpack(arrays["annotator_ids"], "annotator"), None
-    study = Study(_facts(arrays, about.get("study"), annotators), about.get("reference", ()))
+    study = Study(_facts(arrays, about.get("study"), annotators), about.get("reference", ()), about.get("leniency"))
     if stored := about["ratings"]:
         classes, names = stored["gold_classes"], stored["feature_names"]
         data = Ratings(
@@ -155,9 +147,7 @@ def _record(path: Path, tree: xr.DataTree, models: Mapping[str, type[Model]]) ->
         )
     layout = Layout(**(about["layout"] | {"scale": _scale(about["layout"]["scale"]), "usage": arrays["usage"]}))
     groups = {group: tree[group].to_dataset() for group in DRAW_GROUPS if group in tree}
-    return Record(
-        models[name](**about["model"]["options"]), data, layout, annotators, groups, Run(**about["run"]), study
-    )
+    return migrations.migrated(version, Record(model, data, layout, annotators, groups, Run(**about["run"]), study))
 
 
 def _kinds_of(facts: pd.DataFrame) -> list[list[Any]]:

@@ -72,6 +72,8 @@ def below_crowd(fit: Record) -> BoolArray:
 
 def leniency(fit: Record) -> FloatArray:
     """(annotator,): how much higher than the crowd each rates an even mix of the classes, as a share of their scale."""
+    if fit.study.leniency is not None:
+        return np.array(fit.study.leniency)
     scale, n_ratings = fit.layout.scale, fit.layout.n_ratings
     tables = table_moments(fit.model, fit.draws, fit.layout, None, 100)[0]
     mean = (tables.mean(axis=-2) * scale.response_positions(np.arange(len(n_ratings)))).sum(axis=-1)

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from storage_cases import share_stored, stored_text
 
 import bayes_annot as ba
 from bayes_annot.results.storage import FORMAT_VERSION
@@ -40,3 +41,24 @@ def test_an_old_file_gives_the_answers_that_it_gave(name):
 
 def test_every_format_version_has_files():
     assert {name.split("-")[0] for name in ANSWERS} == {f"v{k + 1}" for k in range(FORMAT_VERSION)}
+
+
+def test_an_old_fit_gives_new_items_the_coding_of_its_formula():
+    fit = ba.load(FOLDER / "v2-binormal-calls.nc")
+    old = fit.data.item_data.query("age >= 60")
+    found = fit.predict(fit.data.to_frame().query("item in @old.index"), item_data=old)["probability"]
+    assert found.tolist() == pytest.approx(fit.consensus()["probability"][old.index].tolist())
+    assert "formula" not in [finding.name for finding in fit.check()]
+
+
+def test_an_old_fit_whose_formula_overflowed_says_so():
+    assert "formula" in [one.name for one in ba.load(FOLDER / "v2-binormal-overflow.nc").check() if one.serious]
+
+
+def test_saving_an_old_private_fit_again_removes_what_it_should_not_hold(tmp_path):
+    old = ba.load(FOLDER / "v2-binormal-private.nc")
+    assert "@example.org" in stored_text(FOLDER / "v2-binormal-private.nc")
+    old.save(tmp_path / "fit.nc", ratings=False)
+    assert "@example.org" not in (text := stored_text(tmp_path / "fit.nc"))
+    assert share_stored(old._record.layout.scale.levels, text) < 0.05
+    pd.testing.assert_frame_equal(ba.load(tmp_path / "fit.nc").annotators(), old.annotators())

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayes_annot.arrays import BoolArray, FloatArray
+from bayes_annot.arrays import BoolArray, FloatArray, IntArray
 from bayes_annot.data.ids import match_ids
-from bayes_annot.data.phrases import listed, shown
+from bayes_annot.data.phrases import listed, option, shown
 from bayes_annot.data.scale import Scale
 from bayes_annot.data.values import is_number, parsed
 from bayes_annot.errors import DataError
@@ -34,6 +34,8 @@ def operating_point(fit: Record, level: Any, prob: float) -> pd.DataFrame:
         who, levels = np.arange(len(ids)), [level] * len(ids)
     first = np.zeros(len(ids), dtype=int)
     first[who] = list(map({one: _first_positive(scale, one) for one in set(levels)}.get, levels))
+    if fit.data is None:
+        _require_whole_bins(fit, who, first[who])
     values = thinned(fit.values, MOST_DRAWS)
     tables = level_tables(fit.model, fit.parameters_among(values), fit.layout, fit.design_if_any, who)
     called = (tables * _called_positive(fit, first)[who]).sum(axis=-1)
@@ -70,6 +72,25 @@ def _first_positive(scale: Scale, level: Any) -> int:
     if position < 1:
         raise DataError(f"The level {shown(level)} does not divide the scale. Give one of {listed(scale.levels[1:])}.")
     return int(position)
+
+
+def _require_whole_bins(fit: Record, who: IntArray, first: IntArray) -> None:
+    """Only the ratings show how a cut divides the bin that it falls in."""
+    scale = fit.layout.scale
+    for annotator, position in zip(who, first, strict=True):
+        if scale.own:
+            bins = scale.own.of(annotator).bins
+            starts = [part.first for part in bins]
+            divides = any(part.first < scale.levels[position] <= part.last for part in bins)
+        else:
+            starts = [scale.levels[start] for start in scale.bin_starts or ()]
+            divides = scale.bins[position] == scale.bins[position - 1]
+        if divides:
+            raise DataError(
+                f"For {shown(fit.annotator_ids[annotator])} this level falls inside a bin, which a fit without its "
+                f"ratings cannot divide. Give a level at which a bin begins: {listed(starts[1:], 20)}. Or fit again "
+                f"with an edge there, in {option('bins')}."
+            )
 
 
 def _called_positive(fit: Record, first: np.ndarray) -> FloatArray:

@@ -1,0 +1,129 @@
+"""A fit without its ratings. It is built anew from the parts that this file lists, and holds nothing else."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from bayes_annot.data.own_scales import OwnScale, OwnScales
+from bayes_annot.data.phrases import option
+from bayes_annot.data.scale import Scale
+from bayes_annot.errors import DataError
+from bayes_annot.models.arguments import positive_votes
+from bayes_annot.models.mixture import Mixture
+from bayes_annot.reading.scales.cuts import MOST_BINS, direction
+from bayes_annot.results.record import Groups, Record, Study
+from bayes_annot.results.run import Doubts, Run
+from bayes_annot.results.scores import reported
+from bayes_annot.results.verdicts import leniency
+
+DRAW_GROUPS = ("posterior", "link_posterior", "sample_stats", "prior", "log_prior", "reported")
+OF_THE_RUN = (
+    *("method", "seed", "log_likelihood", "converged", "n_iter", "diagnostics", "versions", "size", "reason"),
+    *("calibrated", "custom_graph", "added", "replaced", "given", "by_item", "renamed"),
+)
+OF_THE_METHOD = ("method", "max_iter", "tol", "restarts", "accelerate", "draws", "tune", "chains", "n")
+OF_THE_READING = (
+    *("item", "annotator", "rating", "count", "condition", "cluster", "item_data"),  # the names of columns
+    *("format", "header", "duplicates", "truth", "deciding_level", "positive", "gold_is_cut"),
+)
+LEFT_OUT = "Reading the ratings raised warnings, which are left out with them."
+
+
+def without_ratings(fit: Record, findings: Doubts) -> Record:
+    """What speaks of annotators and of the population alone. `findings` are those of the checks, without items."""
+    return Record(
+        model=fit.model.without_items(),
+        data=None,
+        layout=replace(fit.layout, scale=_scale(fit)),
+        annotator_ids=fit.annotator_ids,
+        made=_draws(fit),
+        run=_run(fit.run, findings),
+        study=Study(_facts_in_use(fit), fit.study.reference, _leniency(fit)),
+    )
+
+
+def _draws(fit: Record) -> Groups:
+    """The variables that run only along the model's own dimensions. Any other may hold items under any name."""
+    own = {dim for dims in fit.model.dims(fit.layout).values() for dim in dims} - {"item"}
+    allowed = {fit.run.renamed.get(dim, dim) for dim in own | {"annotator", "truth"}} | {"chain", "draw", "sample"}
+    shares = fit.run.renamed.get("prevalence", "prevalence")  # its dimension, if any, may have no name
+
+    def kept(group: xr.Dataset) -> xr.Dataset:
+        return group[[name for name, one in group.data_vars.items() if name == shares or allowed >= set(one.dims)]]
+
+    return {name: kept(group) for name, group in (fit.groups | reported(fit)).items() if name in DRAW_GROUPS}
+
+
+def _run(run: Run, findings: Doubts) -> Run:
+    """A warning is kept if it is a finding. The others come from reading, and may quote any cell."""
+    said = {f"{message} {remedy}" for _, _, message, remedy in findings}
+    warnings = tuple(text for text in run.warnings if text in said)
+    return Run(
+        **{name: getattr(run, name) for name in OF_THE_RUN},
+        options={name: run.options[name] for name in OF_THE_METHOD if name in run.options},
+        read_options={name: run.read_options[name] for name in OF_THE_READING if name in run.read_options},
+        findings=findings,
+        warnings=warnings if len(warnings) == len(run.warnings) else (*warnings, LEFT_OUT),
+    )
+
+
+def _facts_in_use(fit: Record) -> pd.DataFrame | None:
+    """Annotators' conditions, and the facts that the formulas for skill and leniency name."""
+    facts = fit.study.annotator_data
+    if facts is None:
+        return None
+    used = [] if fit.conditions is None else list(fit.conditions)
+    if isinstance(fit.model, Mixture):
+        used += [name for role, terms in fit.model.terms.items() if role != "truth" for name in terms.columns]
+    return facts[[name for name in facts if name in used]] if used else None
+
+
+def _leniency(fit: Record) -> tuple[float, ...] | None:
+    return tuple(leniency(fit).tolist()) if fit.layout.truth.is_ordered else None
+
+
+def _scale(fit: Record) -> Scale:
+    """A binned scale keeps only the levels that bound its bins, and what the model works out from the others."""
+    scale = fit.layout.scale
+    if not (scale.ordered and direction(scale.levels)):  # words are labels, and no measurements
+        return scale
+    if not scale.own and scale.n_bins > MOST_BINS and np.median(fit.layout.usage.sum(axis=0)) == 1:
+        raise DataError(
+            f"The fit has a step for each of {scale.n_bins:,} values, most of which are one rating's measurement, so "
+            f"it cannot be saved without them. Fit again with fewer bins, as with {option('bins', 'auto')}."
+        )
+    if scale.own is None and scale.bin_starts is None:
+        return scale
+    bounds = _own_bounds(scale, scale.own) if scale.own else _common_bounds(scale)
+    return replace(bounds, bin_votes=tuple(positive_votes(scale, fit.model.positive_from).tolist()))
+
+
+def _common_bounds(scale: Scale) -> Scale:
+    """The same bins, with only the first and the last level of each."""
+    firsts = np.array(scale.bin_starts)
+    lasts = np.r_[firsts[1:], len(scale.levels)] - 1
+    kept = np.union1d(firsts, lasts)
+    means = np.bincount(scale.bins, scale.numbers) / np.bincount(scale.bins)
+    return Scale(
+        levels=tuple(scale.levels[position] for position in kept),
+        bin_starts=tuple(np.searchsorted(kept, firsts).tolist()),
+        missing=scale.missing,
+        edges=scale.edges,
+        bin_means=scale.bin_means or tuple(means.tolist()),
+    )
+
+
+def _own_bounds(scale: Scale, own: OwnScales) -> Scale:
+    scales = tuple(map(_without_medians, own.scales))
+    bins = [part for one in scales for part in one.bins]
+    levels = sorted({value for part in bins for value in (part.first, part.median, part.last)})
+    return Scale(tuple(levels), missing=scale.missing, own=OwnScales(scales, own.scale_of))
+
+
+def _without_medians(scale: OwnScale) -> OwnScale:
+    """A bin's median is one of its measurements, so the point halfway between its bounds takes that place."""
+    if not scale.is_long:
+        return scale
+    return scale._replace(bins=tuple(part._replace(median=(part.first + part.last) / 2) for part in scale.bins))
