@@ -43,12 +43,16 @@ SavedFit = Annotated[
 ]
 Item = Annotated[list[str] | None, _option("The item's column. Join several with commas, or repeat.", "COLUMN")]
 Annotator = Annotated[
-    list[str] | None, _option("The annotator's column. Join several with commas, or repeat.", "COLUMN")
+    list[str] | None, _option("The annotator's column, or False. Join several with commas, or repeat.", "COLUMN")
 ]
-Rating = Annotated[str | None, _option("The rating's column.", "COLUMN")]
+Rating = Annotated[
+    list[str] | None, _option("The rating's column, or the annotators' columns of a wide table.", "COLUMN")
+]
+Header = Annotated[str | None, _option("False if the file has no header, as with --no-header.", "BOOL")]
+NoHeader = Annotated[bool, typer.Option("--no-header", help="Number the file's rows and columns from 1.")]
 Levels = Annotated[list[str] | None, _option("The scale, most negative first: with commas, or repeated.", "A,B,...")]
 Missing = Annotated[list[str] | None, _option('Codes for "no rating", as in --missing=-1,99.', "A,B,...")]
-Count = Annotated[str | None, _option("The column that says how many items a row stands for.", "COLUMN")]
+Count = Annotated[str | None, _option("The column that says how many items a row stands for, or False.", "COLUMN")]
 Duplicates = Annotated[str | None, _option("Repeat readings: keep (the default), first, last or error.", "RULE")]
 Bins = Annotated[
     str | None, _option("Group a long scale: auto (the default), common, own, none, a number, or edges like 5,10.", "N")
@@ -61,7 +65,7 @@ Probabilities = Annotated[Path | None, _option("A model's probabilities, by item
 Features = Annotated[Path | None, _option("A table of numbers that describe the items.", "FILE")]
 Format = Annotated[str | None, _option("The file's form, if it is not recognised; counts for votes by level.", "NAME")]
 Encoding = Annotated[str | None, _option("The encoding of the text files, if it is detected wrongly.", "NAME")]
-Condition = Annotated[str | None, _option("The column of the modality or prompt.", "COLUMN")]
+Condition = Annotated[str | None, _option("The column of the modality or prompt, or False.", "COLUMN")]
 Cluster = Annotated[str | None, _option("The column of the patient or document.", "COLUMN")]
 ItemData = Annotated[str | None, _option("Facts by item: a file, or columns of FILE.", "FILE")]
 AnnotatorData = Annotated[str | None, _option("Facts by annotator: a file, or columns of FILE.", "FILE")]
@@ -134,6 +138,8 @@ def fit(
     probabilities: Probabilities = None,
     format: Format = None,
     encoding: Encoding = None,
+    header: Header = None,
+    no_header: NoHeader = False,
     condition: Condition = None,
     cluster: Cluster = None,
     item_data: ItemData = None,
@@ -190,6 +196,8 @@ def inspect(
     probabilities: Probabilities = None,
     format: Format = None,
     encoding: Encoding = None,
+    header: Header = None,
+    no_header: NoHeader = False,
     truth: Truth = None,
     deciding_level: DecidingLevel = None,
     condition: Condition = None,
@@ -226,6 +234,8 @@ def predict(
     probabilities: Probabilities = None,
     format: Format = None,
     encoding: Encoding = None,
+    header: Header = None,
+    no_header: NoHeader = False,
     condition: Condition = None,
     item_data: ItemData = None,
 ) -> None:
@@ -313,20 +323,37 @@ def _given(context: typer.Context, *names: str) -> dict[str, Any]:
 
 
 def _read_options(context: typer.Context) -> dict[str, Any]:
-    options = _given(context, "rating", "count", "duplicates", "gold", "positive", "features", "format", "bins")
+    options = _given(context, "count", "duplicates", "gold", "positive", "features", "format", "bins")
     options |= _given(context, "probabilities", "truth", "deciding_level", "condition", "cluster", "encoding")
     for name, text in _given(context, "item_data", "annotator_data").items():
         options[name] = text if Path(text).exists() or len(names := _columns([text])) == 1 else names
     if "," in (positive := options.get("positive", "")):
         options["positive"] = positive.removesuffix(",").split(",")
-    for name, columns in _given(context, "item", "annotator").items():
+    for name, columns in _given(context, "item", "annotator", "rating").items():
         names = _columns(columns)
         options[name] = names[0] if len(names) == 1 else names
     for name, values in _given(context, "levels", "missing", "reference").items():
-        options[name] = [part.strip() for part in values[0].split(",")] if len(values) == 1 else list(values)
+        options[name] = _values(values)
+    for name in ("annotator", "count", "condition", "gold"):
+        if str(options.get(name)).lower() == "false":
+            options[name] = False
+    if context.params.get("no_header") or context.params.get("header") is not None:
+        options["header"] = not context.params["no_header"] and _yes_or_no("--header", context.params["header"])
     if bins := options.get("bins"):
         options["bins"] = _bins(bins)
     return options
+
+
+def _values(given: list[str]) -> list[str]:
+    """A flag that is given once has commas between its values, and a backslash before a comma within one."""
+    parts = given if len(given) > 1 else [part.strip() for part in re.split(r"(?<!\\),", given[0])]
+    return [part.replace("\\,", ",") for part in parts]
+
+
+def _yes_or_no(flag: str, text: str) -> bool:
+    if text.lower() not in ("true", "false"):
+        raise DataError(f"{flag} must be True or False, not {text!r}.")
+    return text.lower() == "true"
 
 
 def _bins(text: str) -> Any:

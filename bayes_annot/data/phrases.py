@@ -1,11 +1,16 @@
 """The pieces that notes and error messages are made of."""
 
+import shlex
 from collections.abc import Collection
 from itertools import islice
 
 import numpy as np
 
 from bayes_annot.data.scale import Label
+
+LIST_FLAGS = ("item", "annotator", "rating", "levels", "missing", "reference")
+"""Commas part their values, so a comma within one has a backslash before it."""
+LONGEST_FLAG = 1000
 
 
 def shown(value: Label) -> str:
@@ -35,12 +40,24 @@ def counted(n: int | np.integer, noun: str) -> str:
 
 
 def option(name: str, value: Label = ...) -> str:
-    """An option of `read`, as Python and the command line write it."""
+    """An option of `read`, as Python and the command line write it. The flag can be pasted into a shell."""
     dashed = name.replace("_", "-")
     if value is ...:
         return f"{name}= (--{dashed})"
-    flag = ",".join(map(str, value)) if isinstance(value, list) else str(value)
-    if len(flag) > 80 or not flag.isprintable():
+    parts = [str(part) for part in (value if isinstance(value, list) else [value])]
+    flag = ",".join(part.replace(",", "\\,") if name in LIST_FLAGS else part for part in parts)
+    if name == "positive" and isinstance(value, list) and len(value) == 1:
+        flag += ","
+    if len(flag) > LONGEST_FLAG or not flag.isprintable():
         return option(name)
-    plain = all(char.isalnum() or char in ",.:_-/" for char in flag)
-    return f"{name}={value!r} (--{dashed}={flag if plain else repr(flag)})"
+    is_plain = all(char.isalnum() or char in ",.:_-/" for char in flag)
+    return f"{name}={value!r} (--{dashed}={flag if is_plain else _quoted(flag)})"
+
+
+def _quoted(text: str) -> str:
+    """Double quotation marks serve every shell, unless the text holds something that they let the shell act on."""
+    return (
+        shlex.quote(text)
+        if any(char in text for char in '"$`!') or "\\\\" in text or text.endswith("\\")
+        else f'"{text}"'
+    )

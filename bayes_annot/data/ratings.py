@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from bayes_annot.arrays import FloatArray, IntArray
+from bayes_annot.data.ids import as_text, id_text, match_ids
 from bayes_annot.data.phrases import counted, listed, shown
 from bayes_annot.data.scale import Label, Scale
 from bayes_annot.errors import AnnotationWarning
@@ -117,8 +118,17 @@ class Ratings:
 
     @property
     def is_anonymous(self) -> bool:
-        """Whether these are votes counted by level. One annotator then stands for all who gave them."""
-        return self.options.get("format") == "counts"
+        """Whether the ratings do not say who gave them. One annotator then stands for the whole crowd."""
+        return says_anonymous(self.options)
+
+    def annotators_called(self, name: Label) -> list[Label]:
+        """The annotator who has this id or else, with conditions, that reader under each of them."""
+        if (position := match_ids(self.annotators, [name])[0]) >= 0:
+            return self.annotators[[position]].tolist()
+        if self.condition is None:
+            return []
+        readers = as_text(pd.Index(self.annotator_facts["reader"]))
+        return self.annotators[readers == id_text(name)].tolist()
 
     def __len__(self) -> int:
         return len(self.item_codes)
@@ -163,6 +173,11 @@ class Ratings:
         points = "".join(f"<li>{html.escape(line)}</li>" for line in lines)
         body = f"<strong>Ratings</strong>: {self.size_text}<ul>{points}</ul>"
         return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'  # or Jupyter typesets ids that hold a $
+
+
+def says_anonymous(options: Mapping[str, Any]) -> bool:
+    """Whether these options of a reading are those of votes, counted by level or listed without an annotator."""
+    return options.get("format") == "counts" or options.get("annotator") is False
 
 
 def warn_all(doubts: Iterable[str]) -> None:

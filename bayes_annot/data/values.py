@@ -93,3 +93,8 @@ def as_list(values: Label) -> list[Label]:
     if values is None:
         return []
     return list(values) if isinstance(values, Iterable) and not isinstance(values, str | bytes) else [values]
+
+
+def column_list(names: Label) -> list[Label]:
+    """An option that names one column or several, or is False to say that there is no such column."""
+    return [] if names is False else as_list(names)

@@ -27,7 +27,7 @@ from bayes_annot.signatures import explained
 def annotators(
     fit: Fitted, ax: Axes | None = None, *, annotators: Iterable[Any] | None = None, prob: float = 0.95
 ) -> Axes:
-    """Each annotator's AUC (with several classes, accuracy) and its interval, best first.
+    """Each annotator's AUC (with several classes, accuracy) and its interval, highest first.
 
     More than 40 are shown by rank, without their names.
     """
@@ -37,7 +37,7 @@ def annotators(
     estimate, low, high = table[[record.score, "low", "high"]].to_numpy().T
     ax = axes(ax, height_for(len(who)))
     forest(ax, estimate, low, high, most=1000)
-    label_rows(ax, list(record.annotator_ids[who]), "annotator", "best first")
+    label_rows(ax, list(record.annotator_ids[who]), "annotator", "highest first")
     if len(below := np.flatnonzero(table["below_crowd"])):
         size = 6 if len(who) <= MOST_NAMED else 3
         [marks] = ax.plot(estimate[below], below + 1, "s", color=VERMILION, markersize=size, clip_on=False)

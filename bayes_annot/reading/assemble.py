@@ -22,11 +22,11 @@ from bayes_annot.reading.scales.levels import BadRating, Coding
 type Coder = Callable[[list[Label], IntArray], Coding]
 
 
-def assemble(entries: Entries, coder: Coder, duplicates: str) -> Ratings:
+def assemble(entries: Entries, coder: Coder, duplicates: str | None) -> Ratings:
     """`coder` gives the scale for the distinct values and their counts."""
     coding = _coding(entries, coder)
     rated = _only_rated(entries, coding)
-    entries = settle_repeats(rated, duplicates)
+    entries = settle_repeats(rated, duplicates or "keep")
     if len(entries.rows) < len(rated.rows):
         coding = _coding(entries, coder)  # the levels in use follow the ratings that count
     item, item_notes = _ids(entries.item, "item", entries.from_file)
@@ -39,7 +39,7 @@ def assemble(entries: Entries, coder: Coder, duplicates: str) -> Ratings:
         annotator.codes,
         recode(entries.rating.codes, coding.codes),
         source=entries.source,
-        options={**entries.options, "duplicates": duplicates},
+        options={**entries.options, "duplicates": duplicates} if duplicates else entries.options,
         notes=(*entries.notes, *item_notes, *annotator_notes, *coding.notes),
         warnings=(*entries.warnings, *coding.warnings, *_lookalikes(annotator.values)),
     )

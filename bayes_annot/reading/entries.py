@@ -8,13 +8,16 @@ import numpy as np
 import pandas as pd
 
 from bayes_annot.arrays import BoolArray, IntArray
-from bayes_annot.data.column import EMPTY, Column, recode
+from bayes_annot.data.column import EMPTY, Column, encode, recode
 from bayes_annot.data.phrases import listed, option, shown
 from bayes_annot.data.scale import Label
 from bayes_annot.data.values import is_number, key, parsed
 from bayes_annot.errors import DataError
 from bayes_annot.reading import limits, roles
 from bayes_annot.reading.table import Table
+
+VOTES = "votes"
+"""The one annotator who stands for a whole crowd, where the ratings do not say who gave them."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,10 @@ class Choices:
     count: Label | None = None
     gold: Label | None = None
     layout: str | None = None
+    is_anonymous: bool = False
+    """Whether the user has said that no column gives the annotator."""
+    is_uncounted: bool = False
+    """Whether the user has said that no column holds counts."""
 
     @property
     def columns(self) -> list[Label]:
@@ -46,7 +53,8 @@ class Entries:
     gold: pd.Series | None = None
     """The source's own truth, by item."""
     spare: pd.DataFrame | None = None
-    """The unused columns by row number, one of which may explain why ratings are repeated."""
+    """The unused columns, which may show that some ratings do not mean what they seem to."""
+    spare_rows: IntArray | None = None  # (entry,) positions in `spare`
     options: Mapping[str, Any] = field(default_factory=dict)
     item_data: pd.DataFrame | None = None
     annotator_data: pd.DataFrame | None = None
@@ -56,7 +64,24 @@ class Entries:
 
     def take(self, kept: IntArray | BoolArray) -> Self:
         item, annotator, rating = (column.take(kept) for column in (self.item, self.annotator, self.rating))
-        return replace(self, item=item, annotator=annotator, rating=rating, rows=self.rows[kept])
+        spare_rows = None if self.spare_rows is None else self.spare_rows[kept]
+        return replace(self, item=item, annotator=annotator, rating=rating, rows=self.rows[kept], spare_rows=spare_rows)
+
+    def with_spare(self, table: Table, names: list[Label], rows: IntArray) -> Self:
+        """The entries with these unused columns. `rows` has each entry's position in the table."""
+        if not names:
+            return self
+        return replace(self, spare=table.cells.loc[:, table.cells.columns.isin(names)], spare_rows=rows)
+
+    @property
+    def spare_names(self) -> list[Label]:
+        return [] if self.spare is None else list(self.spare.columns)
+
+    def spare_column(self, name: Label) -> Column:
+        """An unused column's value for each entry."""
+        assert self.spare is not None
+        assert self.spare_rows is not None
+        return encode(self.spare.iloc[:, self.spare_names.index(name)]).take(self.spare_rows)
 
     def noting(self, *notes: str) -> Self:
         return replace(self, notes=(*self.notes, *notes))
@@ -101,3 +126,12 @@ def truth_by_item(item: Column, truth: Column) -> pd.Series:
     pairs = pd.DataFrame({"item": item.codes, "truth": truth.codes})
     pairs = pairs[(pairs != EMPTY).all(axis=1)].drop_duplicates()
     return pd.Series(truth.values[pairs["truth"].to_numpy()], index=item.values[pairs["item"].to_numpy()])
+
+
+def anonymous(n_ratings: int) -> Column:
+    return Column(np.zeros(n_ratings, dtype=np.int32), pd.Index([VOTES]))
+
+
+def n_pairs(first: IntArray, second: IntArray) -> int:
+    """How many different pairs two columns of codes make."""
+    return len(pd.unique((first.astype(np.int64) << 32) + second + 1))

@@ -2,23 +2,23 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from itertools import chain
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bayes_annot.data.column import EMPTY, Column
-from bayes_annot.data.ids import as_text, joined, match_ids
+from bayes_annot.data.ids import joined, match_ids
 from bayes_annot.data.phrases import counted, listed, option, shown
 from bayes_annot.data.ratings import Ratings
 from bayes_annot.data.scale import Label
-from bayes_annot.data.values import NO_VALUE, as_list, is_number, key, parsed, plain
+from bayes_annot.data.values import NO_VALUE, as_list, column_list, is_number, key, parsed, plain
 from bayes_annot.errors import DataError
 from bayes_annot.reading import roles
 from bayes_annot.reading.entries import Entries
 from bayes_annot.reading.features import rows_by_item
 from bayes_annot.reading.formats import open_table
+from bayes_annot.reading.keyed import annotator_columns
 from bayes_annot.reading.table import Table
 
 FACT_OPTIONS = ("condition", "cluster", "item_data", "annotator_data", "reference")
@@ -27,9 +27,13 @@ FACT_OPTIONS = ("condition", "cluster", "item_data", "annotator_data", "referenc
 def fact_columns(table: Table, options: Mapping[str, Any]) -> dict[str, list[Label]]:
     """By option, the columns of the ratings' own table that it names."""
     found = {}
-    if options.get("condition") is not None:
-        found["condition"] = [table.find(name, "condition") for name in as_list(options["condition"])]
-    elif (own := table.defaults.get("condition")) and _leaves_free(table, options, own[0]):
+    if named := column_list(options.get("condition")):
+        found["condition"] = [table.find(name, "condition") for name in named]
+    elif (
+        options.get("condition") is None
+        and (own := table.defaults.get("condition"))
+        and _leaves_free(table, options, own[0])
+    ):
         found["condition"] = own
     for name in ("cluster", "item_data", "annotator_data"):
         given = options.get(name)
@@ -46,12 +50,11 @@ def _leaves_free(table: Table, options: Mapping[str, Any], column: Label) -> boo
 
 
 def with_columns(entries: Entries, table: Table, columns: Mapping[str, list[Label]]) -> Entries:
-    """The entries, with what those columns say. Under a condition, each reader counts as another annotator."""
-    for name in () if table.cells.index.is_unique else chain(*columns.values()):
-        if (pd.Series(table.column(name).codes, table.cells.index).groupby(level=0).nunique() > 1).any():
-            raise table.error(f"{shown(name)} differs within one {table.row_word}. Save the ratings as a plain table.")
-    first = np.flatnonzero(~table.cells.index.duplicated())
-    row = first[table.cells.index[first].get_indexer(entries.rows)]
+    """The entries, with what those columns say. Under a condition, each reader counts as another annotator.
+
+    Each of the table's rows must have a number of its own.
+    """
+    row = table.cells.index.get_indexer(entries.rows)
     by_annotator = {name: _values(table, name).take(row) for name in columns.get("annotator_data", [])}
     by_item = {name: _values(table, name).take(row) for name in columns.get("item_data", [])}
     options = {name: [str(one) for one in names] for name, names in columns.items()}
@@ -150,11 +153,10 @@ def _item_table(data: Ratings, source: Any) -> tuple[pd.DataFrame, pd.Index]:
 def _annotator_table(data: Ratings, source: Any) -> tuple[pd.DataFrame, pd.Index]:
     """Under conditions it may be by reader."""
     table = _opened(source, "annotator_data")
-    same = [table.lookup(name) for name in as_list(data.options.get("annotator"))]
-    names = list(table.keys) or (same if None not in same else []) or roles.best(table.names, "annotator")[:1]
-    names = names or table.names[: table.from_file]
+    readers = data.annotators if data.condition is None else pd.Index(data.annotator_facts["reader"].unique())
+    names = annotator_columns(table, data.options.get("annotator"), readers)
     column = table.ids(names)[0] if names else Column(np.arange(len(table.cells)), pd.RangeIndex(len(table.cells)))
-    facts = pd.DataFrame({str(name): _values(table, name) for name in table.names if name not in names})
+    facts = pd.DataFrame({str(name): _values(table, name) for name in table.names if name not in (*names, *table.keys)})
     facts = facts[column.codes != EMPTY].set_axis(column.values[column.codes[column.codes != EMPTY]])
     if not facts.index.is_unique:
         raise table.error(f"the annotator {shown(facts.index[facts.index.duplicated()][0])} has two rows. Keep one.")
@@ -193,16 +195,12 @@ def _with_cluster(data: Ratings, name: Label) -> Ratings:
 def _with_reference(data: Ratings, names: list[Label]) -> Ratings:
     if not names:
         return data
-    found = match_ids(data.annotators, names)
-    chosen = np.isin(np.arange(len(data.annotators)), found)
-    readers = as_text(pd.Index(data.annotator_facts.get("reader", []) if data.condition is not None else []))
-    for name in (name for name, position in zip(names, found, strict=True) if position < 0):
-        if not (own := readers == as_text(pd.Index([name]))[0]).any():
-            raise DataError(
-                f"{data.source}: {option('reference')} names {shown(name)}, who has no ratings. "
-                f"The annotators are {listed(data.annotators)}."
-            )
-        chosen |= own
+    if unknown := [name for name in names if not data.annotators_called(name)]:
+        raise DataError(
+            f"{data.source}: {option('reference')} names {shown(unknown[0])}, who has no ratings. "
+            f"The annotators are {listed(data.annotators)}."
+        )
+    chosen = data.annotators.isin([who for name in names for who in data.annotators_called(name)])
     if chosen.all():
         raise DataError(f"{data.source}: {option('reference')} names every annotator, which is as if it named none.")
     note = f"The truth is what the reference annotators have in common: {listed(data.annotators[chosen])}."

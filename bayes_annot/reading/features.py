@@ -10,7 +10,7 @@ import pandas as pd
 from bayes_annot.arrays import FloatArray, IntArray
 from bayes_annot.data.column import EMPTY, Column, is_text
 from bayes_annot.data.ids import as_text, in_order, match_ids
-from bayes_annot.data.phrases import counted, listed, shown
+from bayes_annot.data.phrases import counted, listed, option, shown
 from bayes_annot.data.ratings import Features, Ratings
 from bayes_annot.data.scale import Label
 from bayes_annot.data.values import NO_VALUE, key, plain, unclear_number
@@ -66,6 +66,8 @@ def with_items(data: Ratings, ids: pd.Index) -> tuple[Ratings, IntArray]:
 def with_features(data: Ratings, source: Any, names: Sequence[Label] | None = None) -> Ratings:
     """The ratings with their items' features. Items that have features and no ratings come last."""
     ids, features = read_features(source, names, data.options.get("item"), data.items)
+    if names is None:
+        _require_no_truth(data, features)
     rows = match_ids(ids, data.items)
     if (rows < 0).any():
         raise DataError(
@@ -78,13 +80,19 @@ def with_features(data: Ratings, source: Any, names: Sequence[Label] | None = No
         data, order = with_items(data, ids[unrated])
         rows = np.concatenate([rows, unrated[order]])
         note += f" They add {counted(len(unrated), 'item')} with no ratings."
-    doubts = [
-        f"The column {shown(name)} is used as a feature. If it is the truth, remove it from the features."
-        for name in features.names
-        if names is None and roles.rank(name, "truth") == 0
-    ]
     features = Features(features.values[rows], features.names)
-    return replace(data, features=features, notes=(*data.notes, note), warnings=(*data.warnings, *doubts))
+    return replace(data, features=features, notes=(*data.notes, note))
+
+
+def _require_no_truth(data: Ratings, features: Features) -> None:
+    """A classifier that is given the truth looks perfect. A name such as "target" means it if its values are few."""
+    for name, values in zip(features.names, features.values.T, strict=True):
+        may_be_truth = roles.has_role(name, "truth") or roles.folded(name) in ("label", "class")
+        if roles.rank(name, "truth") == 0 or (may_be_truth and len(np.unique(values)) <= max(len(data.levels), 2)):
+            raise DataError(
+                f"{data.source}: the features have a column {shown(name)}, which seems to be the truth. Remove it, "
+                f"and pass it as {option('gold')} if it is to be used. If it is a feature, give it another name."
+            )
 
 
 def _spread(table: Table) -> Table:

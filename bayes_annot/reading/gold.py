@@ -31,6 +31,8 @@ from bayes_annot.reading.grades import (
     with_levels,
 )
 from bayes_annot.reading.keyed import item_columns
+from bayes_annot.reading.scales.cuts import direction
+from bayes_annot.reading.scales.strays import WELL_USED, strays
 from bayes_annot.reading.scales.words import ordered_words, side
 from bayes_annot.reading.table import Table
 
@@ -168,6 +170,8 @@ def _with_unused_levels(data: Ratings, values: list[Label], by_item: IntArray) -
     more, off = unused_levels(data.scale, values), np.isnan(positions(data.scale, values))
     if not more or off[by_item[by_item != UNKNOWN]].mean() >= 0.5 or set(map(key, values)) <= {0, 1}:
         return data
+    if data.options["truth"] == "grade" and not _adjoin(data, more):
+        return data
     doubt = (
         f"The gold needs {counted(len(more), 'level')} that nobody gave, now on the scale: {listed(more)}. "
         f"If that is a slip, correct the gold. If not, state the scale with {option('levels')}."
@@ -175,6 +179,15 @@ def _with_unused_levels(data: Ratings, values: list[Label], by_item: IntArray) -
     data = with_levels(data, more)
     scale = replace(data.scale, ordered=data.scale.ordered and data.options["truth"] == "grade")
     return replace(data, scale=scale, warnings=(*data.warnings, doubt))
+
+
+def _adjoin(data: Ratings, more: list[Label]) -> bool:
+    """Whether further grades continue the scale, unlike a code such as 99 or -1."""
+    if not direction(data.levels):
+        return True
+    numbers = np.union1d(data.scale.numbers, more)
+    is_new = np.isin(numbers, more)
+    return not is_new[strays(numbers, np.where(is_new, 1, WELL_USED))].any()
 
 
 def _as_levels(data: Ratings, source: str, values: list[Label], by_item: IntArray, positive: Label) -> Gold:
@@ -268,12 +281,15 @@ def _classes_in(series: pd.Series, data: Ratings) -> Column:
 
 
 def _warn_of_unknown(data: Ratings, source: str, unknown: pd.Index, none_known: bool) -> Ratings:
+    if len(unknown) and none_known:
+        raise DataError(
+            f"{source}: none of its items was rated. Its ids are like {listed(unknown, 3)}, and the ratings' like "
+            f"{listed(data.items, 3)}. Write them alike, or leave out {option('gold')}."
+        )
     if not len(unknown) and not none_known:
         return data
     text = f"Ignored the gold of {counted(len(unknown), 'item')} with no ratings: {listed(unknown, 5)}."
-    if none_known:
-        text = f"{text if len(unknown) else ''} No item of {source} is used; the rated ids are {listed(data.items, 3)}."
-    return replace(data, warnings=(*data.warnings, text.strip()))
+    return replace(data, warnings=(*data.warnings, "The gold is empty, so none is used." if none_known else text))
 
 
 def _by_item(data: Ratings, source: str, items: IntArray, truth: Column) -> IntArray:
@@ -331,7 +347,7 @@ def two_classes(data: Ratings, source: str, values: list[Label], positive: Label
         raise DataError(
             f"{source}: the gold must have the class positive={shown(positive)} and one other, "
             f"but its classes are {listed(sorted(values, key=str))}. To make all others negative, give a list, as in "
-            f"positive=[{shown(positive)}] (--positive={positive},)."
+            f"{option('positive', [positive])}."
         )
     name = next((value for value in values if value not in others), parsed(positive))
     return (others[0] if others else f"not {name}", name)

@@ -1,12 +1,13 @@
-"""The item's column in a table that has one row an item, as gold and features do."""
+"""The column of ids in a table that has one row an item or an annotator, as gold, features and facts do."""
 
+import numpy as np
 import pandas as pd
 
-from bayes_annot.data.column import hashable, objects
+from bayes_annot.data.column import encode, hashable, objects
 from bayes_annot.data.ids import match_ids
-from bayes_annot.data.phrases import listed
+from bayes_annot.data.phrases import listed, shown
 from bayes_annot.data.scale import Label
-from bayes_annot.data.values import as_list, is_number, key
+from bayes_annot.data.values import as_list, column_list, is_number, key
 from bayes_annot.reading import roles
 from bayes_annot.reading.table import Table
 
@@ -27,11 +28,13 @@ def item_columns(
         return named_index
     first, named = table.names[:1], roles.best(table.names, "item")
     if not named or roles.rank(named[0], "item") not in (0, 1):
-        if rated is not None and len(holding := _holding(table, rated)) == 1:
-            return holding
-        named = [name for name in table.names if roles.folded(name) == "id"] or _leading(table)
+        holding = [] if rated is None else _holding(table, rated)
+        plain = [name for name in table.names if roles.folded(name) == "id"]
+        named = holding if len(holding) == 1 else plain or _leading(table)
     if len(set(named)) > 1:
         raise table.error(f'the item could be in any of the columns {listed(named)}. Call the right one "item".')
+    if named and rated is not None and _yields_to_index(table, named[0], "item", rated, may_repeat=or_first):
+        return list(table.keys)
     if named or not first:
         return named[:1]
     if roles.is_unnamed(first[0]):
@@ -40,6 +43,44 @@ def item_columns(
         [name for name in table.names if not roles.has_role(name, "truth")][:1]
         if or_first and len(table.names) == 2
         else []
+    )
+
+
+def annotator_columns(table: Table, as_in_ratings: Label, annotators: pd.Index) -> list[Label]:
+    """The columns that give the annotator. None does in a frame whose rows are simply numbered."""
+    if named_index := [name for name in table.keys if not roles.is_unnamed(name)]:
+        return named_index
+    same = [table.lookup(name) for name in column_list(as_in_ratings)]
+    if same and None not in same:
+        return same
+    named = roles.best(table.names, "annotator")[:1]
+    if named and not _yields_to_index(table, named[0], "annotator", annotators, may_repeat=False):
+        return named
+    return list(table.keys) or table.names[: table.from_file]
+
+
+def _yields_to_index(table: Table, name: Label, role: str, wanted: pd.Index, *, may_repeat: bool) -> bool:
+    """Whether a frame's index gives the ids, and not a column such as "patient" whose name only suggests that it does.
+
+    It raises if either could. With `may_repeat`, an id may have several rows.
+    """
+    if table.from_file or roles.rank(name, role) == 0 or roles.folded(name) == "id":
+        return False
+    column = table.ids([name])[0]
+    index = table.ids(table.keys)[0] if table.keys else encode(pd.RangeIndex(len(table.cells)))
+    in_column, in_index = (match_ids(ids.values, wanted) for ids in (column, index))
+    if (in_column < 0).all() or (in_index < 0).any():
+        return bool((in_column < 0).all() and (in_index >= 0).any())
+    if np.array_equal(match_ids(column.values, index.values[index.codes]), column.codes):  # they say the same
+        return False
+    is_unique = table.is_unique(name)
+    if not (is_unique or may_repeat) and (in_column >= 0).mean() < 0.9:
+        return True
+    if roles.rank(name, role) == 1 or (may_repeat and not is_unique and (in_column >= 0).all()):
+        return False
+    raise table.error(
+        f"the {role}s could be in its index or in its column {shown(name)}, as both hold such ids. "
+        f'Call the right one "{role}": for the index, pass frame.rename_axis("{role}").'
     )
 
 

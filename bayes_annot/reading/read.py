@@ -1,41 +1,31 @@
 """`read`, the one door through which ratings come in."""
 
-import os
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from bayes_annot.data.column import Column, objects
 from bayes_annot.data.phrases import listed, option, shown
 from bayes_annot.data.ratings import Ratings, warn_all
 from bayes_annot.data.scale import Label, Scale
 from bayes_annot.data.values import as_list, key, parsed
 from bayes_annot.errors import DataError
-from bayes_annot.reading.advice import Undecided
 from bayes_annot.reading.assemble import assemble
-from bayes_annot.reading.entries import Entries
-from bayes_annot.reading.facts import FACT_OPTIONS, fact_columns, with_columns, with_facts
+from bayes_annot.reading.facts import FACT_OPTIONS, with_facts
 from bayes_annot.reading.features import with_features
-from bayes_annot.reading.formats import arrays, format_name, open_ratings
 from bayes_annot.reading.formats.encoding import decoding
 from bayes_annot.reading.gold import add_gold, carried_over, oriented
-from bayes_annot.reading.layouts.choice import applicable, table_entries
 from bayes_annot.reading.probabilities import as_frame, open_probabilities, with_probabilities
-from bayes_annot.reading.repeats import POLICIES
 from bayes_annot.reading.scales.bins import Bins, kept_bins, with_bins
 from bayes_annot.reading.scales.levels import apply_scale, categorical_levels, infer_scale
+from bayes_annot.reading.scales.strays import require_no_stray
 from bayes_annot.reading.scales.use import level_use
-from bayes_annot.reading.soundness import is_sound
-from bayes_annot.reading.table import Table
+from bayes_annot.reading.sources import COLUMN_OPTIONS, source_entries
 from bayes_annot.reading.truth import CUT_OPTIONS, asked_truth, gold_values, with_truth
 from bayes_annot.signatures import explained
 
-_COLUMN_OPTIONS = ("item", "annotator", "rating", "count", "format")
 _EXTRAS = ("gold", "positive", "features", "probabilities")
 
 
@@ -49,7 +39,7 @@ def read(
     levels: Sequence[Label] | None = None,
     missing: Label | Sequence[Label] = None,
     count: Label = None,
-    duplicates: str = "keep",
+    duplicates: str | None = None,
     bins: Bins = "auto",
     gold: Any = None,
     positive: Label = None,
@@ -64,6 +54,7 @@ def read(
     annotator_data: Any = None,
     reference: Sequence[Label] | None = None,
     encoding: str | None = None,
+    header: bool = True,
 ) -> Ratings:
     """Read ratings from a file, a DataFrame, or a 2-D array or DataArray of items by annotators.
 
@@ -71,6 +62,7 @@ def read(
     ----------
     item, annotator
         The column that gives each, if its name does not say so. The values of a list of columns are joined with "/".
+        `annotator=False` says that the ratings are anonymous.
     rating
         The column of ratings, or the annotators' columns in a wide table.
     levels
@@ -78,9 +70,10 @@ def read(
     missing
         More values that mean "no rating".
     count
-        The column that says how many times each row counts.
+        The column that says how many times each row counts, or False if a column of such a name does not.
     duplicates
-        What to do when an annotator rated an item more than once: "keep", "first", "last" or "error".
+        What to do when an annotator rated an item more than once: "keep", "first", "last" or "error". Left out,
+        the repeats are kept, unless another column tells them apart.
     bins
         What ordinal models see. "auto" groups more than 12 used levels into 10 to 20 bins, and gives each annotator
         their own where their scales differ; "common" and "own" settle that. A number is the most bins, and None never
@@ -104,6 +97,7 @@ def read(
         The lowest level that means positive. It makes the truth binary, and cuts gold that is graded.
     condition
         The column of the modality or prompt. Each reader counts as one annotator under each, "reader/condition".
+        One called condition or modality needs no option, and False leaves it unused.
     cluster
         The column of the patient or document that each item belongs to, in the ratings' table or in `item_data`.
     item_data, annotator_data
@@ -112,6 +106,8 @@ def read(
         The annotators whose common judgement is the truth. The others cannot outvote them.
     encoding
         That of the text files in this call, such as "cp1252". Left out, each file's is detected.
+    header
+        False for a text file or a sheet that has no header. Its rows and columns are then numbered from 1.
 
     Raises
     ------
@@ -120,9 +116,11 @@ def read(
     """
     truth = asked_truth(truth, deciding_level, positive, bins)
     options = {"item": item, "annotator": annotator, "rating": rating, "count": count, "format": format}
-    facts = dict(zip(FACT_OPTIONS, (condition, cluster, item_data, annotator_data, reference), strict=True))
+    options |= {"header": header, "duplicates": duplicates, "levels": levels, "missing": missing, "gold": gold}
+    options |= zip(FACT_OPTIONS, (condition, cluster, item_data, annotator_data, reference), strict=True)
     with decoding(encoding) as doubts:
-        entries, gold, facts = _entries(source, options, gold, facts, duplicates, levels, missing)
+        entries, left = source_entries(source, options)
+        gold = left.get("gold")
         is_again = isinstance(source, Ratings)
         if is_again:
             missing = [*source.scale.missing, *as_list(missing)]
@@ -138,6 +136,8 @@ def read(
             one_scale &= source.scale.own is None
             bins = kept_bins(source) if isinstance(bins, str) and bins == "auto" else bins
         data = with_bins(data, bins, partial(level_use, data), one_scale=one_scale)
+        if not one_scale and truth != "class":
+            require_no_stray(data, partial(level_use, data))
         if (
             positive is not None
             and levels is not None
@@ -149,7 +149,7 @@ def read(
         extras = {"gold": gold, "positive": positive, "features": features, "probabilities": probabilities}
         is_open = levels is None and (is_again or stated is None)
         data = _with_extras(data, source, entries.gold, extras, truth, deciding_level, may_add_levels=is_open)
-        data = with_facts(data, entries, facts)
+        data = with_facts(data, entries, left)
     return _warned(data, doubts)
 
 
@@ -166,31 +166,22 @@ def as_ratings(source: Any, options: Mapping[str, Any]) -> Ratings:
 def read_like(source: Any, scale: Scale, options: Mapping[str, Any], **read_options: Any) -> Ratings:
     """Read new ratings on an earlier reading's scale, and with its `options` where the source has those columns."""
     given = {name: value for name, value in read_options.items() if value is not None}
-    if unknown := given.keys() - {*_COLUMN_OPTIONS, *_EXTRAS, *FACT_OPTIONS, "missing", "duplicates", "encoding"}:
+    allowed = {*COLUMN_OPTIONS, *_EXTRAS, *FACT_OPTIONS, "missing", "duplicates", "encoding", "header"}
+    if unknown := given.keys() - allowed:
         raise DataError(f"{listed(sorted(unknown))} cannot be set for new data, which takes the scale of the fit.")
-    duplicates = given.get("duplicates", options.get("duplicates", "keep"))
-    columns = {name: given[name] for name in _COLUMN_OPTIONS if name in given}
-    facts = {name: given.get(name) for name in FACT_OPTIONS}
+    duplicates = given.get("duplicates", options.get("duplicates"))
+    of_fit = {"levels": scale.levels, "missing": [*scale.missing, *as_list(given.get("missing"))]}
     with decoding(given.get("encoding")) as doubts:
-        entries, gold, facts = _entries(
-            source,
-            columns,
-            given.get("gold"),
-            facts,
-            duplicates,
-            scale.levels,
-            [*scale.missing, *as_list(given.get("missing"))],
-            options,
-        )
+        entries, left = source_entries(source, given | of_fit | {"duplicates": duplicates}, options)
         scale = replace(scale, missing=(*scale.missing, *map(parsed, as_list(given.get("missing")))))
         data = assemble(entries, partial(apply_scale, scale=scale), duplicates)
         of_truth = ("truth", *CUT_OPTIONS)
         kept = {name: value for name, value in data.options.items() if name not in of_truth}
         data = replace(data, options=kept | {name: options[name] for name in of_truth if name in options})
-        data = _with_extras(data, source, entries.gold, {name: given.get(name) for name in _EXTRAS} | {"gold": gold})
+        data = _with_extras(data, source, entries.gold, {name: left.get(name) for name in _EXTRAS})
         if len(scale.levels) == 2 and data.scale.levels[0] != scale.levels[0]:
             raise DataError(f"{option('positive')} cannot turn over the scale of the fit, {listed(scale.levels)}.")
-        data = with_facts(data, entries, facts)
+        data = with_facts(data, entries, left)
     return _warned(data, doubts)
 
 
@@ -198,98 +189,6 @@ def _warned(data: Ratings, doubts: list[str]) -> Ratings:
     data = replace(data, warnings=(*doubts, *data.warnings)) if doubts else data
     warn_all(data.warnings)
     return data
-
-
-def _entries(
-    source: Any,
-    options: dict[str, Any],
-    gold: Any,
-    facts: dict[str, Any],
-    duplicates: str,
-    levels: Sequence[Label] | None,
-    missing: Any,
-    earlier: Mapping[str, Any] | None = None,
-) -> tuple[Entries, Any, dict[str, Any]]:
-    """The source's entries, and the gold and the facts unless they were among the source's columns."""
-    if duplicates not in POLICIES:
-        raise DataError(f"duplicates must be one of {listed(POLICIES)}, not {shown(duplicates)}.")
-    if options.get("format") is not None:
-        options = {**options, "format": format_name(options["format"])}
-    if facts["condition"] is not None and (isinstance(source, Ratings) or arrays.is_array(source)):
-        raise DataError(f"{option('condition')} names a column, so it needs the table or file that has that column.")
-    if isinstance(source, Ratings):
-        return _own_entries(source), gold, facts
-    is_counted = (options.get("format") or (earlier or {}).get("format")) == "counts"
-    if arrays.is_array(source) and not is_counted:
-        return arrays.entries(source, options), gold, facts
-    if arrays.is_array(source):
-        source, options = arrays.counts_frame(source, levels), options | {"format": "counts"}
-    table = open_ratings(source, options.get("format"))
-    column, gold = _gold_column(table, gold)
-    options = applicable(table, earlier or {}) | options | {"gold": column}
-    given = {name: value for name, value in facts.items() if value is not None}
-    before = {name: value for name, value in (earlier or {}).items() if name in FACT_OPTIONS}
-    before = {name: value for name, value in before.items() if None not in map(table.lookup, as_list(value))}
-    columns = fact_columns(table, options | before | given)
-
-    def entries_by(more: Mapping[str, Any]) -> Entries:
-        return (
-            _without_facts(table, {**options, **more}, columns)
-            if columns
-            else table_entries(table, {**options, **more})
-        )
-
-    def tried(more: Mapping[str, Any]) -> bool:
-        coder = partial(infer_scale, levels=levels, missing=missing)
-        return is_sound(entries := entries_by(more), assemble(entries, coder, "keep"))
-
-    try:
-        entries = with_columns(entries_by({}), table, columns) if columns else entries_by({})
-    except Undecided as error:
-        raise error.advised(tried) from None
-    return entries, gold, {name: value for name, value in facts.items() if name not in columns}
-
-
-def _without_facts(table: Table, options: dict[str, Any], columns: Mapping[str, list[Label]]) -> Entries:
-    """The entries, from the other columns. A fact may also be part of the item's or the annotator's id."""
-    annotator = [
-        name for name in as_list(options.get("annotator")) if table.lookup(name) not in columns.get("condition", [])
-    ]
-    named = [table.lookup(name) for name in (*as_list(options.get("item")), *annotator)]
-    aside = [name for names in columns.values() for name in names if name not in named]
-    rest = replace(table, cells=table.cells.loc[:, ~table.cells.columns.isin(aside)])
-    options = options | {"annotator": annotator or None}
-    if "condition" in columns and not annotator and options.get("format") is None and len(table.cells):
-        # A wide table has each item once under each condition, so one condition's rows show its layout.
-        codes = table.ids(columns["condition"])[0].codes
-        with suppress(DataError):
-            if table_entries(replace(rest, cells=rest.cells[codes == codes[0]]), options).options.get("format"):
-                options["format"] = "wide"
-    return table_entries(rest, options)
-
-
-def _gold_column(table: Table, gold: Any) -> tuple[Label, Any]:
-    """The column that holds gold, if any, and the gold that comes from elsewhere."""
-    if isinstance(gold, str) and table.lookup(gold) is not None:
-        return gold, None
-    if isinstance(gold, str) and not os.path.lexists(gold) and not Path(gold).suffix:
-        raise table.error(f"gold={shown(gold)} is neither a file nor one of the columns {listed(table.names, 30)}.")
-    return (None if gold is False else table.defaults.get("gold")), gold
-
-
-def _own_entries(data: Ratings) -> Entries:
-    return Entries(
-        data.source,
-        Column(data.item_codes, data.items),
-        Column(data.annotator_codes, data.annotators),
-        Column(data.level_codes, objects(data.levels), data.scale.ordered),
-        pd.RangeIndex(len(data)),
-        row_word="rating",
-        options=data.options,
-        item_data=data.item_data,
-        annotator_data=data.annotator_data,
-        reference=data.reference,
-    )
 
 
 def _check_agreement(data: Ratings, positive: Label) -> None:

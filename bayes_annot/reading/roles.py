@@ -38,6 +38,13 @@ _NAMES = {
         "biopsy pathology histology histopathology outcome",
     ),
     "count": ("count counts freq frequency ncases nitems numberofcases numberofitems", "n"),
+    "respondent": ("timestamp email emailaddress responseid prolificid prolificpid",),
+    "condition": ("condition modality",),
+    "question": ("question aspect criterion criteria",),
+    "repeat": (
+        "repeat repetition rep replicate replication run rerun attempt try trial round pass occasion session read"
+        " reading reread retest sample seed iteration epoch",
+    ),
     "tally": ("total weight cases items patients subjects number",),
     "summary": (
         "total totals sum mean average avg median majority majorityvote consensus sd std stdev stddev variance"

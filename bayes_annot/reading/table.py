@@ -1,5 +1,6 @@
 """A source's cells under their column names, before any column has a role."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
@@ -8,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bayes_annot.arrays import BoolArray
-from bayes_annot.data.column import Column, encode
+from bayes_annot.data.column import Column, encode, objects
 from bayes_annot.data.ids import encode_ids, joined
 from bayes_annot.data.phrases import counted, listed, option, shown
 from bayes_annot.data.scale import Label
@@ -36,6 +37,10 @@ class Table:
 
     Under "reject" is a column in which that word throws a row out, unless the column is the rating.
     """
+
+    has_header: bool = True
+    renamed: Mapping[Label, Label] = field(default_factory=dict)
+    """For each column whose heading an earlier one has too, that heading."""
 
     @property
     def names(self) -> list[Label]:
@@ -112,12 +117,48 @@ class Table:
             drop[row], plainly = True, plainly or is_summary
         return self.without(drop, f"a summary at the foot ({listed(names[drop].tolist())})") if plainly else self
 
+    def with_distinct_names(self) -> Self:
+        """A heading that comes again gets ".1", ".2" and so on, as in pandas. An exact copy of a column is dropped."""
+        if self.cells.columns.is_unique:
+            return self
+        kept: dict[Label, pd.Series] = {}
+        renamed, n_seen, uses = {}, Counter[Label](), Counter(self.names)
+        for heading, cells in self.cells.items():
+            is_copy = heading in kept and uses[heading] == 2 and cells.equals(kept[heading])
+            if is_copy and roles.has_role(heading, "item", "annotator", "truth", "fact", "remark"):
+                continue
+            name = heading
+            while name in kept or (name != heading and name in self.cells.columns):
+                n_seen[heading] += 1
+                name = f"{heading}.{n_seen[heading]}"
+            kept[name] = cells
+            if name != heading:
+                renamed[name] = heading
+        cells = pd.concat(kept.values(), axis=1).set_axis(objects(kept), axis=1)
+        table = replace(self, cells=cells, renamed=renamed)
+        return table.noting(f"Headings that come again are numbered: {listed(renamed, 3)}.") if renamed else table
+
+    def with_distinct_rows(self) -> Self:
+        """A record that lists several ratings has a row for each, which become "3, entry 1", "3, entry 2" and so on."""
+        numbers = self.cells.index
+        if numbers.is_unique:
+            return self
+        entries = numbers.to_series().groupby(level=0).cumcount() + 1
+        return replace(self, cells=self.cells.set_axis([f"{row}, entry {k}" for row, k in entries.items()]))
+
+    def heading(self, name: Label) -> Label:
+        """A column's name as the source has it."""
+        return self.renamed.get(name, name)
+
     def noting(self, *notes: str) -> Self:
         return replace(self, notes=(*self.notes, *notes))
 
-    def undecided(self, problem: str, *advice: Advice, position: int | None = None) -> Undecided:
-        """An error that options may settle. `read` tries them before it suggests any."""
-        return Undecided(str(self.error(problem, position)), self.names, advice)
+    def undecided(self, problem: str, *advice: Advice, position: int | None = None, otherwise: str = "") -> Undecided:
+        """An error that options may settle. `read` tries them before it suggests any.
+
+        `otherwise` is the remedy if none does, unless that is to name the columns.
+        """
+        return Undecided(str(self.error(problem, position)), self.names, advice, otherwise)
 
     def error(self, message: str, position: int | None = None) -> DataError:
         """An error about the table, or about the row at this position."""

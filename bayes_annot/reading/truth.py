@@ -19,7 +19,6 @@ from bayes_annot.errors import DataError
 from bayes_annot.reading.gold import IS_CUT, add_gold
 from bayes_annot.reading.scales.bins import Bins, with_bins
 from bayes_annot.reading.scales.cuts import direction
-from bayes_annot.reading.scales.doubts import own_scale_doubts, scale_doubts
 from bayes_annot.reading.scales.use import Use, level_use
 
 TRUTHS = ("binary", "grade", "class")
@@ -68,19 +67,14 @@ def _rescaled(data: Ratings, truth: str, use: Callable[[], Use]) -> Ratings:
     if len(scale.levels) <= 2:
         return data
     if truth == "class" and scale.ordered:
-        doubts = scale_doubts(scale, use().sum(axis=0)) if data.warnings else []
-        doubts += own_scale_doubts(scale, use(), data.annotators) if scale.own else []
-        return replace(
-            data,
-            scale=replace(scale.unbinned(), ordered=False),
-            notes=tuple(note for note in data.notes if "For ordinal models" not in note and "one bin" not in note),
-            warnings=tuple(doubt for doubt in data.warnings if doubt not in doubts),
-        )
+        notes = tuple(note for note in data.notes if "For ordinal models" not in note and "one bin" not in note)
+        return replace(data, scale=replace(scale.unbinned(), ordered=False), notes=notes)
     if truth == "grade" and scale.own:
-        doubt = "Annotators seem to use different units, but grades are read on one scale. Convert them to one."
-        notes = tuple(note for note in data.notes if "For ordinal models" not in note)
-        data = replace(data, notes=notes, warnings=(*data.warnings, doubt))
-    elif truth == "class" or scale.ordered or not direction(scale.levels):
+        raise DataError(
+            f"{data.source}: annotators seem to use different units, and grades need one scale. Convert the ratings "
+            f"to one. If all did use one, pass {option('bins', 'common')}."
+        )
+    if truth == "class" or scale.ordered or not direction(scale.levels):
         return data
     return with_bins(replace(data, scale=replace(scale.unbinned(), ordered=True)), "auto", use, one_scale=True)
 

@@ -10,7 +10,7 @@ import pandas as pd
 
 from bayes_annot.report.formats import ABSENT, PROB, decimal, percent
 from bayes_annot.results.record import Record
-from bayes_annot.results.verdicts import FEWEST, GOOD, TOO_FEW, UNCLEAR
+from bayes_annot.results.verdicts import FEWEST, GOOD, TOO_FEW, UNCLEAR, best_first
 
 EXTRAS = {
     "auc": (
@@ -66,7 +66,7 @@ def intervals(table: pd.DataFrame, shown: Callable[[float], str], meaning: str =
 
 def annotator_columns(fit: Record, table: pd.DataFrame) -> list[Column]:
     """Best first."""
-    table = table.sort_values(fit.score, ascending=False, kind="stable")
+    table = best_first(table)
     heading, shown = fit.layout.truth.heading, decimal if fit.layout.truth.has_roc else percent
     unscored = f"{ABSENT} means that the ratings leave it undefined." if table[fit.score].isna().any() else ""
     columns = [

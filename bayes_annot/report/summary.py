@@ -15,6 +15,7 @@ from bayes_annot.results.record import Record
 from bayes_annot.results.run import Run
 from bayes_annot.results.scores import is_resampled
 from bayes_annot.results.tables import annotator_table, prevalence_table
+from bayes_annot.results.verdicts import best_first
 from bayes_annot.results.wording import wording
 
 MOST_ROWS = 20
@@ -124,7 +125,7 @@ def _annotators(table: pd.DataFrame, score: str, prob: float) -> str:
         columns=["auc_low", "auc_high", "auc_latent_low", "auc_latent_high", "below_crowd", "reader", "condition"],
         errors="ignore",
     )
-    table = table.sort_values(score, ascending=False, kind="stable")
+    table = best_first(table)
     title = "Annotators, best first" + (f", with {prob * 100:g}% intervals" if table["low"].notna().any() else "")
     unscored = table[score].isna()
     if len(table) > MOST_ROWS and 0 < unscored.sum() < len(table):  # or they would stand in for the worst

@@ -10,6 +10,7 @@ from bayes_annot.data.own_scales import OwnScales, likeliest_scale
 from bayes_annot.data.phrases import counted, listed, option, shown
 from bayes_annot.data.ratings import Ratings, warn_all
 from bayes_annot.errors import DataError
+from bayes_annot.reading.scales.strays import is_like_a_code
 
 
 def on_own_scales(own: OwnScales, new: Ratings, known: IntArray) -> Ratings:
@@ -56,9 +57,7 @@ def _check_values(own: OwnScales, new: Ratings, values: FloatArray, scale_of: In
         if not scale.is_long:
             levels = listed([part.first for part in scale.bins])
             raise DataError(f"{place} is not one of their levels {levels}. {remedy} Otherwise correct it.")
-        warn_all(
-            [
-                f"{place} is far outside their fitted scale, {scale.low:g} to {scale.high:g}, and counts as its end. "
-                f"Check its units. {remedy}"
-            ]
-        )
+        far = f"{place} is far outside their fitted scale, {scale.low:g} to {scale.high:g}"
+        if any(map(is_like_a_code, values[off])) or len(off) > max(len(rows) / 2, 2):
+            raise DataError(f"{far}. {remedy} Otherwise check its units, or fit again with these ratings.")
+        warn_all([f"{far}, and counts as its end. Check its units."])

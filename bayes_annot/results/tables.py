@@ -10,8 +10,9 @@ from scipy.special import ndtri
 
 from bayes_annot.arrays import FloatArray
 from bayes_annot.data.ids import match_ids
-from bayes_annot.data.phrases import listed
+from bayes_annot.data.phrases import listed, option
 from bayes_annot.data.ratings import Ratings, warn_all
+from bayes_annot.errors import DataError
 from bayes_annot.models.design import Design
 from bayes_annot.results import rated
 from bayes_annot.results.consensus import class_probabilities
@@ -106,6 +107,7 @@ def roc_table(fit: Record, prob: float, annotators: Iterable[Any] | None) -> pd.
 def design_of_new(fit: Record, new: Ratings) -> Design:
     """New ratings in the fit's own coding of annotators."""
     known, n = match_ids(fit.annotator_ids, new.annotators), len(fit.annotator_ids)
+    _require_conditions(fit, new, new.annotators[known < 0])
     codes = np.where(known < 0, n, known).astype(np.int32)[new.annotator_codes]
     if (share := (codes == n).sum() / max(len(codes), 1)) > 0.5:
         strangers = new.annotators[known < 0]
@@ -125,6 +127,18 @@ def design_of_new(fit: Record, new: Ratings) -> Design:
     if fit.model.uses_features:
         return fit.model.for_new_items(with_fitted_features(fit, new), fit.layout)
     return fit.model.for_new_items(new, fit.layout)
+
+
+def _require_conditions(fit: Record, new: Ratings, strangers: pd.Index) -> None:
+    """A fitted annotator would count as an average one, if the new batch left out their condition."""
+    if fit.conditions is None:
+        return
+    readers = pd.Index(fit.conditions["reader"].unique())
+    if len(bare := strangers[match_ids(readers, strangers) >= 0]):
+        raise DataError(
+            f"{new.source}: the fit knows {listed(bare, 3)} under each condition, and these ratings have none. "
+            f"Give them a column of conditions, and name it with {option('condition')}."
+        )
 
 
 def rated_by(data: Ratings, annotators: Iterable[Any], fitted: pd.Index) -> Ratings:

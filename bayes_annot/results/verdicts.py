@@ -13,6 +13,8 @@ from bayes_annot.results.sampling import population_shares, score_error, share_e
 
 TOO_FEW = "too few ratings"
 UNCLEAR = "unclear"
+STANDING = {"good": 0, "weak": 1, UNCLEAR: 1, TOO_FEW: 1, "random": 2, "constant": 2, "reversed": 3}
+"""Annotators of whom little can be said stand among the weak, by their scores."""
 FEWEST = 10
 """With fewer ratings than this, an estimate mostly repeats what the other annotators are like."""
 GOOD = {"auc": 0.75, "accuracy": 0.8}
@@ -48,6 +50,13 @@ def verdicts(fit: Record, low: FloatArray, high: FloatArray) -> np.ndarray:
         "weak": shown & ~is_good,
     }
     return np.select(list(rules.values()), list(rules), UNCLEAR)
+
+
+def best_first(table: pd.DataFrame) -> pd.DataFrame:
+    """A table of annotators in the order of their verdicts, and within those by the score that verdicts go by."""
+    score = table["auc" if "auc" in table else "accuracy"].to_numpy()
+    standing = np.where(np.isnan(score), max(STANDING.values()) + 1, table["verdict"].map(STANDING))
+    return table.iloc[np.lexsort((-score, standing))]
 
 
 def below_crowd(fit: Record) -> BoolArray:

@@ -5,7 +5,7 @@ import json
 import pandas as pd
 import pytest
 
-from bayes_annot.errors import AnnotationWarning, DataError
+from bayes_annot.errors import DataError
 from bayes_annot.reading.read import read
 
 
@@ -56,10 +56,9 @@ def test_an_imrmc_study_has_the_gold_that_its_header_counts(shared):
     assert (len(data), len(data.annotators), data.annotators[0]) == (6911, 40, "reader01/FFDM")
 
 
-def test_two_conditions_taken_as_repeats_raise_a_warning(shared):
+def test_a_column_of_conditions_needs_no_option(shared):
     path = shared / "data/vandyke_both/ratings.csv"
-    with pytest.warns(AnnotationWarning, match="--annotator=annotator,condition"):
-        read(path)
+    assert read(path).condition.nunique() == 2
     data = read(path, annotator=["annotator", "condition"])
     assert (len(data.annotators), data.warnings) == (10, ())
 

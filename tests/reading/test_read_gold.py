@@ -199,7 +199,7 @@ def test_a_column_of_embeddings_is_one_feature_for_each_entry():
     assert read(ratings, features=features).features.values.tolist() == [[1, 2], [3, 4]]
     with pytest.raises(DataError, match=r"row 1.*not a list of 2"):
         read(ratings, features=features.assign(vector=[[3.0, 4.0], [1.0]]))
-    with pytest.warns(AnnotationWarning, match='"truth" is used as a feature'):
+    with pytest.raises(DataError, match='"truth", which seems to be the truth'):
         read(ratings, features=features.assign(truth=[0, 1]))
 
 

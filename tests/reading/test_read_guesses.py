@@ -52,9 +52,9 @@ def test_the_advice_leads_to_the_right_rows(table):
     assert rows(read(table, **advised(table))) == rows(read(LONG, item="post"))
 
 
-def test_columns_that_the_user_names_are_taken_at_their_word():
+def test_a_named_item_may_have_one_rating_and_stated_levels_may_hold_commas():
     assert len(read(LONG.assign(sample_no=range(180)), item="sample_no").items) == 180
-    assert len(read(LONG.assign(score=["a,b", "a", "b"] * 60), item="post", rating="score").levels) == 3
+    assert len(read(LONG.assign(score=["a,b", "a", "b"] * 60), item="post", levels=["a", "a,b", "b"]).levels) == 3
 
 
 @pytest.mark.parametrize("answers", [['{"a": 1}', '{"a": 2}', "[]"], ["1;2", "2;1", "2;2"], ["x|y", "x", "y"]])

@@ -5,7 +5,7 @@ import io
 import numpy as np
 import pytest
 
-from bayes_annot.errors import AnnotationWarning, DataError
+from bayes_annot.errors import DataError
 from bayes_annot.reading.read import read
 
 SCORES = np.random.default_rng(0).integers(1, 6, size=(12, 3)).tolist()
@@ -103,9 +103,9 @@ def test_a_last_column_that_may_count_patterns_is_not_dropped(name):
     assert len(read(io.StringIO(text), count=name).items) == 20
 
 
-def test_rows_that_may_be_annotators_are_pointed_out():
+def test_rows_that_may_be_annotators_stop_the_read():
     text = "Name,case 1,case 2,case 3\nAnn,1,2,3\nBob,2,2,3"
-    with pytest.warns(AnnotationWarning, match="--annotator=Name"):
+    with pytest.raises(DataError, match="--annotator=Name"):
         read(io.StringIO(text))
     assert list(read(io.StringIO(text), format="wide", annotator="Name").annotators) == ["Ann", "Bob"]
     with pytest.raises(DataError, match="each other column is an item"):

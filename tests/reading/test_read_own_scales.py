@@ -117,7 +117,7 @@ def test_bad_bins_are_refused(bins, message):
 def test_a_missing_code_is_noticed_on_one_annotators_scale():
     table, _ = in_units()
     table.loc[table.index[table["annotator"] == "reader"][:5], "rating"] = 99
-    with pytest.warns(ba.AnnotationWarning, match='rating 99 lies apart from the others of "reader"'):
+    with pytest.raises(ba.DataError, match=r'rating 99 \(5 times, as by "reader"'):
         ba.read(table)
 
 

@@ -85,8 +85,8 @@ def test_a_number_that_only_names_a_class_gives_no_order(classes):
 
 
 @pytest.mark.parametrize("words", [["yes", "Y", "no"], ["1 - Bad", "1-Bad", "2 - Good"]])
-def test_two_spellings_that_spoil_a_scale_are_pointed_out(words):
-    with pytest.warns(AnnotationWarning, match="one step"):
+def test_two_spellings_that_spoil_a_scale_are_refused(words):
+    with pytest.raises(DataError, match="one step"):
         read(rated(words))
 
 
@@ -94,8 +94,9 @@ def test_true_and_false_beside_one_and_zero_are_those():
     assert read(rated(["TRUE", "0", "1", "false"])).to_frame()["rating"].tolist() == [1, 0, 1, 0]
 
 
-def test_minus_one_beside_zero_and_one_is_doubted_only_if_rare():
-    assert "--missing=-1" in read(rated([0, 1] * 10 + [-1])).warnings[0]
+def test_minus_one_beside_zero_and_one_is_refused_only_if_rare():
+    with pytest.raises(DataError, match="--missing=-1"):
+        read(rated([0, 1] * 10 + [-1]))
     assert not read(rated([-1, 0, 1] * 7)).warnings
 
 
@@ -104,8 +105,8 @@ def test_one_word_that_spoils_a_scale_is_pointed_out():
         assert not read(rated(["low", "high", "skipped"])).scale.ordered
 
 
-def test_a_numbered_refusal_to_rate_is_pointed_out():
-    with pytest.warns(AnnotationWarning, match="Don't know.*--missing"):
+def test_a_numbered_refusal_to_rate_is_refused():
+    with pytest.raises(DataError, match=r"Don't know.*--missing"):
         read(rated(["1 - Bad", "2 - Good", "9 - Don't know"]))
 
 
@@ -163,11 +164,12 @@ def test_contradictory_options_are_refused(options):
 @pytest.mark.parametrize(
     ("top", "code"), [(5, -1), (5, 9), (5, 99), (5, 999), (5, -99), (5, 55), (100, -1), (100, 999)]
 )
-def test_an_isolated_value_may_be_a_missing_code(top, code):
-    with pytest.warns(AnnotationWarning, match=f"--missing={code}"):
-        data = read(rated([*range(1, top + 1), code]))
-    assert code in data.levels
-    assert len(data.warnings) == 1
+def test_an_isolated_value_is_refused_unless_it_is_missing_or_on_the_stated_scale(top, code):
+    values = [*range(1, top + 1), code]
+    with pytest.raises(DataError, match=f"--missing={code}"):
+        read(rated(values))
+    assert code not in read(rated(values), missing=code).levels
+    assert code in read(rated(values), levels=sorted(values)).levels
 
 
 @pytest.mark.parametrize("values", [range(-1, 2), range(-3, 4), range(1, 10), range(100), [0, 50, 100], [1, 2, 5]])

@@ -15,7 +15,6 @@ from bayes_annot.results.record import Record
 
 QUICK_LOOK = 50_000
 """Ratings that usually suffice to show that all annotators are connected."""
-MOST_CODES = 1000
 
 
 def overlap(fit: Record) -> Iterator[Finding]:
@@ -120,8 +119,8 @@ def unused_probabilities(fit: Record) -> Iterator[Finding]:
 def unordered(fit: Record) -> Iterator[Finding]:
     """Numbers may only be the codes of classes. On a true scale, neighbouring levels are often given to one item."""
     data, layout = fit.ratings, fit.layout
-    is_meant = not fit.run.reason or (layout.truth.has_roc and layout.has_gold) or data.scale.own
-    if layout.truth.is_ordered and not is_meant and 2 < len(data.levels) <= MOST_CODES and are_codes(data):
+    is_meant = not fit.run.reason or (layout.truth.has_roc and layout.has_gold)
+    if layout.truth.is_ordered and not is_meant and are_codes(data):
         yield Finding(
             "order",
             True,

@@ -17,7 +17,9 @@ from bayes_annot.analysis.checks.gold import (
     scores_against_gold,
 )
 from bayes_annot.analysis.checks.likeness import likeness
+from bayes_annot.data.phrases import option
 from bayes_annot.data.ratings import warn_all
+from bayes_annot.errors import DataError
 from bayes_annot.models.composed import Composed
 from bayes_annot.models.generative import Generative
 from bayes_annot.results.chunks import thinned
@@ -99,6 +101,8 @@ def _despite_gold(fit: Record, shared: list[Finding]) -> Iterator[Finding]:
 def with_warnings(fit: Record, reason: str) -> Record:
     """The fit, with the quick checks' findings raised as warnings and kept on it."""
     fit = fit.with_run(reason=reason)
+    for finding in strays_from_known(fit):
+        raise DataError(f"{finding.message} Fit with {option('method', 'nuts')}, or give known= a smaller n.")
     doubts = [str(finding) for finding in quick_checks(fit)]
     warn_all(doubts)
     return fit.with_run(warnings=(*(fit.data.warnings if fit.data else fit.run.warnings), *doubts))

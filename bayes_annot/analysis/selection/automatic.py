@@ -25,6 +25,11 @@ from bayes_annot.reading.scales.cuts import direction
 from bayes_annot.reading.truth import asked_truth, with_truth
 
 MOSTLY = 0.75
+_CODES = (
+    "ratings of one item show that neighbouring numbers are no more alike than distant ones, so they are taken for "
+    "codes of classes"
+)
+_ORDERED = 'truth="binary" or "grade"'
 TRUTH_OF: dict[type[Model], str] = {
     **dict.fromkeys([LatentTrait, EmpiricalROC, Binormal, MeanRating], "binary"),
     LatentGrade: "grade",
@@ -125,8 +130,10 @@ def _truth(data: Ratings) -> tuple[str, str]:
         return asked, f"the truth is to be a {asked}"
     if not data.scale.ordered:
         return "class", "the labels have no order"
-    if gold is None or gold.binary is not None:
+    if gold is not None and gold.binary is not None:
         return "binary", ""
+    if gold is None:
+        return ("class", f"{_CODES}. If they have an order, ask for {_ORDERED}") if are_codes(data) else ("binary", "")
     if len(used := np.unique((exact := exact_positions(gold))[~np.isnan(exact)])) <= 2 and gold.grade is None:
         raise DataError(
             f"{data.source}: the gold holds only {listed([data.levels[int(code)] for code in used])}, which are also "
@@ -135,11 +142,8 @@ def _truth(data: Ratings) -> tuple[str, str]:
         )
     if gold.grade is not None or not direction(data.levels):
         return "grade", "the gold is graded on the ratings' scale"
-    if not data.scale.own and not (data.scale.numbers % 1).any() and are_codes(data):
-        return "class", (
-            "the gold uses the levels, and ratings of one item show that neighbouring numbers are no more alike than "
-            'distant ones, so they are taken for codes of classes. If they have an order, ask for truth="grade"'
-        )
+    if are_codes(data):
+        return "class", f'the gold uses the levels, and {_CODES}. If they have an order, ask for truth="grade"'
     return "grade", (
         "the gold uses the levels, and nothing in the ratings speaks against their order, though few ratings or three "
         'levels seldom can. If the numbers are codes of classes, ask for truth="class"'

@@ -8,7 +8,10 @@ from bayes_annot.data.ratings import UNKNOWN, Ratings
 
 ON_A_SCALE, AMONG_CODES = 0.5, 0.1
 """How far neighbours lie from distant pairs toward equal ones: if errors fall off geometrically, and next to none."""
+CLEAR_AGREEMENT = 1.0
+"""The log of how much commoner equal pairs are than distant ones, each beside chance."""
 FALSE_ALARMS = 0.01
+MOST_CODES = 1000
 MOST_CELLS = 2_000_000
 """Items times levels that are looked at."""
 
@@ -21,6 +24,8 @@ def are_codes(data: Ratings) -> bool:
     that must be more than sampling the items explains. It is tested over the whole scale and at each boundary, as
     classes that look alike often have codes side by side.
     """
+    if not _may_be_codes(data):
+        return False
     given = _counts(data)
     weight = 1 / np.maximum(given.sum(axis=1, keepdims=True) - 1, 1)  # so that an item counts as its ratings do
     shares = given.sum(axis=0, keepdims=True) / max(given.sum(), 1)
@@ -36,7 +41,17 @@ def are_codes(data: Ratings) -> bool:
         variance = (np.tensordot(contrast, influence, 1) ** 2).sum(axis=0) + contrast**2 @ (0.5 / total**2)
         return contrast @ ratio > errors * np.sqrt(variance)
 
-    return bool((falls_short(AMONG_CODES, 0) & falls_short(ON_A_SCALE, bound) & falls_short(1, bound)).any())
+    # Where annotators hardly agree at one boundary, there is no way from distant pairs to equal ones to measure.
+    is_overall = (np.arange(len(testable)) == len(testable) - 1)[testable]
+    is_measurable = is_overall | (ratio[0] - ratio[2] > CLEAR_AGREEMENT)
+    is_short = falls_short(AMONG_CODES, 0) & falls_short(ON_A_SCALE, bound) & falls_short(1, bound)
+    return bool((is_short & is_measurable).any())
+
+
+def _may_be_codes(data: Ratings) -> bool:
+    scale = data.scale
+    is_numbered = scale.ordered and not scale.own and all(isinstance(level, int) for level in scale.levels[:MOST_CODES])
+    return is_numbered and 2 < len(scale.levels) <= MOST_CODES
 
 
 def _counts(data: Ratings) -> FloatArray:

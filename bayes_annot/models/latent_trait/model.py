@@ -117,7 +117,8 @@ class LatentTrait(Composed):
         if data.reference and self.groups:
             raise DataError("With reference=, all other annotators form one group already. Leave out groups.")
         unasked = () if self.groups else sharing_mistakes(data)
-        return data, replace(model, unasked=unasked, reference=reference_positions(data))
+        groups = [[who for name in group for who in data.annotators_called(name) or [name]] for group in self.groups]
+        return data, replace(model, groups=groups, unasked=unasked, reference=reference_positions(data))
 
     def resolved(self, annotators: pd.Index, ratings_per_item: float) -> Self:
         nodes = self.nodes or 10 * int(np.clip(np.ceil(1.4 * np.sqrt(ratings_per_item)), 4, 20)) + 1

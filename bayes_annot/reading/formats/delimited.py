@@ -18,12 +18,14 @@ HEAD_BYTES = 2**20
 _HINT = re.compile(rb'"?sep=([ -~\t])"?[,;\t]*(?=[\r\n])')
 
 
-def delimited_table(text: bytes, source: str, separator: str | None = None) -> Table:
+def delimited_table(text: bytes, source: str, separator: str | None = None, has_header: bool = True) -> Table:
     if hint := _HINT.match(text):
         separator, text = hint[1].decode(), text[hint.end() :]
     if separator in ('"', None):
         separator = _separator(text[:HEAD_BYTES])
     rows = split_rows(text, source, separator)
+    if not has_header:
+        return grid.headless_table(rows, source, is_text=True)
     head = list(islice(rows, grid.HEAD_ROWS))
     if (header := grid.find_header(head)) is None:
         return grid.grid_table(chain(head, rows), source, is_text=True)

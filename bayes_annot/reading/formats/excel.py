@@ -29,7 +29,7 @@ def is_workbook(raw: bytes) -> bool:
         return False
 
 
-def sheet_table(raw: bytes, source: str, name: str | None) -> Table:
+def sheet_table(raw: bytes, source: str, name: str | None, has_header: bool = True) -> Table:
     sheets, notes = _sheets(raw, source, name)
     if not sheets:
         raise DataError(f"{source}: the {'workbook' if name is None else 'sheet'} is empty.")
@@ -38,7 +38,7 @@ def sheet_table(raw: bytes, source: str, name: str | None) -> Table:
     if not whole and (own := _annotator_sheets(sheets)):
         chosen, table = own, _stacked({sheet: sheets[sheet] for sheet in own}, source)
     elif len(chosen := whole or chosen) == 1:
-        table = grid.grid_table(sheets[chosen[0]], source)
+        table = (grid.grid_table if has_header else grid.headless_table)(sheets[chosen[0]], source)
     else:
         example = shown(f"{source}#{(chosen or list(sheets))[0]}")
         raise DataError(

@@ -92,10 +92,27 @@ def grid_table(rows: Iterable[Row], source: str, header: int | None = None, *, i
     if not any(filled(row) for _, row in head):
         raise DataError(f"{source}: the file is empty.")
     place = find_header([row for _, row in head]) or 0 if header is None else header
-    names, parts, n_rows = head[place][1], [], 0
+    frame = _frame(head[place][1], chain(head[place + 1 :], numbered), source, is_text)
+    frame.columns = column_names(head[place][1], frame.shape[1])
+    return tidied(Table(source, frame, notes=title_notes([row for _, row in head[:place]])))
+
+
+def headless_table(rows: Iterable[Row], source: str, *, is_text: bool = False) -> Table:
+    """A table that is all data. Its columns are numbered from 1, as its rows are."""
+    frame = _frame([], enumerate(rows, 1), source, is_text)
+    if frame.empty:
+        raise DataError(f"{source}: the file is empty.")
+    frame.columns = objects(str(place + 1) for place in range(frame.shape[1]))
+    is_filled = [bool(filled(cells.dropna().unique())) for _, cells in frame.items()]
+    return Table(source, frame.loc[:, is_filled], has_header=False)
+
+
+def _frame(names: Row, rows: Iterable[tuple[int, Row]], source: str, is_text: bool) -> pd.DataFrame:
+    """The numbered rows that are not empty, each at least as wide as the header `names`."""
+    parts, n_rows = [], 0
     has_cells = (lambda row: "".join(row).strip()) if is_text else filled
-    body = (pair for pair in chain(head[place + 1 :], numbered) if has_cells(pair[1]))
-    for batch in batched(body, size := max(CELLS_AT_ONCE // max(len(names), 1), CELLS_AT_ONCE // 100, 1)):
+    body = (pair for pair in rows if has_cells(pair[1]))
+    for batch in batched(body, size := max(CELLS_AT_ONCE // (len(names) or 100), CELLS_AT_ONCE // 100, 1)):
         numbers, own = zip(*batch, strict=True)
         _check_one_order(names, batch, source)
         width, n_rows = max(len(names), *map(len, own)), n_rows + len(own)
@@ -103,9 +120,7 @@ def grid_table(rows: Iterable[Row], source: str, header: int | None = None, *, i
         padded = chain.from_iterable(row if len(row) == width else [*row, *[None] * (width - len(row))] for row in own)
         cells = pd.DataFrame(np.fromiter(padded, object).reshape(-1, width), np.array(numbers), dtype=object)
         parts.append(cells.astype(pd.ArrowDtype(pa.string())) if is_text and n_rows >= size else cells)
-    frame = pd.concat(parts) if parts else pd.DataFrame(columns=range(len(names)), dtype=object)
-    frame.columns = column_names(names, frame.shape[1])
-    return tidied(Table(source, frame, notes=title_notes([row for _, row in head[:place]])))
+    return pd.concat(parts) if parts else pd.DataFrame(columns=range(len(names)), dtype=object)
 
 
 def _check_one_order(header: Row, body: Iterable[tuple[int, Row]], source: str) -> None:

@@ -11,7 +11,7 @@ from bayes_annot.data.column import objects
 from bayes_annot.data.phrases import listed, option, shown
 from bayes_annot.errors import DataError
 from bayes_annot.reading import limits, roles
-from bayes_annot.reading.formats.grid import grid_table
+from bayes_annot.reading.formats.grid import grid_table, headless_table
 from bayes_annot.reading.table import Table
 
 type Record = dict[str, Any]
@@ -63,11 +63,12 @@ def _object(pairs: list[tuple[str, Any]]) -> Record:
     return record
 
 
-def document_table(document: Any, source: str, wide: bool) -> Table:
+def document_table(document: Any, source: str, wide: bool, header: bool = True) -> Table:
     if isinstance(document, dict):
         return _object_table(document, source, wide)
     if isinstance(document, list) and document and all(isinstance(row, list) for row in document):
-        return grid_table([objects(row) for row in document], source, header=0)
+        grid = [objects(row) for row in document]
+        return grid_table(grid, source, header=0) if header else headless_table(grid, source)
     if not isinstance(document, list):
         raise DataError(f"{source}: the JSON must be a list of objects, one for each rating or item.")
     if odd := [number for number, record in enumerate(document, 1) if not isinstance(record, dict)]:

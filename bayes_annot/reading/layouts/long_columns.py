@@ -12,6 +12,7 @@ from bayes_annot.reading.entries import Choices
 from bayes_annot.reading.layouts.wide_checks import is_stray, sample
 from bayes_annot.reading.soundness import is_crossed
 from bayes_annot.reading.table import Table
+from bayes_annot.reading.unused import varies_within
 
 _ROLES = ("item", "annotator", "rating")
 
@@ -22,7 +23,8 @@ def choose_columns(table: Table, choices: Choices) -> dict[str, list[Label]]:
     if len(choices.rating) > 1:
         raise table.error(f"a table with an annotator column has one rating column, not {listed(choices.rating)}.")
     free = [name for name in table.names if name not in choices.columns and not roles.is_unnamed(name)]
-    for role in _ROLES:
+    needed = [role for role in _ROLES if role != "annotator" or not choices.is_anonymous]
+    for role in needed:
         if not chosen[role]:
             chosen[role] = (_from_export if role in table.defaults else _by_name)(table, role, free)
             free = [name for name in free if name not in chosen[role]]
@@ -35,16 +37,25 @@ def choose_columns(table: Table, choices: Choices) -> dict[str, list[Label]]:
             chosen["rating"] = _rating_by_content(table, chosen["rating"], left)
     if not left:  # with no rival, "outcome" or "biopsy" is not the truth
         left = [name for name in free if roles.rank(name, "truth") == 2]
-    lacking = [role for role in _ROLES if not chosen[role]]
+    lacking = [role for role in needed if not chosen[role]]
+    if lacking == ["annotator"] and not table.defaults and _has_no_annotator(table, chosen["item"], free):
+        return chosen
     if lacking == ["item"] and not left:
         left = [name for name in table.names[:1] if roles.is_unnamed(name)]
     if len(lacking) == len(left) == 1 and _follows(table, lacking[0], left[0], chosen):
         chosen[lacking[0]] = left
     elif lacking:
-        raise _undecided(table, lacking[0], left)
-    if not choices.annotator and choices.layout is None:
+        raise _undecided(table, lacking[0], left, is_turned=bool(choices.annotator))
+    if chosen["annotator"] and not choices.annotator and choices.layout is None:
         _check_annotator(table, chosen)
     return chosen
+
+
+def _has_no_annotator(table: Table, item: list[Label], free: list[Label]) -> bool:
+    """Whether items have several rows, and no other column differs between those rows, as an annotator's would."""
+    items = table.ids(item)[0]
+    rivals = (table.column(name) for name in free if not roles.has_role(name, "remark", "count"))
+    return bool(items.counts().max(initial=0) > 1) and not any(varies_within(items, column) for column in rivals)
 
 
 def _check_annotator(table: Table, chosen: dict[str, list[Label]]) -> None:
@@ -92,7 +103,9 @@ def _follows(table: Table, role: str, name: Label, chosen: dict[str, list[Label]
     if role == "annotator" or role in table.defaults:
         return False  # it may as well be a confidence, or a second opinion
     # With one row an item, a column called "Judge" may be the first of two annotators.
-    return role == "item" or not table.is_unique(chosen["item"][0]) or is_stray(table, chosen["annotator"][0], [name])
+    if role == "item" or not chosen["annotator"] or not table.is_unique(chosen["item"][0]):
+        return True
+    return is_stray(table, chosen["annotator"][0], [name])
 
 
 def _from_export(table: Table, role: str, free: list[Label]) -> list[Label]:
@@ -107,6 +120,8 @@ def _from_export(table: Table, role: str, free: list[Label]) -> list[Label]:
 
 def _by_name(table: Table, role: str, free: list[Label]) -> list[Label]:
     names = roles.best(free, role)
+    if twins := [name for name in free if name not in names and table.heading(name) in names]:
+        raise _undecided(table, role, [*names, *twins])
     if role == "item" and names and roles.rank(names[0], role) != 0:
         others = [name for name in free if name not in names]
         rivals = [name for name in others if roles.has_role(name, role) or _divides(table, name, names[0])]
@@ -140,7 +155,7 @@ def _same_groups(table: Table, names: list[Label]) -> bool:
     return bool((codes.nunique() == len(codes.drop_duplicates())).all())
 
 
-def _undecided(table: Table, role: str, candidates: list[Label]) -> Exception:
+def _undecided(table: Table, role: str, candidates: list[Label], is_turned: bool = False) -> Exception:
     if role == "rating":
         candidates = [name for name in candidates if not roles.ends_in_id(name) or roles.has_role(name, role)]
     if len(candidates) > 1:
@@ -152,6 +167,8 @@ def _undecided(table: Table, role: str, candidates: list[Label]) -> Exception:
     if role == "item" and len(candidates) == 2 and all(roles.has_role(name, role) for name in candidates):
         advice.append(Advice("If it takes both to tell items apart, pass {}.", [{role: candidates}]))
     if not table.defaults:
-        columns = "an item" if roles.has_role(table.names[0], "annotator") else "an annotator"
+        columns = "an item" if is_turned or roles.has_role(table.names[0], "annotator") else "an annotator"
         advice.append(Advice(f"If each other column is {columns}, pass {{}}.", [{"format": "wide"}]))
+    if role == "annotator" and not table.defaults and not roles.best(table.names, role):
+        advice.append(Advice("If no column says who gave each rating, pass {}.", [{"annotator": False}]))
     return table.undecided(problem, *advice)

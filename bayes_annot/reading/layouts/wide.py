@@ -14,48 +14,61 @@ from bayes_annot.data.scale import Label
 from bayes_annot.reading import roles
 from bayes_annot.reading.advice import Advice
 from bayes_annot.reading.entries import Choices, Entries, read_counts, truth_by_item, unused_notes
+from bayes_annot.reading.layouts.way_round import check_way_round, is_turned
 from bayes_annot.reading.layouts.wide_checks import (
+    check_tallies,
     check_uncounted,
     check_wide,
     is_stray,
-    is_turned,
     looks_like_ids,
     sample,
-    turned_doubts,
 )
 from bayes_annot.reading.table import Table
 
 _ITEM_ROWS = "One row an item"
+_ASIDE = ("truth", "summary", "remark", "fact", "item")
 
 
 def wide_entries(table: Table, choices: Choices) -> Entries:
     if by_annotator := _annotator_rows(table, choices):
-        entries = wide_entries(table, replace(choices, item=by_annotator, annotator=[]))
-        options = {"annotator": by_annotator, "format": "wide"}
-        layout = f"One row an annotator, from {listed(by_annotator)}, and one column an item."
-        notes = tuple(layout if note.startswith(_ITEM_ROWS) else note for note in entries.notes)
-        return replace(entries, item=entries.annotator, annotator=entries.item, notes=notes, options=options)
+        return _turned(wide_entries(table, replace(choices, item=by_annotator, annotator=[])), by_annotator)
     ids = choices.item or _id_columns(table, choices)
     table = table.without_summary(ids)
     free = [name for name in table.names if name not in ids and name not in choices.columns]
     raters = choices.rating or _without_asides([name for name in free if not _is_spare(table, name)])
     count = choices.count if choices.count is not None else _count_column(table, choices, ids, raters)
-    raters = [name for name in raters if name != count]
+    raters = [name for name in raters if name != count and (name in choices.rating or not _is_count(name, raters))]
     if not raters:
         raise table.error(f"no column holds ratings. It has {listed(table.names, 30)}.")
     guessed = choices.layout is None and not choices.rating
-    if guessed and not choices.item and is_turned(table, ids, raters):
+    turned = not choices.item and count is None and is_turned(table, ids, raters)
+    if turned and ids:
         return wide_entries(table, replace(choices, annotator=ids, layout="wide"))
-    if guessed and count is None and not choices.item:
+    if guessed and count is None and not choices.item and not choices.is_uncounted:
         check_uncounted(table, ids, raters)
-    if guessed:
+    if guessed and not turned:
         check_wide(table, ids, raters, grouped=count is not None)
-    entries = _melt(table, ids, raters, count, choices.gold)
-    if guessed and not choices.item:
-        entries = replace(entries, warnings=turned_doubts(table, ids, raters))
+    if choices.layout is None and count is None:
+        check_tallies(table, raters)
+    if not (choices.item or turned):
+        check_way_round(table, ids, raters, by_shape=choices.layout is None)
     spare = [name for name in free if name not in raters and name != count and not roles.is_unnamed(name)]
+    entries = _melt(table, ids, raters, count, choices.gold, spare)
     chosen = {"item": ids, "rating": choices.rating, "count": count, "format": "wide"}
-    return replace(entries, options=chosen).noting(*unused_notes(spare))
+    entries = replace(entries, options=chosen).noting(*unused_notes(spare))
+    return _turned(entries, []) if turned else entries
+
+
+def _turned(entries: Entries, ids: list[Label]) -> Entries:
+    """The entries of a table whose rows are annotators, from those that took its rows for items."""
+    layout = f"One row an annotator, {_source_of(ids)}, and one column an item."
+    notes = tuple(layout if note.startswith(_ITEM_ROWS) else note for note in entries.notes)
+    options = {"annotator": ids, "format": "wide"}
+    return replace(entries, item=entries.annotator, annotator=entries.item, notes=notes, options=options)
+
+
+def _source_of(ids: list[Label]) -> str:
+    return f"from {listed(ids)}" if ids else "numbered in order"
 
 
 def _annotator_rows(table: Table, choices: Choices) -> list[Label]:
@@ -80,6 +93,8 @@ def _id_columns(table: Table, choices: Choices) -> list[Label]:
     if named:
         return named
     first = free[:1]
+    if first and roles.has_role(first[0], "respondent"):
+        return first
     if first and (roles.is_unnamed(first[0]) or (roles.ends_in_id(first[0]) and table.is_unique(first[0]))):
         return first
     return first if first and looks_like_ids(table, first[0], free[1:]) else []
@@ -91,7 +106,12 @@ def _is_spare(table: Table, name: Label) -> bool:
     if name == "#":
         return True
     # Short names such as "GT", "SD" or "No" may be initials, so `check_wide` asks about those.
-    return len(roles.folded(name)) > 2 and roles.has_role(name, "truth", "summary", "remark", "fact", "item")
+    return len(roles.folded(name)) > 2 and roles.has_role(table.heading(name), *_ASIDE)
+
+
+def _is_count(name: Label, raters: list[Label]) -> bool:
+    """A column called "count" is no annotator, whether or not it is used."""
+    return roles.rank(name, "count") == 0 and len(raters) > 2
 
 
 def _without_asides(names: list[Label]) -> list[Label]:
@@ -121,7 +141,7 @@ def _annotators(table: Table, raters: list[Label]) -> list[Label]:
 
 
 def _count_column(table: Table, choices: Choices, ids: list[Label], raters: list[Label]) -> Label | None:
-    names = [] if choices.rating or choices.layout == "wide" else roles.best(raters, "count")
+    names = [] if choices.rating or choices.layout == "wide" or choices.is_uncounted else roles.best(raters, "count")
     if not names:
         if choices.layout == "grouped":
             raise table.error(f"no column is called n or count. Name the column of counts with {option('count')}.")
@@ -139,17 +159,19 @@ def _count_column(table: Table, choices: Choices, ids: list[Label], raters: list
     )
 
 
-def _melt(table: Table, ids: list[Label], raters: list[Label], count: Label | None, gold: Label | None) -> Entries:
+def _melt(
+    table: Table, ids: list[Label], raters: list[Label], count: Label | None, gold: Label | None, spare: list[Label]
+) -> Entries:
     if unnamed := [name for name in raters if roles.is_unnamed(name)]:
         raise table.error(f"column {table.names.index(unnamed[0]) + 1} has values and no name. Name or remove it.")
     cells = _cells([table.column(name) for name in raters])
-    item, notes = table.ids(ids) if ids else (numbered(len(table.cells), table), [])
+    item, notes = table.ids(ids) if ids else (row_ids(table), [])
     source_rows = np.arange(len(table.cells))
-    layout = f"{_ITEM_ROWS}, {f'from {listed(ids)}' if ids else 'numbered in order'}"
+    layout = f"{_ITEM_ROWS}, {_source_of(ids)}"
     if count is not None:
         counts = read_counts(table, count, len(raters), needed=(cells.codes != EMPTY).any(axis=1))
         source_rows = np.repeat(source_rows, counts)
-        item = _copies(item, source_rows) if ids else numbered(len(source_rows), table)
+        item = _copies(item, source_rows) if ids else _numbered(len(source_rows), table)
         layout = f"One row a pattern of ratings, given to as many items as {shown(count)} says"
     filled = cells.codes[source_rows] != EMPTY
     rows, columns = np.nonzero(filled)
@@ -165,7 +187,7 @@ def _melt(table: Table, ids: list[Label], raters: list[Label], count: Label | No
         table.from_file,
         gold=None if gold is None else truth_by_item(item, table.column(gold).take(source_rows)),
         notes=(*table.notes, f"{layout}; one column an annotator: {listed(raters)}.", *notes),
-    )
+    ).with_spare(table, spare, source_rows[rows])
 
 
 def _cells(columns: list[Column]) -> Column:
@@ -181,7 +203,14 @@ def _is_blank(value: Label) -> bool:
     return isinstance(value, str) and not value.strip()
 
 
-def numbered(n: int, table: Table) -> Column:
+def row_ids(table: Table) -> Column:
+    """In a file without a header, a row's id is its number there, so that a row with no rating moves no other."""
+    if table.has_header:
+        return _numbered(len(table.cells), table)
+    return Column(np.arange(len(table.cells), dtype=np.int32), table.cells.index)
+
+
+def _numbered(n: int, table: Table) -> Column:
     """Ids for rows that have none: from 1 in a file, and from 0 in a frame, as its own index would be."""
     return Column(np.arange(n, dtype=np.int32), pd.RangeIndex(n) + int(table.from_file))
 

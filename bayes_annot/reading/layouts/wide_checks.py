@@ -1,14 +1,16 @@
 """Whether a table really is wide. Almost any table can be read that way, so other readings are ruled out first."""
 
+from collections import Counter
+
 import numpy as np
 import pandas as pd
 
 from bayes_annot.data.column import EMPTY, hashable, is_text
-from bayes_annot.data.phrases import listed, option, shown
+from bayes_annot.data.phrases import listed, shown
 from bayes_annot.data.scale import Label
 from bayes_annot.data.values import NO_VALUE, is_number, key
 from bayes_annot.reading import roles
-from bayes_annot.reading.advice import Advice
+from bayes_annot.reading.advice import Advice, Undecided
 from bayes_annot.reading.scales.words import ordered_words
 from bayes_annot.reading.table import Table
 
@@ -46,15 +48,13 @@ def looks_like_ids(table: Table, name: Label, others: list[Label]) -> bool:
 def check_wide(table: Table, ids: list[Label], raters: list[Label], grouped: bool) -> None:
     if len(raters) < 2:
         raise _or_long(table, f"no column gives the annotator. It has {listed(table.names, 30)}.")
-    samples = {name: sample(table, name) for name in raters[:_COLUMNS] + raters[_COLUMNS:][-_COLUMNS:]}
-    if table.from_file and not roles.best(ids, "item") and not any(map(roles.is_unnamed, ids)):
-        _check_header(table, samples)
+    samples = _samples(table, raters)
+    if not roles.best(ids, "item") and not any(map(roles.is_unnamed, ids)) and lacks_header(table):
+        raise headless(table)
     if ids:
         _check_ids(table, ids)
-        _check_respondents(table, ids[0], raters)
+    _check_headings(table, raters)
     _check_scale(table, samples, ids, raters)
-    if not grouped:
-        _check_tallies(table, samples)
     if not ids and not grouped and len(raters) == 3:
         _check_crossed(table, raters)
 
@@ -73,40 +73,6 @@ def check_uncounted(table: Table, ids: list[Label], raters: list[Label]) -> None
         )
 
 
-def is_turned(table: Table, ids: list[Label], raters: list[Label]) -> bool:
-    """Whether both the rows' names and the columns' say that the rows are annotators."""
-    if len(ids) != 1 or not all(roles.hints(name, "item") for name in raters):
-        return False
-    return all(roles.hints(name, "annotator") for name in table.series(ids[0]).iloc[:_COLUMNS])
-
-
-def _check_respondents(table: Table, name: Label, raters: list[Label]) -> None:
-    """A subject is what is rated, but one who has responses may be who rates."""
-    if roles.words(name)[:1] == ["subject"] and all(
-        roles.words(other)[:1] in (["responses"], ["answers"]) for other in raters
-    ):
-        raise table.undecided(
-            f"each {shown(name)} may be an annotator or an item.",
-            Advice("If an annotator, pass {}.", [{"format": "wide", "annotator": name}]),
-            Advice("If an item, pass {}.", [{"format": "wide"}]),
-        )
-
-
-def turned_doubts(table: Table, ids: list[Label], raters: list[Label]) -> tuple[str, ...]:
-    """A warning if the rows may be the annotators, as in the answers to a form."""
-    if len(ids) != 1 or roles.rank(ids[0], "item") in (0, 1, 2):
-        return ()
-    rows = table.series(ids[0]).iloc[:_COLUMNS].tolist()
-    by_names = all(roles.hints(name, "annotator") for name in rows) or all(roles.hints(n, "item") for n in raters)
-    by_shape = table.from_file and len(raters) >= max(10, 2 * len(table.cells)) and roles.folded(ids[0]) != "id"
-    if not by_names and (not by_shape or roles.hints(raters[0], "annotator")):
-        return ()
-    return (
-        f"The rows ({listed(rows, 3)}) are taken for items, and the columns ({listed(raters, 3)}) for annotators. "
-        f"If it is the other way round, pass {option('format', 'wide')} and {option('annotator', ids[0])}.",
-    )
-
-
 def _scale(table: Table, names: list[Label]) -> set[Label]:
     return {k for name in names[:_COLUMNS] for k in sample(table, name)}
 
@@ -123,12 +89,40 @@ def _off_scale(own: list[Label], scale: set[Label]) -> bool:
     return bool(numbers) or any(map(is_number, own)) or ordered_words(list({*own, *scale})) is None
 
 
-def _check_header(table: Table, samples: dict[Label, list[Label]]) -> None:
-    values = {k for keys in samples.values() for k in keys}
-    if all(key(name) in values or is_number(key(name)) for name in samples):
+def _samples(table: Table, raters: list[Label]) -> dict[Label, list[Label]]:
+    return {name: sample(table, name) for name in raters[:_COLUMNS] + raters[_COLUMNS:][-_COLUMNS:]}
+
+
+def lacks_header(table: Table) -> bool:
+    """Whether the headings after the first are numbers, or values that the table holds too."""
+    if not (table.from_file and table.has_header) or table.row_word != "row" or table.defaults:
+        return False
+    names = table.names[:_COLUMNS]
+    headings = [key(table.heading(name)) for name in names[1:] if not roles.is_unnamed(name)]
+    if not names or roles.rank(names[0], "item") in (0, 1) or not table.cells.columns.is_unique:
+        return False
+    values = _scale(table, names) | NO_VALUE
+    return len(names) > 1 and all(heading in values or is_number(heading) for heading in headings)
+
+
+def headless(table: Table) -> Undecided:
+    """The error for a table whose first row looks like data."""
+    first = ["" if roles.is_unnamed(name) else table.heading(name) for name in table.names]
+    return table.undecided(
+        f"its header ({listed(first)}) looks like data.",
+        Advice("If the file has no header, pass {}.", [{"header": False}], is_needed=True),
+        Advice("If it is the header, and each column is an annotator, pass {}.", [{"format": "wide"}]),
+    )
+
+
+def _check_headings(table: Table, raters: list[Label]) -> None:
+    """One heading for all is only a label for the columns. One that some share may be one annotator's two answers."""
+    headings = Counter(map(table.heading, raters))
+    if len(headings) > 1 and (heading := max(headings, key=headings.__getitem__)) and headings[heading] > 1:
         raise table.undecided(
-            f"the first row ({listed(table.names)}) looks like data. Add a header row that names the columns.",
-            Advice("If it is the header, and each column is an annotator, pass {}.", [{"format": "wide"}]),
+            f"more than one column is called {shown(heading)}.",
+            _IF_WIDE,
+            Advice("To read only the first of each name, pass {}.", [{"rating": list(headings)}]),
         )
 
 
@@ -138,7 +132,13 @@ def _check_ids(table: Table, ids: list[Label]) -> None:
     if repeated.any():
         row = int(repeated.argmax())
         name = shown(item.values[item.codes[row]])
-        raise _or_long(table, f"the item {name} has a second row, and no column gives the annotator.", position=row)
+        conditions = [{"condition": one} for one in table.names if roles.has_role(one, "condition")]
+        raise _or_long(
+            table,
+            f"the item {name} has a second row, and no column gives the annotator.",
+            Advice("If each item has a row under each condition, pass {}.", conditions),
+            position=row,
+        )
 
 
 def _check_scale(table: Table, samples: dict[Label, list[Label]], ids: list[Label], raters: list[Label]) -> None:
@@ -161,8 +161,9 @@ def _check_scale(table: Table, samples: dict[Label, list[Label]], ids: list[Labe
             )
 
 
-def _check_tallies(table: Table, samples: dict[Label, list[Label]]) -> None:
+def check_tallies(table: Table, raters: list[Label]) -> None:
     """Columns that are named for the steps of a scale, or whose rows all have the same sum, count votes."""
+    samples = _samples(table, raters)
     columns, names = list(samples.values()), [str(name) for name in samples]
     if not all(is_number(k) and k >= 0 for keys in columns for k in keys):
         return

@@ -16,7 +16,6 @@ from bayes_annot.data.scale import Label, Scale
 from bayes_annot.data.values import parsed
 from bayes_annot.errors import DataError
 from bayes_annot.reading.scales.cuts import LONG, direction, edge_starts, quantile_starts
-from bayes_annot.reading.scales.doubts import own_scale_doubts
 from bayes_annot.reading.scales.own import own_scales
 from bayes_annot.reading.scales.units import FEWEST_RATINGS, has_room_for_two, in_other_units
 from bayes_annot.reading.scales.use import Use
@@ -33,8 +32,7 @@ def with_bins(data: Ratings, bins: Bins, use: Callable[[], Use], *, one_scale: b
         scale, notes = _binned(data.scale, data.annotators, _checked(bins), use, one_scale)
     except DataError as error:
         raise DataError(f"{data.source}: {error}") from None
-    doubts = own_scale_doubts(scale, use(), data.annotators) if scale.own else []
-    return replace(data, scale=scale, notes=(*data.notes, *notes), warnings=(*data.warnings, *doubts))
+    return replace(data, scale=scale, notes=(*data.notes, *notes))
 
 
 def kept_bins(data: Ratings) -> Bins:

@@ -54,7 +54,7 @@ def infer_scale(
     coding = _code(values, keys, counts, scale)
     rated = coding.codes != EMPTY
     use = np.bincount(coding.codes[rated], counts[rated], len(scale.levels)).astype(np.int64)
-    warnings = scale_doubts(scale, use) if levels is None else []
+    warnings = scale_doubts(scale) if levels is None else []
     return Coding(scale, coding.codes, (*_scale_notes(scale, use), *coding.notes), tuple(warnings))
 
 

@@ -91,7 +91,8 @@ _MIDDLE = "neutral|undecided|unsure|uncertain|equivocal|indeterminate|mixed|neit
 _DESCRIPTION = re.compile(r" [-–—=] |: | ?\(")
 """What follows a step, as in "Poor - many flaws"."""
 _NO_OPINION = re.compile(
-    r"\b(n/a|not applicable|don.?t know|do not know|can.?t \w+|cannot|unable|skip(ped)?|refused)\b"
+    r"\b(n/a|not applicable|don.?t know|do not know|no opinion|skip(ped)?\W*$|refused\W*$"
+    r"|(can.?t|can ?not|unable to) (be )?(tell|say|decide|judge|assess|determine|rate|evaluate))"
 )
 
 
@@ -139,12 +140,12 @@ def ordered_words(words: Sequence[Label]) -> list[Label] | None:
 
 
 def same_step(words: Sequence[Label]) -> list[Label]:
-    """Words that keep a scale from having an order because they mean the same, as "Y" and "yes" do."""
+    """Words that keep a scale from having an order because one shortens the other, as "Y" and "yes" do."""
     for steps in _readings(words):
         if None not in steps and (twice := [step for step, n in Counter(steps).items() if n > 1]):
             alike = [word for word, step in zip(words, steps, strict=True) if step == twice[0]]
-            initials = {_word(word)[:1] for word in alike}
-            return alike if len(initials) == 1 else []
+            spellings = sorted((re.sub(r"\W", "", _word(word)) for word in alike), key=len)
+            return alike if all(one.startswith(spellings[0]) for one in spellings) else []
     return []
 
 

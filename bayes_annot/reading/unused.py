@@ -1,0 +1,153 @@
+"""Columns that a reading has left unused, and that change what its ratings mean.
+
+They count whether the other columns were named or guessed. Naming a column says only where the ratings are.
+"""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayes_annot.arrays import BoolArray
+from bayes_annot.data.column import EMPTY, Column
+from bayes_annot.data.phrases import counted, listed, shown
+from bayes_annot.data.ratings import says_anonymous
+from bayes_annot.data.scale import Label
+from bayes_annot.data.values import NO_VALUE, as_list, column_list, is_number, key
+from bayes_annot.reading import roles
+from bayes_annot.reading.advice import Advice, Options
+from bayes_annot.reading.entries import Entries, n_pairs
+from bayes_annot.reading.table import Table
+
+MOST_CONDITIONS = 20
+_VOID = ("discarded", "rejected", "tainted", "draft", "cancelled", "canceled", "skipped", "expired", "returned")
+_YES, _NO = ("true", "yes", "y", "t", 1), ("false", "no", "n", "f", 0)
+
+
+def implied_options(entries: Entries, options: Mapping[str, Any]) -> Options:
+    """What the names of unused columns settle: a column of conditions, or one of the questions asked of each item."""
+    if options.get("condition") is None and "condition" not in entries.options:
+        for name in roles.best(entries.spare_names, "condition"):
+            column = entries.spare_column(name)
+            if varies_within(entries.item, column) and varies_within(entries.annotator, column):
+                return {"condition": name}
+    for name in roles.best(entries.spare_names, "question"):
+        if "item" in entries.options and varies_within(entries.item, entries.spare_column(name)):
+            return {"item": [*as_list(entries.options["item"]), name]}
+    return {}
+
+
+def check_unused(table: Table, entries: Entries, options: Mapping[str, Any]) -> None:
+    """Stops a reading that would count rejected work, ignore counts, or take different readings for repeats."""
+    if entries.spare is None:
+        return
+    entries = entries.take(_holds(entries.rating, lambda value: value not in NO_VALUE))
+    if not table.defaults:  # an export's own marks have been dealt with
+        _check_void_work(entries)
+    if options.get("count") is None:
+        _check_counts(table, entries)
+    if options.get("duplicates") is None and not says_anonymous(entries.options):
+        _check_repeats(table, entries, options)
+
+
+def varies_within(groups: Column, column: Column) -> bool:
+    """Whether some item, or some annotator, has more than one value in the column."""
+    filled = (groups.codes != EMPTY) & (column.codes != EMPTY)
+    return n_pairs(groups.codes[filled], column.codes[filled]) > len(np.unique(groups.codes[filled]))
+
+
+def _holds(column: Column, is_wanted: Callable[[Label], bool]) -> BoolArray:
+    """The rows whose value passes a test, which sees its key. An empty cell never does."""
+    return np.array([*(is_wanted(key(value)) for value in column.values), False])[column.codes]
+
+
+def _void_marks(name: Label) -> tuple[Label, ...]:
+    """The values by which a column of this name marks work that does not count."""
+    words = roles.words(name)
+    if {"status", "state", "approval"}.intersection(words):
+        return _VOID
+    if words[-1:] == ["approved"]:
+        return _NO
+    return _YES if words and words[-1] in _VOID else ()
+
+
+def _check_void_work(entries: Entries) -> None:
+    """A mark that is the same for all of an item's ratings is a fact about the item."""
+    for name in filter(_void_marks, entries.spare_names):
+        is_void = _holds(entries.spare_column(name), _void_marks(name).__contains__)
+        if n_pairs(entries.item.codes, is_void.astype(int)) > len(np.unique(entries.item.codes)):
+            raise entries.error(
+                f"the column {shown(name)} marks {counted(int(is_void.sum()), 'rating')} as rejected or unfinished "
+                "work, which does not count. Remove those rows. To keep them, remove the column.",
+                int(is_void.argmax()),
+            )
+
+
+def _check_counts(table: Table, entries: Entries) -> None:
+    for name in roles.best(entries.spare_names, "count"):
+        if _may_count_rows(entries, name):
+            raise table.undecided(
+                f"the column {shown(name)} may say how many times each row counts.",
+                Advice("If so, pass {}.", [{"count": name}]),
+                Advice("If not, pass {}.", [{"count": False}], is_needed=True),
+            )
+
+
+def _may_count_rows(entries: Entries, name: Label) -> bool:
+    """Whole numbers other than 1, unless they only tell how many ratings each item or annotator has."""
+    column = entries.spare_column(name)
+    numbers = np.array([*(k if is_number(k) else np.nan for k in map(key, column.values)), 1], dtype=float)
+    counts = numbers[column.codes]
+    if not ((counts >= 0) & (counts == counts.round())).all() or (counts == 1).all():
+        return False
+    sides = entries.item, entries.annotator
+    if any(np.array_equal(counts, np.append(side.counts(), 0)[side.codes]) for side in sides):
+        return False
+    return roles.rank(name, "count") == 0 or all(varies_within(side, column) for side in sides)
+
+
+def _check_repeats(table: Table, entries: Entries, options: Mapping[str, Any]) -> None:
+    pairs = pd.factorize((entries.item.codes.astype(np.int64) << 32) + entries.annotator.codes)[0]
+    is_repeated = np.bincount(pairs)[pairs] > 1
+    if not is_repeated.any():
+        return
+    repeats = entries.take(is_repeated)
+    names = [name for name in entries.spare_names if not roles.has_role(name, "remark", "repeat")]
+    if options.get("condition") is False:
+        names = [name for name in names if not roles.has_role(name, "condition")]
+    for name in names:
+        column = repeats.spare_column(name)
+        if _tells_apart(repeats, pairs[is_repeated], column, are_common=is_repeated.mean() >= 0.5):
+            raise table.undecided(
+                f"ratings of an item by the same annotator differ in the column {shown(name)} "
+                f"({listed(column.values, 3)}), so they may not be repeat readings.",
+                *_ways_to_keep_apart(entries, name, len(np.unique(column.codes))),
+                Advice("If they are repeats, pass {}.", [{"duplicates": "keep"}], is_needed=True),
+            )
+
+
+def _tells_apart(repeats: Entries, pairs: np.ndarray, column: Column, *, are_common: bool) -> bool:
+    """Whether a column is part of the design, as a modality or a question is, and gives each repeat its own value.
+
+    A row's number or its duration differs between repeats too, but does not come back with the other annotators.
+    """
+    n, uses = len(pairs), column.counts()
+    comes_back = np.count_nonzero(uses) <= MOST_CONDITIONS or n_pairs(repeats.item.codes, column.codes) <= 0.75 * n
+    if (column.codes == EMPTY).mean() > 0.1 or not comes_back or uses.max() < 2:
+        return False
+    clashes = n - n_pairs(pairs, column.codes)
+    by_chance = (n - len(np.unique(pairs))) * ((uses / n) ** 2).sum()
+    return bool((are_common and not clashes) or (by_chance >= 5 and clashes <= by_chance / 10))
+
+
+def _ways_to_keep_apart(entries: Entries, name: Label, n_values: int) -> list[Advice]:
+    advice = []
+    if n_values <= MOST_CONDITIONS:
+        conditions = as_list(entries.options.get("condition"))
+        advice.append(Advice("If it is a modality or a prompt, pass {}.", [{"condition": name}] * (not conditions)))
+    if item := column_list(entries.options.get("item")):
+        is_finer = not varies_within(entries.spare_column(name), entries.item)
+        items = [{"item": name if is_finer else [*item, name]}]
+        advice.append(Advice("If it is a question or a part of the item, pass {}.", items))
+    return advice
