@@ -9,15 +9,22 @@ from bayes_annot.arrays import FloatArray
 from bayes_annot.data.ratings import Gold
 from bayes_annot.data.scale import Scale
 from bayes_annot.reading.grades import exact_positions
+from bayes_annot.reading.scales.numerals import step_values
 
 
 def level_numbers(scale: Scale) -> FloatArray:
-    """The user's own numbers or, for words, their positions from 0."""
-    return (
-        scale.numbers
-        if all(isinstance(level, Real) for level in scale.levels)
-        else np.arange(len(scale.levels), dtype=float)
-    )
+    """(level,): the number that each level counts as in a mean or a distance.
+
+    Numbers count as themselves, and so do numbered words such as "Grade 5". They may rise or fall along the scale.
+    Numbers that do neither are only codes, so those levels count as their positions from 0, as other words do.
+    """
+    are_numbers = all(isinstance(level, Real) for level in scale.levels)
+    values = scale.numbers if are_numbers else step_values(scale.levels)
+    if values is not None:
+        steps = np.diff(values)
+        if (steps > 0).all() or (steps < 0).all():
+            return np.asarray(values, dtype=float)
+    return np.arange(len(scale.levels), dtype=float)
 
 
 def grade_summary(chances: FloatArray, scale: Scale, prob: float) -> FloatArray:
