@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from bayes_annot.analysis.checks.replicates import sample_of
-from bayes_annot.analysis.comparisons.inter_rater import inter_rater
+from bayes_annot.analysis.comparisons.inter_rater import INTRA_RATER, OWN_RANKS, PERCENT_AGREEMENT, inter_rater
 from bayes_annot.data.ratings import Ratings
 from bayes_annot.errors import DataError
 from bayes_annot.models.draws import n_draws
@@ -16,11 +16,20 @@ from bayes_annot.models.mixture import Mixture
 from bayes_annot.models.parts.hierarchy import LOG_SPREAD_SD, Pooled
 from bayes_annot.models.parts.known import Known
 from bayes_annot.report.columns import Column, intervals, numbers, texts
-from bayes_annot.report.formats import PROB, decimal
+from bayes_annot.report.formats import ABSENT, PROB, decimal
 from bayes_annot.report.summary import convergence, what_was_fitted
 from bayes_annot.results.record import Record
 
 MOST_FOR_AGREEMENT = 1_000_000
+STATISTICS = {
+    PERCENT_AGREEMENT: "Percent agreement is the share of pairs of ratings that are the same, by chance or not.",
+    "Gwet": "Gwet's coefficients expect less of chance than kappa does where one level is much the commonest.",
+    "weights": "Weights give part credit for a near miss.",
+    "ICC(2,k)": "ICC(2,k) is for the mean of all annotators' ratings, and the other ICCs are for one rating.",
+    OWN_RANKS: "Ranks within annotators leave out differences of units and of leniency, which most others count.",
+    INTRA_RATER: "Intra-rater rows compare an annotator's first and second ratings of an item.",
+}
+"""What the report says of the agreement statistics whose names hold these words."""
 
 
 def reading(data: Ratings) -> list[str]:
@@ -34,12 +43,22 @@ def reading(data: Ratings) -> list[str]:
 def agreement(data: Ratings) -> list[Column]:
     try:
         table = inter_rater(sample_of(data, MOST_FOR_AGREEMENT), PROB).reset_index()
-    except DataError:  # no two annotators share items
+    except DataError:  # too few items were rated twice
         return []
+    names = table["statistic"]
+    explained = [text for words, text in STATISTICS.items() if names.str.contains(words, regex=False).any()]
+    columns = [texts("Statistic", names, " ".join(explained))]
+    if "condition" in table:
+        columns.append(texts("Condition", table["condition"]))
+
+    has_percent = names.str.startswith(PERCENT_AGREEMENT).any()
+    exception = ", except in percent agreement, where it is no agreement at all" if has_percent else ""
+    meaning = f"1 is perfect agreement. 0 is what chance gives{exception}. It does not say who is right."
+    if table["estimate"].isna().any():
+        meaning += f" {ABSENT} means that the ratings leave it undefined."
+    if len(data) > MOST_FOR_AGREEMENT:
+        meaning += " These are from a sample of the items."
     shown = partial(decimal, digits=2)
-    meaning = "1 is perfect agreement, and 0 is what chance gives. It does not say who is right."
-    meaning += " These are from a sample of the items." * (len(data) > MOST_FOR_AGREEMENT)
-    columns = [texts(name.capitalize(), table[name]) for name in ("statistic", "condition") if name in table]
     return [*columns, numbers("Agreement", table["estimate"], shown, meaning), *intervals(table, shown)]
 
 
