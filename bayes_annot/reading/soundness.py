@@ -113,7 +113,7 @@ def _check_levels(table: Table, entries: Entries) -> None:
         raise table.undecided(
             f"the rating {shown(value)} looks like JSON or a list, and each cell must hold one answer.",
             Advice("If the ratings are in another column, name it, as in {}.", others),
-            otherwise=f"Put each answer in a cell of its own. If these texts are labels, list them in {option('levels')}.",
+            otherwise=f"Give each answer its own cell. If these are labels, list them in {option('levels')}.",
         )
 
 

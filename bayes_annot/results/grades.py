@@ -32,7 +32,7 @@ def grade_summary(chances: FloatArray, scale: Scale, prob: float) -> FloatArray:
 
     On a binned scale the grades are the bins. Each counts as the mean of its levels, and is covered whole.
     """
-    numbers = np.bincount(scale.bins, level_numbers(scale)) / np.bincount(scale.bins)
+    numbers = np.array(scale.bin_means or np.bincount(scale.bins, level_numbers(scale)) / np.bincount(scale.bins))
     below, tail = chances[:, :-1].cumsum(axis=1), (1 - prob) / 2
     low, high = (below <= tail).sum(axis=1), (below < 1 - tail).sum(axis=1)
     bounds = np.searchsorted(scale.bins, low), np.searchsorted(scale.bins, high, side="right") - 1
