@@ -6,6 +6,7 @@ import re
 import secrets
 import signal
 import stat
+import tempfile
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -14,7 +15,7 @@ from typing import Any
 
 import pandas as pd
 
-from bayes_annot.errors import PartlyReplaced
+from bayes_annot.errors import DataError, PartlyReplaced
 
 type Writer = Callable[[Path], object]
 
@@ -22,6 +23,29 @@ _FORMULA = re.compile(r"'*([\t\r]|[\s\0-\x1f\ufeff]*[=+\-@＝＋－＠])")
 _NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
 _SPLITS = re.compile(r"[\r;\t]")
 """Python leaves these unquoted, and a spreadsheet may begin a new row or cell at them."""
+
+
+def require_writable(folder: Path) -> None:
+    """Raises unless files can be written in this folder, which need not exist yet. It leaves nothing behind.
+
+    Permissions do not bind root and do not show a read-only mount, so it tries. Missing folders are tried inside a
+    scratch folder, as another process may be making the real ones.
+    """
+    place = folder.absolute()
+    existing = next(path for path in (place, *place.parents) if os.path.lexists(path))
+    missing = [name for name in place.relative_to(existing).parts if name != os.pardir]
+    if os.path.isfile(existing):  # noqa: PTH113 (Path's raises where it may not look)
+        raise DataError(f"{folder} cannot be written, as {existing} is a file. Give another folder.")
+    try:
+        with tempfile.TemporaryDirectory(prefix=".", dir=existing) as scratch:
+            trial = Path(scratch, *missing)
+            trial.mkdir(parents=True, exist_ok=True)
+            (trial / "trial").write_bytes(b"\0")
+    except OSError as error:
+        raise DataError(
+            f"{folder} cannot be written ({error.strerror or error}). "
+            f"Give another folder, or get permission and room to write in {existing}."
+        ) from None
 
 
 def write_together(writers: Mapping[Path, Writer]) -> None:
