@@ -91,9 +91,9 @@ def fit(
     `pymc_model` is a changed `model.to_pymc(data)` for NUTS to sample. `executor` runs restarts side by side.
 
     `scheduler` fits on a Dask cluster, by any method but "nuts": it is an address, a `Client` or "local". A Dask
-    DataFrame or a folder of Parquet files goes to a local cluster unless it is given. The `Fit` is then without its
-    ratings, and the table by item is written to the folder `consensus`, as Parquet files. Those of grades and
-    classes go to the folder `class_probabilities`.
+    DataFrame or a folder of Parquet files goes to a local cluster unless it is given. Past 500,000 ratings those stay
+    on the workers, and the `Fit` is without its ratings. The table by item is written to the folder `consensus`, as
+    Parquet files. Those of grades and classes go to the folder `class_probabilities`.
     """
     if method not in METHODS:
         raise DataError(f'The method "{method}" is unknown. Use one of: {", ".join(METHODS)}.')
@@ -120,13 +120,15 @@ def fit(
     if method == "nuts" or executor is not None:
         raise DataError('A fit on a cluster takes the method "map", "ml" or "laplace" (--method), and no executor.')
     require_dask()
+    from bayes_annot.inference.distributed.folders import Folders
     from bayes_annot.inference.distributed.study import spread
 
     _, reading = _settings(model, method, dict(options))  # a slip should not wait for the shuffle
     _take(options, READ_OPTIONS)
-    with spread(data, scheduler, reading, (consensus, class_probabilities), progress=progress) as study:
+    folders = Folders.checked(consensus, class_probabilities)
+    with spread(data, scheduler, reading, folders, progress=progress) as study:
         options["truth"] = reading["truth"]
-        job, reason = _job(study.data.sample, model, method, seed, progress, None, options, study.ratings_per_item)
+        job, reason = _job(study.ratings, model, method, seed, progress, None, options, study.ratings_per_item)
         return Fit(with_warnings(study.fit(job, run), reason))
 
 

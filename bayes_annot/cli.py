@@ -91,6 +91,8 @@ def _before_any_command(
 @app.command()
 def demo(out: Annotated[Path | None, _option("Also write the results to this folder.", "DIR")] = None) -> None:
     """Fit the bundled simulated reader study, and print each reader's AUC with its interval."""
+    if out is not None:
+        _check_folder(out)
     data = ba.example()
     print(f"A simulated reader study, without its truth.\n{data!r}\n")
     _deliver(ba.fit(data, "binormal", method="nuts", seed=1), out)
@@ -175,7 +177,7 @@ def fit(
         data, options["truth"] = read_for(file, chosen, _read_options(context))
         if not quiet:
             print(repr(data), file=sys.stderr)
-    _deliver(ba.fit(data, chosen, method=method, seed=seed, progress=not quiet, **options), out)
+    _deliver(ba.fit(data, chosen, method=method, seed=seed, progress=not quiet, **options), out, "consensus" in options)
 
 
 @app.command()
@@ -241,10 +243,11 @@ def predict(
 ) -> None:
     """Write the consensus of new items, from a saved fit."""
     from bayes_annot.data.phrases import counted
-    from bayes_annot.results.files import write_csv, write_together
+    from bayes_annot.results.files import require_writable, write_csv, write_together
 
     for path in filter(None, (out, class_probabilities)):
         _check_not_input(path, fit, fit / "fit.nc", file, features, probabilities, item_data)
+        require_writable(path.parent)
     if class_probabilities is not None and class_probabilities.resolve() == out.resolve():
         raise DataError(f"{out} cannot hold both tables. Give --class-probabilities another name.")
     fitted, options = ba.load(fit), _read_options(context)
@@ -264,7 +267,10 @@ def report(
     by: Annotated[str | None, _option("The fact by item to give a leaderboard for.", "COLUMN")] = None,
 ) -> None:
     """Write a saved fit as one HTML page that needs no network."""
+    from bayes_annot.results.files import require_writable
+
     _check_not_input(out, fit, fit / "fit.nc")
+    require_writable(out.parent)
     ba.load(fit).report(out, title=title, by=by)
     print(f"Wrote {out}.")
 
@@ -297,15 +303,16 @@ def _formulas(texts: list[str]) -> dict[str, str]:
     return found
 
 
-def _deliver(result: "Fit", out: Path | None) -> None:
+def _deliver(result: "Fit", out: Path | None, on_cluster: bool = False) -> None:
+    """A fit on a cluster has already written its tables by item, to folders."""
     from bayes_annot.results.files import Writer, write_csv, write_together
 
     summary = result.summary()
     if out is not None:
-        on_cluster = result.data is None  # its consensus is in a folder already
-        writers: dict[str, Writer] = {} if on_cluster else {"consensus.csv": partial(write_csv, result.consensus())}
+        has_items = result.data is not None
+        writers: dict[str, Writer] = {"consensus.csv": partial(write_csv, result.consensus())} if has_items else {}
         has_levels = not result._record.layout.truth.has_roc
-        if not on_cluster and (has_levels or (out / "class_probabilities.csv").exists()):  # or that would be stale
+        if has_items and (has_levels or (out / "class_probabilities.csv").exists()):  # or that would be stale
             writers["class_probabilities.csv"] = partial(write_csv, result.class_probabilities())
         writers |= {
             "annotators.csv": partial(write_csv, result.annotators()),
@@ -370,8 +377,12 @@ def _columns(given: list[str]) -> list[str]:
 
 def _check_folder(out: Path) -> None:
     """Before a long fit rather than after it."""
-    if not (existing := next(path for path in (out, *out.absolute().parents) if path.exists())).is_dir():
-        raise DataError(f"{existing} is a file, and --out takes a folder. Give another name.")
+    from bayes_annot.results.files import require_writable
+
+    try:
+        require_writable(out)
+    except DataError as error:
+        raise DataError(f"--out takes a folder for the results. {error}") from None
 
 
 def _check_not_input(out: Path, *inputs: Path | str | None) -> None:

@@ -38,7 +38,9 @@ class Job:
     em: EMOptions = field(default_factory=EMOptions)
     executor: Executor | None = None
     spread: ItemSums | None = None
-    """All the items, if they are on a cluster. `data` and `design` then hold only the gold items and a few others."""
+    """All the items, if a cluster makes the passes. `data` and `design` may then hold only the gold and a sample."""
+    typical: Design | None = None
+    """In that case the sample alone, as gold items are seldom typical."""
 
     @property
     def passes(self) -> ItemSums:
@@ -128,7 +130,7 @@ class Job:
             size={"items": len(data.items), "gold": int(design.weight[design.gold != UNKNOWN].sum())},
             read_options=dict(data.options),
         )
-        groups = partial(_groups, model, draws, design, data, chains)
+        groups = partial(_groups, model, draws, self.typical or design, data, chains)
         if (
             isinstance(model, Mixture) and method != "nuts" and not design.layout.has_gold
         ):  # gold derives parameters too

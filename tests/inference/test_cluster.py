@@ -12,19 +12,17 @@ import pandas as pd
 import psutil
 import pytest
 from cases import VARIANTS, in_units, quick_fit, table_for
-from distributed import Client, LocalCluster
 
 import bayes_annot as ba
-from bayes_annot.inference.distributed import cluster
+from bayes_annot.inference.distributed import cluster, coding
 
 FEATURELESS = {name: model for name, model in VARIANTS.items() if not model.uses_features}
 
 
-@pytest.fixture(scope="module")
-def client():
-    settings = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
-    with LocalCluster(**settings) as workers, Client(workers, set_as_default=False) as client:
-        yield client
+@pytest.fixture(autouse=True)
+def on_workers(monkeypatch):
+    """Partitioned ratings stay on the workers, as if they were too many for the client."""
+    monkeypatch.setattr(coding.Partitioned, "is_all_sampled", False)
 
 
 def scattered(table, folder, n_files=3):
@@ -38,7 +36,6 @@ def scattered(table, folder, n_files=3):
 def assert_same(spread, alone, folder=None):
     """Sums in another order round differently, and the many flat directions of some models magnify that."""
     atol = 1e-5 if alone.model.name in ("latent_trait", "latent_grade", "look_alike") else 1e-8
-    assert spread.data is None
     assert spread.log_likelihood == pytest.approx(alone.log_likelihood, abs=atol)
     assert spread.summary().split("\n\n")[0] == alone.summary().split("\n\n")[0]
     pd.testing.assert_frame_equal(spread.annotators(), alone.annotators(), rtol=0, atol=atol)
@@ -69,6 +66,7 @@ def test_a_cluster_gives_the_estimates_of_one_process(client, model, method, n_g
         options["max_iter"] = 30
     frame = dd.from_pandas(table.sample(frac=1, random_state=0, ignore_index=True), npartitions=3)
     spread = quick_fit(frame, model, method, scheduler=client, consensus=tmp_path / "items", **options)
+    assert spread.data is None
     assert_same(spread, quick_fit(table, model, method, **options), tmp_path / "items")
 
 
@@ -241,6 +239,7 @@ def test_the_command_line_fits_on_a_running_cluster(client, tmp_path):
     command = ["fit", "ratings", "--out", "out", "--method", "map", "--scheduler", client.scheduler.address]
     done = subprocess.run([sys.executable, "-m", "bayes_annot", *command], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
+    assert "Wrote consensus/, consensus.csv, annotators.csv, fit.nc, report.html to out." in done.stdout
     assert {path.name for path in (tmp_path / "out").iterdir()} >= {"annotators.csv", "consensus", "fit.nc"}
     assert len(pd.read_parquet(tmp_path / "out/consensus")) == 120
 

@@ -80,6 +80,21 @@ def on_each(client: Client, function: Callable[..., Any], parts: list[Any], *com
     return client.map(_Call.on, [call] * len(parts), parts, pure=False, key=getattr(function, "__name__", "pass"))
 
 
+def sent(client: Client, design: Design) -> Future:
+    """The design on a worker. It travels in a task, so it is sent again if that worker is lost."""
+    return client.submit(_Held(design).take, pure=False)
+
+
+@dataclass(frozen=True, eq=False)
+class _Held:
+    """Keeps Dask from taking a record apart in search of tasks."""
+
+    design: Design
+
+    def take(self) -> Design:
+        return self.design
+
+
 @dataclass(frozen=True, eq=False)
 class _Call:
     """Also keeps Dask from searching the arguments for tasks."""
@@ -101,6 +116,7 @@ class OnCluster:
     client: Client
     designs: list[Future]
     layout: Layout
+    whole: Design | None = None
 
     def total(self, function: Callable[[Design], Expectations]) -> Expectations:
         with _interrupt_held() as interrupted:

@@ -1,8 +1,10 @@
 """One scale, one list of annotators and one coding of the gold for all partitions, from summaries of each."""
 
+import inspect
 from collections import Counter
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -19,52 +21,77 @@ from bayes_annot.data.subsets import take_items
 from bayes_annot.data.values import key
 from bayes_annot.errors import DataError
 from bayes_annot.inference.distributed.cluster import on_each
-from bayes_annot.inference.distributed.shuffle import by_item, n_partitions
+from bayes_annot.inference.distributed.shuffle import by_item, item_hashes
 from bayes_annot.reading.assemble import assemble
 from bayes_annot.reading.entries import Entries
+from bayes_annot.reading.formats import format_name
+from bayes_annot.reading.formats.encoding import decoding
 from bayes_annot.reading.gold import add_gold, as_series, oriented
+from bayes_annot.reading.read import read
 from bayes_annot.reading.repeats import POLICIES
 from bayes_annot.reading.scales.bins import with_bins
 from bayes_annot.reading.scales.levels import Coding, apply_scale, categorical_levels, infer_scale
 from bayes_annot.reading.scales.use import level_use
 from bayes_annot.reading.truth import with_truth
 
-SAMPLE_ITEMS = 10_000
-"""Items without gold that the client holds, for "auto" to choose a model from."""
+SAMPLE_RATINGS, SAMPLE_ITEMS = 500_000, 10_000
+"""Beside the gold items, the client holds a random sample that is at least this large, or else everything."""
+COLUMN_OPTIONS = ("item", "annotator", "rating", "count", "gold")
+SCALE_OPTIONS = ("levels", "missing", "bins", "positive", "truth", "deciding_level")
+OPTIONS = (*COLUMN_OPTIONS, *SCALE_OPTIONS, "duplicates", "format", "encoding")
+"""The options of `read` that partitioned data takes. It refuses any other."""
 
 
 @dataclass(frozen=True, eq=False)
 class Partitioned:
     parts: list[Future]
-    """`Ratings` with no item in common, and with the same annotators, scale and classes."""
+    """`Ratings` with no item in common."""
     sample: Ratings
-    """The gold items and a few others, in the same coding. It carries the notes and warnings of the whole."""
+    """The gold items and a random share of all. It carries the coding, the notes and the warnings of the whole."""
+    share: float
     n_items: int
     level_counts: IntArray
 
-    def coded_as(self, client: Client, sample: Ratings) -> "Partitioned":
-        """With the scale and the gold of another coding of the sample."""
+    @property
+    def is_all_sampled(self) -> bool:
+        return len(self.sample.items) == self.n_items
+
+    def coded_as(self, client: Client, sample: Ratings) -> list[Future]:
+        """The parts with the annotators, the scale and the gold of this coding of the sample."""
         known = _some_items(sample, np.flatnonzero(_has_gold(sample)))
-        return replace(self, parts=on_each(client, _aligned, self.parts, known), sample=sample)
+        return on_each(client, _aligned, self.parts, known)
+
+    def random_items(self, sample: Ratings) -> Ratings:
+        """This coding of the sample, without the items that are in it only for their gold."""
+        return _some_items(sample, _drawn(sample.items, self.share))
 
 
-def split(client: Client, data: Ratings) -> Partitioned:
-    """Ratings that one process has read."""
-    n_items = len(data.items)
-    pieces = np.array_split(np.arange(n_items), min(n_partitions(len(data)), n_items))
-    parts = [client.submit(_Held(_some_items(data, items)).take, pure=False) for items in pieces]
-    return Partitioned(parts, data, n_items, _level_counts(data))
+def require_readable(options: dict[str, Any]) -> None:
+    """Refuses the options of `read` that partitioned data cannot honour."""
+    defaults = inspect.signature(read).parameters
+    for name, value in options.items():
+        if name not in OPTIONS and value is not defaults[name].default:
+            raise DataError(f"Partitioned data cannot take {name}=. Give the ratings as one file or DataFrame.")
+    if (duplicates := options.get("duplicates", "keep")) not in POLICIES:
+        raise DataError(f"duplicates must be one of {listed(POLICIES)}, not {duplicates!r}.")
+    if format_name(options.get("format")) not in (None, "long", "parquet"):
+        raise DataError("Partitioned data must have one row a rating. Melt it to that form, and leave out format=.")
+    if isinstance(options.get("gold"), list | tuple | np.ndarray):
+        raise DataError("Partitioned data has no order of items, so give the gold as a Series or mapping by item.")
 
 
 def read_partitioned(client: Client, source: Any, options: dict[str, Any]) -> Partitioned:
     """What `read` would make of all the rows, if one process could hold them."""
-    duplicates, gold, positive = options.get("duplicates", "keep"), options.get("gold"), options.get("positive")
-    if duplicates not in POLICIES:
-        raise DataError(f"duplicates must be one of {listed(POLICIES)}, not {duplicates!r}.")
-    if options.get("format") not in (None, "long", "parquet"):
-        raise DataError("Partitioned data must have one row a rating. Melt it to that form, and leave out format=.")
-    columns = {role: options.get(role) for role in ("item", "annotator", "rating", "count", "gold")}
-    reader, entries, first_ratings = by_item(client, source, columns)
+    with decoding(options.get("encoding")) as doubts:  # of a file of gold
+        data = _read(client, source, options)
+    warnings = tuple(dict.fromkeys([*doubts, *data.sample.warnings]))
+    return replace(data, sample=replace(data.sample, warnings=warnings))
+
+
+def _read(client: Client, source: Any, options: dict[str, Any]) -> Partitioned:
+    duplicates, positive = options.get("duplicates", "keep"), options.get("positive")
+    gold = None if options.get("gold") is False else options.get("gold")
+    reader, entries, first_ratings = by_item(client, source, {role: options.get(role) for role in COLUMN_OPTIONS})
     if reader.columns["gold"] is not None:
         gold = pd.concat([part for part in client.gather(on_each(client, _own_gold, entries)) if part is not None])
     stated = {"levels": _own_order(first_ratings, options), "missing": options.get("missing")}
@@ -76,7 +103,7 @@ def read_partitioned(client: Client, source: Any, options: dict[str, Any]) -> Pa
     parts = on_each(client, assemble, rated, partial(apply_scale, scale=coding.scale), duplicates)
     del entries, rated  # workers may now forget them
 
-    ids, sizes, counts = zip(*client.gather(on_each(client, _survey, parts)), strict=True)
+    ids, sizes, counts, doubts = zip(*client.gather(on_each(client, _survey, parts)), strict=True)
     annotators, level_counts = ids[0].append(list(ids[1:])).unique(), np.sum(counts, axis=0)
     notes = coding.notes
     if dropped := sum(sum(tally.values()) for tally in tallies) - level_counts.sum():
@@ -84,25 +111,19 @@ def read_partitioned(client: Client, source: Any, options: dict[str, Any]) -> Pa
     if duplicates != "keep":  # the levels in use follow the ratings that count
         coding = _inferred(reader.source, Counter(dict(zip(coding.scale.levels, level_counts, strict=True))), stated)
     common = (annotators[natural_order(annotators)], coding.scale)
-    sample = replace(_sample(client, parts, *common, gold), notes=notes, warnings=coding.warnings)
+    gold_ids = pd.Index([]) if gold is None else as_series(gold, parts[0].result())[1].dropna().index.unique()
+    # With twice as many random items as gold ones, most of the sample is gold only if most of the whole is.
+    share = max(SAMPLE_RATINGS / level_counts.sum(), max(SAMPLE_ITEMS, 2 * len(gold_ids)) / sum(sizes))
+    sample = _sample(client, parts, *common, gold_ids, share)
+    sample = replace(sample, notes=notes, warnings=(*chain(*doubts), *coding.warnings))
     use = partial(_level_use, client, parts, *common)
     sample = with_bins(sample, options.get("bins", "auto"), use, one_scale=stated["levels"] is not None)
     sample = with_truth(sample, options.get("truth"), options.get("deciding_level"), use)
-    if gold is not None and gold is not False:
+    if gold is not None:
         sample = add_gold(sample, gold, positive, may_add_levels=stated["levels"] is None)
     elif positive is not None:
         sample = oriented(sample, positive)
-    return Partitioned(parts, sample, sum(sizes), level_counts).coded_as(client, sample)
-
-
-@dataclass(frozen=True, eq=False)
-class _Held:
-    """Keeps Dask from taking a record apart in search of tasks."""
-
-    data: Ratings
-
-    def take(self) -> Ratings:
-        return self.data
+    return Partitioned(parts, sample, share, sum(sizes), level_counts)
 
 
 def _own_gold(entries: Entries | None) -> pd.Series | None:
@@ -135,25 +156,19 @@ def _any_rated(tally: Counter[Label], scale: Scale) -> bool:
     return bool((apply_scale(list(tally), np.ones(len(tally), dtype=np.int64), scale).codes != EMPTY).any())
 
 
-def _survey(part: Ratings) -> tuple[pd.Index, int, IntArray]:
-    return part.annotators, len(part.items), _level_counts(part)
-
-
-def _level_counts(data: Ratings) -> IntArray:
-    return np.bincount(data.level_codes, minlength=len(data.levels))
+def _survey(part: Ratings) -> tuple[pd.Index, int, IntArray, tuple[str, ...]]:
+    """The annotators, the number of items, how often each level was given, and the warnings."""
+    return part.annotators, len(part.items), np.bincount(part.level_codes, minlength=len(part.levels)), part.warnings
 
 
 def _level_use(client: Client, parts: list[Future], annotators: pd.Index, scale: Scale) -> Any:
     return sum(client.gather(on_each(client, level_use, on_each(client, _recoded, parts, annotators, scale))))
 
 
-def _sample(client: Client, parts: list[Future], annotators: pd.Index, scale: Scale, gold: Any) -> Ratings:
-    quota, wanted = -(-SAMPLE_ITEMS // len(parts)), pd.Index([])
-    if gold is not None and gold is not False:
-        if isinstance(gold, list | tuple | np.ndarray):
-            raise DataError("Partitioned data has no order of items, so give the gold as a Series or mapping by item.")
-        wanted = as_series(gold, on_each(client, _excerpt, parts[:1], wanted, quota)[0].result())[1].dropna().index
-    pieces = [_recoded(p, annotators, scale) for p in client.gather(on_each(client, _excerpt, parts, wanted, quota))]
+def _sample(
+    client: Client, parts: list[Future], annotators: pd.Index, scale: Scale, wanted: pd.Index, share: float
+) -> Ratings:
+    pieces = [_recoded(p, annotators, scale) for p in client.gather(on_each(client, _excerpt, parts, wanted, share))]
     items = pieces[0].items.append([piece.items for piece in pieces[1:]])
     starts, order = np.cumsum([0, *(len(piece.items) for piece in pieces)]), natural_order(items)
     joined = replace(
@@ -166,11 +181,15 @@ def _sample(client: Client, parts: list[Future], annotators: pd.Index, scale: Sc
     return _some_items(joined, order)
 
 
-def _excerpt(part: Ratings, wanted: pd.Index, quota: int) -> Ratings:
-    """The wanted items, and so many others."""
+def _excerpt(part: Ratings, wanted: pd.Index, share: float) -> Ratings:
+    """The wanted items, and a random share of all."""
     found = match_ids(part.items, wanted) if len(wanted) else np.empty(0, dtype=np.int32)
-    others = np.setdiff1d(np.arange(len(part.items)), found)
-    return _some_items(part, np.union1d(found[found >= 0], np.random.default_rng(0).permutation(others)[:quota]))
+    return _some_items(part, np.union1d(found[found >= 0], _drawn(part.items, share)))
+
+
+def _drawn(items: pd.Index, share: float) -> IntArray:
+    """The positions of a random share of the items. It goes by their ids, so the client and the workers agree."""
+    return np.flatnonzero(item_hashes(items) / 2.0**64 <= share)
 
 
 def _some_items(data: Ratings, chosen: IntArray) -> Ratings:

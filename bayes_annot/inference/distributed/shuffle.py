@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass, replace
+from itertools import groupby
 from pathlib import Path
 from typing import Any, Self
 
@@ -19,17 +20,25 @@ from bayes_annot.data.values import as_list
 from bayes_annot.errors import DataError
 from bayes_annot.inference.distributed import parquet_files
 from bayes_annot.reading.entries import Entries
+from bayes_annot.reading.formats import open_ratings
 from bayes_annot.reading.formats.frames import pandas_table
 from bayes_annot.reading.layouts.choice import table_entries
 from bayes_annot.reading.table import Table
 
 ROWS_A_PARTITION = 1_000_000
 FEWEST_PARTITIONS = 4
+LONG_TEXT = 100
+"""Characters. An unused column whose cells are longer on average holds the items themselves, or remarks."""
 
 
 def n_partitions(n_rows: int) -> int:
     """It follows from the data alone, so the result is the same on any cluster."""
     return max(-(-n_rows // ROWS_A_PARTITION), FEWEST_PARTITIONS)
+
+
+def item_hashes(items: pd.Index) -> np.ndarray:
+    """A 64-bit number for each id, which its type does not change."""
+    return pd.util.hash_array(as_text(items).to_numpy(object), categorize=False)
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,16 +49,24 @@ class Reader:
     from_file: bool
     columns: dict[str, Any]
     """The columns for item, annotator, rating, count and gold, as `read` takes them."""
+    spare: tuple[Any, ...] = ()
+    """The unused columns that reading must still see: in any row, they may mark rejected work or a second modality."""
+
+    @property
+    def used(self) -> list[Any]:
+        return [name for given in self.columns.values() for name in as_list(given)]
 
     @property
     def names(self) -> list[Any]:
-        return [name for given in self.columns.values() for name in as_list(given)]
+        return [*self.used, *self.spare]
 
     def keyed(self, rows: pd.DataFrame, first_row: int) -> pd.DataFrame:
-        """The columns in use, each row's number, and a hash of its item that spaces or types do not change."""
+        """The columns to read, each row's number, and a hash of its item that spaces or types do not change."""
         rows = rows[self.names].reset_index(drop=True).apply(_without_categories)
+        # A shuffle cannot carry a column that mixes text and numbers.
+        rows = rows.astype({name: "string" for name in self.spare if rows[name].dtype == object})
         item = self._table(rows).ids(as_list(self.columns["item"]))[0]
-        hashes = pd.util.hash_array(as_text(item.values).to_numpy(object), categorize=False)
+        hashes = item_hashes(item.values)
         numbers = first_row + np.arange(len(rows))
         renamed = rows.set_axis([str(k) for k in range(rows.shape[1])], axis=1)
         return renamed.assign(row=numbers, key=np.append(hashes, np.uint64(0)).astype(np.uint32)[item.codes])
@@ -59,16 +76,22 @@ class Reader:
             return None
         rows = rows.sort_values("row")  # a shuffle delivers rows in any order
         table = self._table(rows.iloc[:, :-2].set_axis(self.names, axis=1))
+        _require_plain(table)
         table.cells.index = pd.Index(rows["row"].to_numpy() + self.from_file)
-        return replace(table_entries(table, self.columns | {"format": "long"}), spare=None)
+        return table_entries(table, self.columns | {"format": "long"})
 
     def resolved(self, head: pd.DataFrame) -> Self:
         """The reader with every column named."""
         table = self._table(head)
+        _require_plain(table)
         gold = table.lookup(self.columns["gold"]) if isinstance(self.columns["gold"], str) else None
         found = table_entries(table, self.columns | {"gold": gold, "format": "long"}).options
         columns = {role: [table.find(name, role) for name in as_list(names)] for role, names in found.items()}
-        return replace(self, columns={role: n[0] if len(n) == 1 else n for role, n in columns.items()} | {"gold": gold})
+        named = replace(
+            self, columns={role: n[0] if len(n) == 1 else n for role, n in columns.items()} | {"gold": gold}
+        )
+        unused = head.loc[:, ~head.columns.isin(named.used) & ~head.columns.duplicated(keep=False)]
+        return replace(named, spare=tuple(name for name, cells in unused.items() if not _is_bulky(cells)))
 
     def _table(self, rows: pd.DataFrame) -> Table:
         return pandas_table(rows.reset_index(drop=True).apply(_in_numpy), self.source, self.from_file)
@@ -89,7 +112,7 @@ def by_item(client: Client, source: Any, columns: dict[str, Any]) -> tuple[Reade
         reader = reader.resolved(head)
         in_files = {name for schema in schemas.values() for name in schema.names}
         for path, schema in schemas.items():
-            if lacking := [name for name in reader.names if name in in_files - set(schema.names)]:
+            if lacking := [name for name in reader.used if name in in_files - set(schema.names)]:
                 raise DataError(f"{path}: it lacks the column {listed(lacking)}. Give all the files the same columns.")
         pieces = frame[reader.names].to_delayed()
         lengths = np.array(client.gather(client.compute([dask.delayed(len)(piece) for piece in pieces])))
@@ -99,6 +122,16 @@ def by_item(client: Client, source: Any, columns: dict[str, Any]) -> tuple[Reade
         shuffled = rows.shuffle("key", npartitions=n_partitions(int(lengths.sum())), shuffle_method="p2p")
         parts = client.compute([dask.delayed(reader.entries)(part) for part in shuffled.to_delayed()])
     return reader, parts, head[reader.columns["rating"]]
+
+
+def _require_plain(table: Table) -> None:
+    """One process takes conditions and the truth from a platform's export, and drops its rejected work, unasked."""
+    if open_ratings(table.cells, None).notes:
+        raise table.error(
+            "it has the columns of a platform's export or an iMRMC study, or lists in its cells, and partitioned data "
+            "must be a plain table. Give it as one file or DataFrame, so that any conditions, truth and rejected work "
+            'are seen. Or keep only the rows that count, and only the columns "item", "annotator" and "rating".'
+        )
 
 
 def _schemas(folder: str | os.PathLike[str]) -> dict[Path, pa.Schema]:
@@ -128,21 +161,34 @@ def _common(schemas: dict[Path, pa.Schema]) -> pa.Schema:
 
 
 def _opened(folder: str | os.PathLike[str], schemas: dict[Path, pa.Schema]) -> dd.DataFrame:
-    files, first = [str(path.absolute()) for path in schemas], next(iter(schemas.values()))
+    """Dask takes the columns of the first file for those of all, so each run of like files is opened apart."""
+    common, first = _common(schemas), next(iter(schemas.values()))
     wider = {
         own.name: "Float64" if pa.types.is_floating(own.type) else "Int64"
-        for own in _common(schemas)
+        for own in common
         if own.name in first.names and own.type != first.field(own.name).type
         if pa.types.is_floating(own.type) or pa.types.is_integer(own.type)
     }
+    runs = [[str(path.absolute()) for path in run] for _, run in groupby(schemas, lambda path: schemas[path].names)]
     try:
         # As floats, long ids in a column with gaps would be rounded into one another.
-        frame = dd.read_parquet(files, dtype_backend="numpy_nullable", dataset={"partitioning": "hive"})
+        frames = [
+            dd.read_parquet(run, dtype_backend="numpy_nullable", dataset={"partitioning": "hive"}) for run in runs
+        ]
+        frame = dd.concat(frames)
         return frame.astype({name: kind for name, kind in wider.items() if name in frame.columns}) if wider else frame
     except (OSError, ValueError) as error:
         raise DataError(
             f"{folder}: its Parquet files cannot be read as one table ({error}). Write them again."
         ) from None
+
+
+def _is_bulky(cells: pd.Series) -> bool:
+    """Whether a column holds lists, images or long text, which mark nothing and would swamp the shuffle."""
+    values = cells.dropna().head(100).tolist()
+    if any(isinstance(value, bytes) or not pd.api.types.is_scalar(value) for value in values):
+        return True
+    return sum(len(str(value)) for value in values) > LONG_TEXT * len(values)
 
 
 def _without_categories(cells: pd.Series) -> pd.Series:

@@ -1,38 +1,41 @@
-"""A fit whose items stay on the workers."""
+"""A fit whose passes over the items run on a cluster.
 
-import os
-import secrets
-import shutil
-from collections.abc import Callable, Iterator, Sequence
+Where the client holds all the ratings, the workers only share the passes, and the fit is that of one process in every
+other way. Partitioned data that is too large for that stays on the workers, and the fit is without its ratings.
+"""
+
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from dask.sizeof import sizeof
 from distributed import Client, Future
 
 from bayes_annot.arrays import FloatArray
-from bayes_annot.data.phrases import counted
+from bayes_annot.data.phrases import counted, option
 from bayes_annot.data.ratings import Ratings, warn_all
 from bayes_annot.errors import DataError
 from bayes_annot.inference.distributed import is_partitioned
-from bayes_annot.inference.distributed.cluster import OnCluster, connected, on_each
-from bayes_annot.inference.distributed.coding import Partitioned, read_partitioned, split
+from bayes_annot.inference.distributed.cluster import OnCluster, connected, on_each, sent
+from bayes_annot.inference.distributed.coding import Partitioned, read_partitioned, require_readable
+from bayes_annot.inference.distributed.folders import Folders, write_parts
+from bayes_annot.inference.distributed.shuffle import n_partitions
 from bayes_annot.inference.methods import Job
 from bayes_annot.models.base import Model
 from bayes_annot.models.design import Design, Layout
 from bayes_annot.models.draws import Draws
-from bayes_annot.progress import progress_bar, say
-from bayes_annot.reading.facts import FACT_OPTIONS
+from bayes_annot.progress import say
 from bayes_annot.reading.read import as_ratings
 from bayes_annot.results.consensus import class_probabilities, consensus_table
 from bayes_annot.results.record import Record
 
-PART = "consensus-{:05}.parquet"
 AT_ONCE = 8
 """Partitions of the consensus that are under way at one time."""
+PROB = 0.95
+"""Of the intervals in the consensus that is written."""
 
 # A worker that knows the size of what it holds can move it to disk before memory runs out.
 sizeof.register(Ratings, lambda data: 12 * len(data) + data.items.nbytes)
@@ -40,13 +43,44 @@ sizeof.register(Design, lambda design: 20 * design.counts.nnz + 2 * design.vote.
 
 
 @dataclass(frozen=True, eq=False)
-class Study:
-    """Ratings that are spread over a cluster by item."""
+class OnClient:
+    """Ratings that the client holds whole."""
+
+    scheduler: Any
+    ratings: Ratings
+    folders: Folders
+
+    @property
+    def ratings_per_item(self) -> float:
+        return len(self.ratings) / len(self.ratings.items)
+
+    def fit(self, job: Job, run: Callable[[Job], Record]) -> Record:
+        """Run the job with the rows of its design shared out among the workers."""
+        design, n_parts = job.design, n_partitions(len(job.data))
+        with connected(self.scheduler) as client:
+            designs = [sent(client, design.take(rows)) for rows in _runs(design.n_rows, n_parts)]
+            record = run(replace(job, spread=OnCluster(client, designs, design.layout, whole=design)))
+        runs = _runs(len(job.data.items), n_parts)
+        if folder := self.folders.consensus:
+            table = record.consensus(PROB)
+            write_parts((table.iloc[items] for items in runs), len(runs), folder, progress=job.progress)
+        if folder := self.folders.for_class_probabilities(design.layout):
+            table = _soft_labels((design, job.data), record.model, record.draws)
+            write_parts((table.iloc[items] for items in runs), len(runs), folder, progress=job.progress)
+        return record
+
+
+@dataclass(frozen=True, eq=False)
+class OnWorkers:
+    """Ratings that are spread over a cluster by item, of which the client holds a sample."""
 
     client: Client
     data: Partitioned
-    consensus: Path | None
-    class_probabilities: Path | None
+    folders: Folders
+
+    @property
+    def ratings(self) -> Ratings:
+        return self.data.sample
 
     @property
     def ratings_per_item(self) -> float:
@@ -54,21 +88,22 @@ class Study:
 
     def fit(self, job: Job, run: Callable[[Job], Record]) -> Record:
         """Run a job that was made for the sample on all the items. The record is without its ratings."""
-        if job.model.uses_features:
-            raise DataError(f'"{job.model.name}" needs all items in one process. On a cluster, use another model.')
-        if job.data is not self.data.sample:  # the choice of a truth has changed the scale or the gold
-            return replace(self, data=self.data.coded_as(self.client, job.data)).fit(job, run)
-        designs, layout = self._designs(job.model)
-        passes = OnCluster(self.client, designs, layout)
-        record = run(replace(job, design=replace(job.design, layout=layout), spread=passes))
-        for folder, table in ((self.consensus, _consensus), (self.class_probabilities, _soft_labels)):
-            if folder is not None and (table is _consensus or folder.exists() or not layout.truth.has_roc):
-                _write_parts(self._tables(table, job.model, record.draws, designs), len(designs), folder, job.progress)
+        _require_same_bins(job.data, self.ratings)
+        parts = self.data.coded_as(self.client, job.data)  # the choice of a truth may change the scale or the gold
+        designs, layout = self._designs(job.model, parts)
+        design = replace(job.design, layout=layout)
+        typical = replace(job.model.design(self.data.random_items(job.data)), layout=layout)
+        record = run(replace(job, design=design, spread=OnCluster(self.client, designs, layout), typical=typical))
+        pairs = list(zip(designs, parts, strict=True))
+        if folder := self.folders.consensus:
+            write_parts(self._tables(_consensus, pairs, record), len(pairs), folder, progress=job.progress)
+        if folder := self.folders.for_class_probabilities(layout):
+            write_parts(self._tables(_soft_labels, pairs, record), len(pairs), folder, progress=job.progress)
         size = record.run.size | {"items": self.data.n_items}
-        return replace(record, data=None, run=replace(record.run, size=size, warnings=self.data.sample.warnings))
+        return replace(record, data=None, run=replace(record.run, size=size, warnings=job.data.warnings))
 
-    def _designs(self, model: Model) -> tuple[list[Future], Layout]:
-        own = on_each(self.client, model.design, self.data.parts)
+    def _designs(self, model: Model, parts: list[Future]) -> tuple[list[Future], Layout]:
+        own = on_each(self.client, model.design, parts)
         layouts, votes = zip(*self.client.gather(on_each(self.client, _layout_and_vote, own)), strict=True)
         layout = replace(
             layouts[0],
@@ -79,45 +114,47 @@ class Study:
         return on_each(self.client, _within, own, layout), layout
 
     def _tables(
-        self, table: Callable[..., pd.DataFrame], model: Model, draws: Draws, designs: list[Future]
+        self, table: Callable[..., pd.DataFrame], pairs: list[tuple[Future, Future]], fit: Record
     ) -> Iterator[pd.DataFrame]:
-        pairs = list(zip(designs, self.data.parts, strict=True))
         for start in range(0, len(pairs), AT_ONCE):
-            for part in on_each(self.client, table, pairs[start : start + AT_ONCE], model, draws):
+            for part in on_each(self.client, table, pairs[start : start + AT_ONCE], fit.model, fit.draws):
                 yield part.result()
 
 
 @contextmanager
 def spread(
-    source: Any,
-    scheduler: Any,
-    reading: dict[str, Any],
-    folders: Sequence[str | os.PathLike[str] | None],
-    *,
-    progress: bool,
-) -> Iterator[Study]:
-    """`reading` holds the options of `read`, and `folders` are for the consensus and the class probabilities."""
-    consensus, soft_labels = (None if folder is None else _checked(Path(folder)) for folder in folders)
-    if consensus is not None and consensus == soft_labels:
-        raise DataError(f"{consensus} cannot hold both the consensus and the class probabilities. Give two folders.")
+    source: Any, scheduler: Any, reading: dict[str, Any], folders: Folders, *, progress: bool
+) -> Iterator[OnClient | OnWorkers]:
+    """The study, ready to be fitted on a cluster. `reading` holds the options of `read`."""
     if reading.get("features") is not None or getattr(source, "features", None) is not None:
         raise DataError("A fit on a cluster cannot use features. Leave them out, or fit in one process.")
-    if is_partitioned(source) and reading.get("probabilities") is not None:
-        raise DataError("Partitioned data cannot take probabilities. Give the ratings as one file or DataFrame.")
-    if is_partitioned(source) and (facts := [name for name in FACT_OPTIONS if reading.get(name) is not None]):
-        raise DataError(f"Partitioned data cannot take {facts[0]}=. Give the ratings as one file or DataFrame.")
-    whole = None if is_partitioned(source) else as_ratings(source, reading)
+    if not is_partitioned(source):
+        yield OnClient(scheduler, as_ratings(source, reading), folders)
+        return
+    require_readable(reading)
     with connected(scheduler) as client:
-        if whole is not None:
-            yield Study(client, split(client, whole), consensus, soft_labels)
-            return
         say("Shuffling the ratings by item.", show=progress)
         data = read_partitioned(client, source, reading)
         size = f"{counted(int(data.level_counts.sum()), 'rating')} of {counted(data.n_items, 'item')}"
         size += f" by {counted(len(data.sample.annotators), 'annotator')}, in {counted(len(data.parts), 'partition')}."
         say("\n".join([size, data.sample.scale_text, *data.sample.notes]), show=progress)
         warn_all(data.sample.warnings)
-        yield Study(client, data, consensus, soft_labels)
+        yield OnClient(client, data.sample, folders) if data.is_all_sampled else OnWorkers(client, data, folders)
+
+
+def _require_same_bins(chosen: Ratings, read: Ratings) -> None:
+    """Bins follow all the ratings, so those that "auto" would make from the sample will not do."""
+    if chosen.scale.bin_starts not in (None, read.scale.bin_starts):
+        raise DataError(
+            f"{read.source}: the gold is graded, and partitioned data must be read with that in mind. "
+            f"Pass {option('truth', 'grade')}."
+        )
+
+
+def _runs(length: int, n_parts: int) -> list[slice]:
+    """So many runs of about equal length, or fewer, so that none is empty."""
+    edges = np.unique(np.linspace(0, length, n_parts + 1).astype(int)).tolist()
+    return list(map(slice, edges[:-1], edges[1:]))
 
 
 def _layout_and_vote(design: Design) -> tuple[Layout, FloatArray]:
@@ -129,32 +166,9 @@ def _within(design: Design, layout: Layout) -> Design:
 
 
 def _consensus(part: tuple[Design, Ratings], model: Model, draws: Draws) -> pd.DataFrame:
-    return consensus_table(model, draws, *part, 0.95)
+    return consensus_table(model, draws, *part, PROB)
 
 
 def _soft_labels(part: tuple[Design, Ratings], model: Model, draws: Draws) -> pd.DataFrame:
     design, data = part
     return pd.DataFrame(class_probabilities(model, draws, design), data.items, list(map(str, design.layout.classes)))
-
-
-def _checked(folder: Path) -> Path:
-    """The folder will be replaced, so it may hold an earlier consensus and nothing else."""
-    if folder.is_file() or (folder.is_dir() and any(not p.match("consensus-*.parquet") for p in folder.iterdir())):
-        raise DataError(f"{folder} holds something other than an earlier consensus. Give a new or empty folder.")
-    return folder.resolve()
-
-
-def _write_parts(tables: Iterator[pd.DataFrame], n: int, folder: Path, progress: bool) -> None:
-    """Whole or not at all. The client writes, one partition at a time, so workers need no disk in common with it."""
-    draft, earlier = (folder.with_name(f".{secrets.token_hex(4)}.{folder.name}") for _ in range(2))
-    draft.mkdir(parents=True)
-    try:
-        with progress_bar("Writing the consensus", n, show=progress) as advance:
-            for k, table in enumerate(tables):
-                table.to_parquet(draft / PART.format(k), index=True)
-                advance(k + 1)
-        if _checked(folder).exists():
-            folder.rename(earlier)
-        draft.rename(folder)
-    finally:
-        shutil.rmtree(draft if draft.exists() else earlier, ignore_errors=True)

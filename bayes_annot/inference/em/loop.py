@@ -41,6 +41,10 @@ class ItemSums(Protocol):
     @property
     def layout(self) -> Layout: ...
 
+    @property
+    def whole(self) -> Design | None:
+        """All the rows, if this process holds them."""
+
     def total(self, function: Callable[[Design], Expectations]) -> Expectations: ...
 
 
@@ -51,6 +55,10 @@ class InMemory:
     @property
     def layout(self) -> Layout:
         return self.design.layout
+
+    @property
+    def whole(self) -> Design:
+        return self.design
 
     def total(self, function: Callable[[Design], Expectations]) -> Expectations:
         return function(self.design)
@@ -173,7 +181,9 @@ def optimise(
 def _from_start(
     model: Model, data: ItemSums, solver: Solver, options: EMOptions, seed: int, attempt: int, *, progress: bool = False
 ) -> Optimum:
-    x = solver.begin(data.total(partial(model.start, attempt=attempt, seed=seed)))
+    start = partial(model.start, attempt=attempt, seed=seed)
+    # A random start goes by the rows' positions, which partitions would change.
+    x = solver.begin(data.total(start) if data.whole is None else start(data.whole))
     with progress_bar("EM passes", None, show=progress) as advance:
         em = EMRun(model, data, solver, advance)
         point = em.run(x, options, fit_spreads=attempt == 0)

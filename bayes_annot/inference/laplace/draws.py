@@ -71,7 +71,8 @@ def approximate(
     elif not has_terms:
         offsets = _factorised(_by_columns(curvature, size, progress), noise)
     else:
-        offsets = _factorised(louis(terms, cast(Blocked, solver), data, mode), noise)
+        rows = data if data.whole is None else InMemory(data.whole)  # each partition would send back a whole matrix
+        offsets = _factorised(louis(terms, cast(Blocked, solver), rows, mode), noise)
     # Mirrored pairs cost half as much, and their mean is exactly the mode.
     vectors = mode.x + np.stack([offsets, -offsets], axis=1).reshape(-1, size)[:n]
     draws = model.recentred(solver.parameters(vectors), solver.parameters(mode.x), data.layout)
@@ -79,9 +80,9 @@ def approximate(
 
 
 def _is_cheap_to_form(solver: Blocked, data: ItemSums, size: int) -> bool:
-    if size > MOST_SPARSE or solver.fits_link or not isinstance(data, InMemory):
+    if size > MOST_SPARSE or solver.fits_link or data.whole is None:
         return False
-    lengths = np.diff(data.design.counts.indptr).astype(float)
+    lengths = np.diff(data.whole.counts.indptr).astype(float)
     return bool(((lengths * solver.blocks[1]) ** 2).sum() <= FEW_PAIRS * lengths.sum())
 
 
