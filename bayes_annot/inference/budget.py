@@ -1,10 +1,9 @@
-"""What a fit will cost, worked out from its sizes before it starts. The figures are good to a factor of two or so."""
+"""What a fit will cost, worked out from its sizes before it starts, and the sizes past which it is refused.
 
-import os
-from collections.abc import Iterator
-from contextlib import suppress
-from dataclasses import dataclass
-from pathlib import Path
+The figures are good to a factor of two or so.
+"""
+
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -14,9 +13,11 @@ from bayes_annot.data.ratings import Ratings, warn_all
 from bayes_annot.data.subsets import take_items
 from bayes_annot.errors import DataError
 from bayes_annot.inference.em.lbfgs import MEMORY
+from bayes_annot.inference.memory import available_memory
 from bayes_annot.inference.options import EMOptions, NutsOptions
 from bayes_annot.models.base import Model
 from bayes_annot.models.design import Design, Layout
+from bayes_annot.models.generative import Generative
 from bayes_annot.models.parts.link_draws import LINK_DRAWS
 from bayes_annot.numerics.threads import n_cores
 from bayes_annot.progress import say
@@ -27,45 +28,28 @@ LONG = 300.0
 TOO_LONG = 3600.0
 EM_PASSES = 100
 """Few fits take twice as many."""
-MANY_CLASSES = 50
+MANY_LEVELS = 50
+MOST_CLASSES = 1000
+"""For any model but a baseline. Each annotator has a parameter for every pair of classes."""
+MOST_LINKED_CLASSES = 200
+"""Or grades, for a model of hard items or of features, whose work grows as the cube of their number."""
+MOST_LEVELS = 500
+"""Of an ordered scale, where each step of EM inverts a matrix of levels by levels for each annotator."""
 QUICKER = {
     "EM": "a sample of the items, or a Dask cluster, gives the answer sooner.",
     "Laplace's method": f"{option('method', 'map')} gives the estimates far sooner.",
     "NUTS": f"{option('method', 'laplace')} gives much the same intervals on data of this size, far sooner.",
     "The bootstrap": "fewer samples, or an executor, would take less.",
 }
-OWN_GROUPS, ALL_GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
-
-
-def machine_memory() -> float:
-    """In bytes: the machine's, or its container's limit. Infinite where neither is known."""
-    limits = [np.inf]
-    with suppress(AttributeError, OSError, ValueError):
-        limits.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
-    for path in _limit_files():
-        with suppress(OSError, ValueError):
-            limits.append(int(path.read_text()))
-    return min(limit for limit in limits if limit > 0)
-
-
-def _limit_files() -> Iterator[Path]:
-    """Of this process's control group and each one above it, as any of them may set the limit. Both versions count."""
-    lines = ["0::/", "1:memory:/"]
-    with suppress(OSError):
-        lines += OWN_GROUPS.read_text().splitlines()
-    for _, controllers, group in (line.split(":", 2) for line in lines):
-        if not controllers or "memory" in controllers.split(","):
-            root, name = ("memory", "memory.limit_in_bytes") if controllers else ("", "memory.max")
-            own = Path(group.lstrip("/"))
-            yield from (ALL_GROUPS / root / folder / name for folder in (own, *own.parents))
 
 
 def checked_design(model: Model, data: Ratings) -> Design:
-    """The model's design, unless a table for each class, as a column of free text asks for, is beyond the machine."""
+    """The model's design, unless it has too many classes. A design is large by itself, so that is found out first."""
     n_levels = len(data.levels)
-    if 8 * _by_class(data, n_levels, n_levels) > machine_memory():
-        layout = model.design(take_items(data, np.arange(min(len(data.items), 100)))).layout
-        _require(8 * _by_class(data, len(layout.classes), layout.n_levels), data, _fewer_levels(layout))
+    if n_levels > MOST_LINKED_CLASSES or _least_bytes(data, n_levels, n_levels) > available_memory():
+        layout = model.design(_miniature(data)).layout
+        _require_few_classes(model, data, layout)
+        _require(_least_bytes(data, len(layout.classes), layout.n_levels), data, _fewer_levels(data, layout))
     return model.design(data)
 
 
@@ -77,12 +61,19 @@ class Budget:
     n_parameters: int
     has_blocks: bool
     """Whether the M-step solves a linear system for each annotator."""
+    is_baseline: bool
 
     @classmethod
     def of(cls, model: Model, data: Ratings, design: Design, *, with_prior: bool) -> Self:
+        """Raises if there are more classes or levels than the model can take."""
         layout = design.layout
-        n_states, (n, size) = model.n_states(layout), model.solver(layout, with_prior=with_prior).blocks
-        return cls(data, design, n_states, n * size or layout.usage.size * n_states, bool(size))
+        _require_few_classes(model, data, layout)
+        n_blocks, block_size = model.solver(layout, with_prior=with_prior).blocks
+        if block_size:
+            _require_few_levels(model, data, layout)
+        n_states = model.n_states(layout)
+        n_parameters = n_blocks * block_size or layout.usage.size * n_states
+        return cls(data, design, n_states, n_parameters, bool(block_size), not isinstance(model, Generative))
 
     @property
     def n_cells(self) -> int:
@@ -90,9 +81,19 @@ class Budget:
 
     def em_bytes(self) -> tuple[int, int]:
         """For the annotators' tables, and for the items."""
-        tables = 14 * self.n_cells * self.n_states + 3 * MEMORY * self.n_parameters
-        systems = 10 * self.n_cells * self.design.layout.n_levels * self.has_blocks
-        return 8 * (tables + systems), 8 * (4 * len(self.data) + 2 * self.design.n_rows * (self.n_states + 4))
+        layout = self.design.layout
+        tables = 14 * self.n_cells * self.n_states
+        past_steps = 0 if self.is_baseline else 3 * MEMORY * self.n_parameters
+        n_squares = layout.n_annotators if self.has_blocks else 1  # matrices of levels by levels
+        squares = 0 if self.is_baseline else 10 * n_squares * layout.n_levels**2
+        return 8 * (tables + past_steps + squares), 8 * (
+            4 * len(self.data) + 2 * self.design.n_rows * (self.n_states + 4)
+        )
+
+    def link_bytes(self) -> int:
+        """For the draws of the link to the truth, each a table of classes by classes."""
+        n_classes = len(self.design.layout.classes)
+        return 8 * 16 * LINK_DRAWS * n_classes**2 if self.n_states > n_classes else 0
 
     def draw_bytes(self, n_draws: int) -> int:
         return 8 * n_draws * (3 * self.n_parameters + 2 * self.n_cells * len(self.design.layout.classes))
@@ -100,9 +101,10 @@ class Budget:
     def require(self, n_draws: int = 0) -> None:
         """Refuse a fit that the machine cannot hold, with the remedy for whatever takes the most."""
         tables, items = self.em_bytes()
+        tables += self.link_bytes()
         remedies = {
             items: "Save the ratings as a folder of Parquet files and pass that, to fit them on a Dask cluster.",
-            tables: _fewer_levels(self.design.layout),
+            tables: _fewer_levels(self.data, self.design.layout),
             self.draw_bytes(n_draws): f'Most of that is its {n_draws:,} draws. Ask for fewer, or use the method "map".',
         }
         _require(tables + items + self.draw_bytes(n_draws), self.data, remedies[max(remedies)])
@@ -117,6 +119,8 @@ class Budget:
         features = self.data.features
         a_rating = 5 + 1.2 * self.n_states + (200 + 10 * len(features.names) if features else 0)
         nanoseconds = self.design.counts.nnz * a_rating + 15 * self.n_cells * self.n_states + 150 * self.n_parameters
+        if self.has_blocks and self.design.layout.truth.is_ordered:  # a dense matrix to invert for each annotator
+            nanoseconds += self.n_parameters**3 / self.design.layout.n_annotators**2 / 8
         return 0.002 + nanoseconds / 1e9
 
     def em_seconds(self, options: EMOptions, n_fits: int = 1) -> float:
@@ -141,9 +145,11 @@ class Budget:
 
     def warn_if_slow(self, work: str, seconds: float, *, progress: bool) -> None:
         """`work` is a key of `QUICKER`."""
-        quicker = QUICKER[work]
-        if len(self.design.layout.classes) > MANY_CLASSES:
-            other = "" if work == "EM" else f"use {option('method', 'map')}, "
+        layout, quicker = self.design.layout, QUICKER[work]
+        other = "" if work == "EM" else f"use {option('method', 'map')}, "
+        if layout.n_levels > MANY_LEVELS and layout.truth.is_ordered:
+            quicker += f" So many levels are costly too: group them with {option('bins', 20)}."
+        elif layout.n_levels > MANY_LEVELS:
             quicker = f'the classes cost the most: {other}merge rare labels, or use the model "dawid_skene".'
         if seconds > TOO_LONG:
             hours = counted(round(seconds / 3600), "hour")
@@ -152,14 +158,55 @@ class Budget:
             say(f"{work} will take about {seconds / 60:.0f} minutes; {quicker}", show=progress)
 
 
-def _by_class(data: Ratings, n_classes: int, n_levels: int) -> int:
-    """The least that any fit holds: a few numbers for each class of each item, and of each annotator's level."""
-    return n_classes * (3 * len(data.items) + 14 * len(data.annotators) * n_levels)
+def _miniature(data: Ratings) -> Ratings:
+    """A few items on the same scale, as if one annotator had rated them. Its design has the same classes."""
+    few = take_items(data, np.arange(min(len(data.items), 100)))
+    if data.scale.own:
+        return few
+    return replace(few, annotators=few.annotators[:1], annotator_codes=np.zeros_like(few.annotator_codes))
 
 
-def _fewer_levels(layout: Layout) -> str:
-    size = f"{counted(layout.n_annotators, 'annotator')} and {counted(layout.n_levels, 'level')}"
-    if layout.truth.has_roc:
+def _require_few_classes(model: Model, data: Ratings, layout: Layout) -> None:
+    n_classes = len(layout.classes)
+    most = MOST_LINKED_CLASSES if model.allows_hard_items or model.uses_features else MOST_CLASSES
+    if n_classes <= most or not isinstance(model, Generative):
+        return
+    if layout.is_graded:
+        raise DataError(
+            f'{data.source}: there are {n_classes:,} grades, and the model "{model.name}" takes {most:,} at most. '
+            f"Group them with {option('bins', 20)}."
+        )
+    raise DataError(
+        f'{data.source}: there are {n_classes:,} different labels, and the model "{model.name}" takes {most:,} classes '
+        f"at most. Check that the right column was read as the rating. If so, merge rare labels into one"
+        f"{_simpler_model(data, n_classes)}."
+    )
+
+
+def _simpler_model(data: Ratings, n_classes: int) -> str:
+    """The end of a remedy: a model that can take so many classes in this memory, if there is one."""
+    room = available_memory() / _least_bytes(data, n_classes, n_classes)
+    if n_classes <= MOST_CLASSES and room > 6:  # its pooling and acceleration take five times what a vote does
+        return f", or use {option('model', 'dawid_skene')} with {option('method', 'map')}"
+    return f", or use {option('model', 'majority_vote')}" if room > 1.1 else ""
+
+
+def _require_few_levels(model: Model, data: Ratings, layout: Layout) -> None:
+    if layout.truth.is_ordered and layout.n_levels > MOST_LEVELS:
+        raise DataError(
+            f'{data.source}: the scale has {layout.n_levels:,} levels, and this fit of "{model.name}" takes '
+            f"{MOST_LEVELS:,} at most. Group them with {option('bins', 20)}."
+        )
+
+
+def _least_bytes(data: Ratings, n_classes: int, n_levels: int) -> int:
+    """What any fit holds: a few numbers for each class of each item, and of each annotator's level."""
+    return 8 * n_classes * (3 * len(data.items) + 14 * len(data.annotators) * n_levels)
+
+
+def _fewer_levels(data: Ratings, layout: Layout) -> str:
+    size = f"{counted(len(data.annotators), 'annotator')} and {counted(layout.n_levels, 'level')}"
+    if layout.truth.is_ordered:
         return f"Most of that is tables for {size}. Group the levels with {option('bins', 10)}, or drop annotators."
     return (
         f"Most of that is tables for {size}, with a class for each level. Check that the right column was read as the "
@@ -168,8 +215,8 @@ def _fewer_levels(layout: Layout) -> str:
 
 
 def _require(n_bytes: int, data: Ratings, remedy: str) -> None:
-    if n_bytes > (available := machine_memory()):
+    if n_bytes > (available := available_memory()):
         raise DataError(
-            f"{data.source}: this fit would need about {n_bytes / GIB:,.0f} GiB of memory, and the machine has "
-            f"{available / GIB:,.0f} GiB. {remedy}"
+            f"{data.source}: this fit would need about {n_bytes / GIB:,.1f} GiB of memory, and this process can have "
+            f"{available / GIB:,.1f} GiB. {remedy}"
         )

@@ -16,7 +16,7 @@ import pytest
 from cases import binormal_study, every_generative_model, quick_fit, study_for
 
 import bayes_annot as ba
-from bayes_annot.inference import budget
+from bayes_annot.inference import budget, memory
 from bayes_annot.inference.budget import Budget
 from bayes_annot.inference.laplace import draws as laplace
 from bayes_annot.inference.options import NutsOptions
@@ -60,14 +60,15 @@ def test_they_do_so_with_far_more_parameters_than_lanczos_steps(n_gold, monkeypa
     np.testing.assert_allclose(free / scale, dense / scale, atol=0.01)
 
 
-@pytest.mark.parametrize("model", ["dawid_skene", "majority_vote", "auto"])
 @pytest.mark.slow
-def test_a_class_for_each_of_thousands_of_labels_is_refused_before_any_table_is_made(model):
+def test_a_class_for_each_of_thousands_of_labels_is_refused_before_any_table_is_made():
     n = np.arange(50_000)
     words = ["".join(chr(97 + int(digit)) for digit in f"{k:04}") + "q" for k in n % 9000]
     data = ba.read(pd.DataFrame({"item": n // 2, "annotator": n % 5000, "rating": words}))
-    with pytest.raises(ba.DataError, match=r"would need about [\d,]+ GiB.*9,000 levels.*right column"):
-        quick_fit(data, model)
+    with pytest.raises(
+        ba.DataError, match=r"would need about [\d,.]+ GiB.*5,000 annotators and 9,000 levels.*right column"
+    ):
+        quick_fit(data, "majority_vote")
 
 
 @pytest.mark.parametrize("method", ["laplace", "nuts"])
@@ -77,7 +78,7 @@ def test_more_draws_than_memory_holds_are_refused(method):
 
 
 def test_laplace_is_refused_where_each_annotators_curvature_is_too_large(monkeypatch):
-    monkeypatch.setattr(budget, "machine_memory", lambda: 2**31)
+    monkeypatch.setattr(budget, "available_memory", lambda: 2**31)
     data = ba.DawidSkene().simulate(200, 20, 60, seed=0).ratings
     with pytest.raises(ba.DataError, match="curvature of each annotator"):
         quick_fit(data, "dawid_skene", "laplace")
@@ -110,12 +111,12 @@ def test_nuts_says_beforehand_when_it_would_take_hours(monkeypatch, recwarn):
 
 @pytest.mark.parametrize("method", ["ml", "map", "laplace", "nuts", "bootstrap"])
 def test_every_method_speaks_of_hours_of_work_before_it_starts(method, monkeypatch):
-    monkeypatch.setattr(budget, "machine_memory", lambda: np.inf)
+    monkeypatch.setattr(budget, "available_memory", lambda: np.inf)
     rng = np.random.default_rng(0)
     names = np.array(["".join(letters) for letters in product("bcdfghjklm", repeat=3)])
-    rating = names[rng.integers(1000, size=100_000)]
+    rating = names[rng.integers(200, size=100_000)]
     table = pd.DataFrame(
-        {"item": np.arange(100_000) // 5, "annotator": rng.integers(500, size=100_000), "rating": rating}
+        {"item": np.arange(100_000) // 5, "annotator": rng.integers(8000, size=100_000), "rating": rating}
     )
     run = partial(ba.bootstrap, method="map") if method == "bootstrap" else partial(ba.fit, method=method)
     with warnings.catch_warnings():
@@ -138,9 +139,9 @@ def test_the_tightest_limit_of_the_nested_control_groups_counts(line, limits, tm
     for name, text in {"own": line, **limits}.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text + "\n")
-    monkeypatch.setattr(budget, "OWN_GROUPS", tmp_path / "own")
-    monkeypatch.setattr(budget, "ALL_GROUPS", tmp_path)
-    assert budget.machine_memory() == 5000
+    monkeypatch.setattr(memory, "OWN_GROUPS", tmp_path / "own")
+    monkeypatch.setattr(memory, "ALL_GROUPS", tmp_path)
+    assert memory.available_memory() == 5000
 
 
 @pytest.mark.slow
