@@ -32,7 +32,9 @@ MANY_LEVELS = 50
 MOST_CLASSES = 1000
 """For any model but a baseline. Each annotator has a parameter for every pair of classes."""
 MOST_LINKED_CLASSES = 200
-"""Or grades, for a model of hard items or of features, whose work grows as the cube of their number."""
+"""For a model of hard items or of features, whose work grows as the cube of their number."""
+MOST_GRADES = 101
+"""As on a scale from 0 to 100. Each grade brings several states of the trait."""
 MOST_LEVELS = 500
 """Of an ordered scale, where each step of EM inverts a matrix of levels by levels for each annotator."""
 QUICKER = {
@@ -46,7 +48,7 @@ QUICKER = {
 def checked_design(model: Model, data: Ratings) -> Design:
     """The model's design, unless it has too many classes. A design is large by itself, so that is found out first."""
     n_levels = len(data.levels)
-    if n_levels > MOST_LINKED_CLASSES or _least_bytes(data, n_levels, n_levels) > available_memory():
+    if n_levels > MOST_GRADES or _least_bytes(data, n_levels, n_levels) > available_memory():
         layout = model.design(_miniature(data)).layout
         _require_few_classes(model, data, layout)
         _require(_least_bytes(data, len(layout.classes), layout.n_levels), data, _fewer_levels(data, layout))
@@ -167,20 +169,21 @@ def _miniature(data: Ratings) -> Ratings:
 
 
 def _require_few_classes(model: Model, data: Ratings, layout: Layout) -> None:
-    n_classes = len(layout.classes)
-    most = MOST_LINKED_CLASSES if model.allows_hard_items or model.uses_features else MOST_CLASSES
-    if n_classes <= most or not isinstance(model, Generative):
+    if not isinstance(model, Generative):
         return
-    if layout.is_graded:
+    n_classes = len(layout.classes)
+    if layout.is_graded and n_classes > MOST_GRADES:
         raise DataError(
-            f'{data.source}: there are {n_classes:,} grades, and the model "{model.name}" takes {most:,} at most. '
+            f'{data.source}: there are {n_classes:,} grades, and the model "{model.name}" takes {MOST_GRADES} at most. '
             f"Group them with {option('bins', 20)}."
         )
-    raise DataError(
-        f'{data.source}: there are {n_classes:,} different labels, and the model "{model.name}" takes {most:,} classes '
-        f"at most. Check that the right column was read as the rating. If so, merge rare labels into one"
-        f"{_simpler_model(data, n_classes)}."
-    )
+    most = MOST_LINKED_CLASSES if model.allows_hard_items or model.uses_features else MOST_CLASSES
+    if n_classes > most:
+        raise DataError(
+            f'{data.source}: there are {n_classes:,} different labels, and the model "{model.name}" takes {most:,} '
+            "classes at most. Check that the right column was read as the rating. If so, merge rare labels into one"
+            f"{_simpler_model(data, n_classes)}."
+        )
 
 
 def _simpler_model(data: Ratings, n_classes: int) -> str:

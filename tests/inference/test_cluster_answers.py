@@ -142,6 +142,20 @@ def test_ratings_that_stay_on_the_workers_give_the_scores_of_one_process_and_ref
 
 
 @pytest.mark.slow
+def test_what_is_measured_on_the_clients_sample_is_not_crowded_with_gold(client, small_sample, monkeypatch):
+    study, gold_shares, derived = binormal_study([2.0, 1.5, 1.0], n_items=2000), [], ba.Binormal.derived
+
+    def watched(model, draws, design):
+        gold_shares.append((design.item_gold >= 0).mean())
+        return derived(model, draws, design)
+
+    monkeypatch.setattr(ba.Binormal, "derived", watched)
+    frame = dd.from_pandas(study.ratings.to_frame(), npartitions=2)
+    quick_fit(frame, "binormal", scheduler=client, gold=study.truth[:100])
+    assert gold_shares == [pytest.approx(0.05, abs=0.046)]  # three standard errors among 200 items
+
+
+@pytest.mark.slow
 def test_bins_are_never_made_from_the_sample_alone(client, small_sample):
     scores = PLAIN["rating"] + NOISE.round(2)
     table = PLAIN.assign(rating=scores.where(PLAIN["annotator"] < 4, scores * 100).round(2))
