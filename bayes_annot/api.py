@@ -77,8 +77,9 @@ def fit(
     `data` is `Ratings`, or anything that `read` takes, in which case `read`'s options may be given here.
     `model` is a name or a model object.
 
-    `truth` is what is to be found: "binary", "grade" or "class". Left out, words with no order are classes, ratings
-    with gold of three or more levels are grades unless they show themselves to be codes, and all else is binary.
+    `truth` is what is to be found: "binary", "grade" or "class". Left out, words with no order are classes, and so are
+    numbers that show themselves to be codes. Ratings with gold of three or more levels are grades, and all else is
+    binary.
     `formulas` maps "truth", "skill" or "leniency" to a right-hand side over the facts, like {"truth": "site"}.
 
     | method    | gives                                 | options                                      |
@@ -195,7 +196,7 @@ def sbc(
 
 @explained
 def inter_rater(data: Any, prob: float = 0.95, **read_options: Any) -> pd.DataFrame:
-    """Krippendorff's alpha, Fleiss's kappa and intraclass correlations, as `estimate`, `low` and `high`.
+    """Percent agreement, the kappas, Gwet's AC, Krippendorff's alpha and the ICCs, as `estimate`, `low` and `high`.
 
     `data` is `Ratings`, or anything that `read` takes. Statistics that do not suit the scale or the design are left
     out. With conditions, each has its own rows.

@@ -35,6 +35,8 @@ FLOOR = 1e-4
 
 def confusion_table(fit: Record, prob: float, annotators: Iterable[Any] | None) -> pd.DataFrame:
     check_prob(prob)
+    if not fit.model.has_free_tables:
+        fit.require_ratings_were_held("An annotator's own confusion matrix under this model")
     ids, scale = fit.annotator_ids, fit.layout.scale
     who = np.arange(len(ids)) if annotators is None else np.unique(positions(ids, annotators, "annotator"))
     mean, variance, counts = (part[who] for part in matrices(fit))

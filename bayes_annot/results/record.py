@@ -104,6 +104,7 @@ class Record:
 
     @cached_property
     def ratings(self) -> Ratings:
+        self.require_ratings_were_held("This")
         if self.data is None:
             raise DataError(
                 "This fit was saved without its ratings, so it knows nothing of single items. "
@@ -144,6 +145,14 @@ class Record:
                 'Fit a model such as "auto".'
             )
         return self.model
+
+    def require_ratings_were_held(self, question: str) -> None:
+        """Refuses a fit whose ratings were never in one place. One that was saved without them keeps its findings."""
+        if self.data is None and self.run.findings is None:
+            raise DataError(
+                f"{question} needs the ratings, and the fit is without its ratings: they stayed on the cluster. "
+                "Fit them, or a sample of the items, as one file or DataFrame."
+            )
 
     def require_binary(self, question: str) -> None:
         if not self.layout.truth.has_roc:

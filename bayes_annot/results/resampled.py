@@ -10,7 +10,6 @@ from scipy import sparse
 
 from bayes_annot.arrays import FloatArray, IntArray
 from bayes_annot.data.ratings import UNKNOWN, Ratings
-from bayes_annot.errors import DataError
 from bayes_annot.numerics.roc import trapezoid_auc
 from bayes_annot.results import rated
 from bayes_annot.results.record import Record
@@ -24,21 +23,13 @@ def drawn_truths(fit: Record) -> Iterator[IntArray]:
     return rated.truths(fit.model, fit.draws, fit.design, fit.run.seed)
 
 
-def stayed_on_workers(fit: Record) -> bool:
-    """Whether the fit never had its ratings in one place. One that was saved without them keeps its findings."""
-    return fit.data is None and fit.run.findings is None
-
-
 def has_ample_gold(fit: Record, who: IntArray) -> bool:
     """Whether most of each annotator's ratings are of gold items, with enough of both classes."""
     if not fit.layout.truth.has_roc:
         return False
     if fit.data is None:
-        if stayed_on_workers(fit) and fit.run.size["gold"] >= 2 * LEAST_PER_CLASS:
-            raise DataError(
-                "With gold, a contrast may have to resample the items, and those of partitioned data stayed on the "
-                "cluster. Fit the ratings as one file or DataFrame."
-            )
+        if fit.run.size["gold"] >= 2 * LEAST_PER_CLASS:
+            fit.require_ratings_were_held("With gold, a contrast may resample the items, which")
         return False
     counts = np.zeros((len(fit.annotator_ids), 3))
     np.add.at(counts, (fit.data.annotator_codes, fit.design.item_gold[fit.data.item_codes]), 1)

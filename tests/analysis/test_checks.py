@@ -78,11 +78,11 @@ def test_auto_follows_the_gold_and_the_features():
     assert quick_fit(table, "auto", features=study.truth.to_frame("x")).model.name == "expertise"
 
 
-def test_class_codes_read_as_a_scale_raise_a_warning():
+def test_class_codes_asked_for_as_a_scale_raise_a_warning():
     confusion = np.eye(4) * 0.92 + 0.02
     study = ba.DawidSkene().simulate(400, 5, 4, parameters={"confusion": confusion, "prevalence": 0.25}, seed=0)
     with pytest.warns(ba.AnnotationWarning, match="codes of classes.*--truth class"):
-        quick_fit(study.ratings, "auto")
+        quick_fit(study.ratings, "auto", truth="binary")
 
 
 def test_a_copy_is_found():

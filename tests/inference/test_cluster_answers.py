@@ -7,7 +7,7 @@ import pytest
 from cases import binormal_study, quick_fit
 
 import bayes_annot as ba
-from bayes_annot.inference.distributed import coding, shuffle
+from bayes_annot.inference.distributed import coding
 from bayes_annot.inference.laplace import draws as laplace
 from bayes_annot.reading.facts import FACT_OPTIONS
 
@@ -186,15 +186,29 @@ def test_partitioned_data_refuses_the_facts_that_come_with_no_option(client, tab
         quick_fit(dd.from_pandas(table, npartitions=2), "binormal", scheduler=client, **columns)
 
 
-def test_unused_columns_reach_the_checks_of_every_partition(client, tmp_path):
-    table = PLAIN.assign(modality="ct", text="word " * 50)
-    table[:500].to_parquet(tmp_path / "a.parquet")
-    table[500:].assign(modality="mr", rejected=True).to_parquet(tmp_path / "b.parquet")
-    parts = shuffle.by_item(client, tmp_path, dict.fromkeys(coding.COLUMN_OPTIONS))[1]
-    spare = pd.concat(part.spare for part in client.gather(parts)).sort_index()
-    assert list(spare.columns) == ["modality", "rejected"]
-    assert spare["modality"].tolist() == ["ct"] * 500 + ["mr"] * 460
-    assert spare["rejected"].fillna(False).tolist() == [False] * 500 + [True] * 460
+@pytest.mark.parametrize(
+    ("later", "message"),
+    [
+        (PLAIN.assign(modality="mr"), 'column "modality"'),
+        (PLAIN.assign(rejected=True), 'column "rejected" marks'),
+        (PLAIN.assign(scanner="new"), 'differ in the column "scanner"'),
+        (PLAIN.assign(count=5), "--count=count"),
+        (PLAIN[:1].assign(rating=99), "rating 99"),
+    ],
+    ids=["conditions", "rejected work", "no repeats", "counts", "a stray code"],
+)
+def test_what_one_process_would_not_pass_over_is_found_in_a_later_file(later, message, client, tmp_path):
+    first = PLAIN.assign(modality="ct", scanner="old", text="word " * 50)
+    first.to_parquet(tmp_path / "a.parquet")
+    first.loc[later.index].assign(**later).to_parquet(tmp_path / "b.parquet")
+    with pytest.raises(ba.DataError, match=message):
+        quick_fit(tmp_path, "majority_vote", scheduler=client)
+
+
+def test_partitioned_votes_need_no_annotator(client):
+    table = PLAIN.drop(columns="annotator")
+    spread = quick_fit(dd.from_pandas(table, npartitions=2), "majority_vote", scheduler=client)
+    pd.testing.assert_frame_equal(spread.consensus(), quick_fit(table, "majority_vote").consensus())
 
 
 def test_what_a_partition_warns_of_is_kept_on_the_fit(client):
@@ -208,3 +222,15 @@ def test_a_file_of_gold_is_read_in_the_stated_encoding(client, tmp_path):
     options = {"gold": tmp_path / "gold.csv", "encoding": "koi8-r", "positive": "да"}
     spread = quick_fit(dd.from_pandas(PLAIN, npartitions=2), "majority_vote", scheduler=client, **options)
     assert spread.consensus()["label"][:2].tolist() == ["да", "нет"]
+
+
+@pytest.mark.slow
+def test_ratings_that_stay_on_the_workers_refuse_the_tables_that_would_differ(client, small_sample, tmp_path):
+    table, model, options = CASES["bins"]
+    spread = quick_fit(dd.from_pandas(table, npartitions=3), model, scheduler=client, **options)
+    for ask in (spread.confusion, spread.consensus):
+        with pytest.raises(ba.DataError, match="stayed on the cluster"):
+            ask()
+    with pytest.raises(ba.DataError, match="inside a bin"):
+        spread.operating_point(5.9)
+    spread.report(tmp_path / "report.html")

@@ -16,6 +16,7 @@ from bayes_annot.api import MODELS
 
 WRONG = (object(), "no such thing", [[None]], -7.5)
 TABLE, TRUTH = modalities(0, n_items=40, n_readers=3)
+TABLE = TABLE.rename(columns={"scan": "session"})  # without condition=, these are repeat readings
 QUICK = {"method": "map", "progress": False, "seed": 0, "max_iter": 3}
 FEATURES = pd.DataFrame({"size": np.linspace(0, 1, 40)})
 NEEDED = {"a": "0/old", "b": "0/new", "groups": "side", "level": 2, "budget": 3, "gold": {39: 1}, "features": FEATURES}
@@ -26,7 +27,7 @@ OF_FEATURES = ("classify", "expertise", "best_annotator", "explain", "weights")
 @cache
 def fitted(model):
     facts = pd.DataFrame({"side": ["x", "y"] * 20, "system": ["x", "y"] * 20})
-    data = ba.read(TABLE, condition="scan", item_data=facts, gold=TRUTH[:12], features=FEATURES)
+    data = ba.read(TABLE, condition="session", item_data=facts, gold=TRUTH[:12], features=FEATURES)
     return quick_fit(data, model, max_iter=5)
 
 
@@ -66,7 +67,7 @@ def test_each_plot(name):
 
 @pytest.mark.parametrize("name", ["read", "fit", "bootstrap", "sbc", "inter_rater", "load", "compare", "from_pymc"])
 def test_each_function(name):
-    data = {"data": TABLE, "annotator": ["reader", "scan"]}
+    data = {"data": TABLE, "annotator": ["reader", "session"]}
     needed = {
         "read": lambda: {"source": TABLE},
         "fit": lambda: data | QUICK | {"model": "binormal"},
@@ -101,7 +102,7 @@ def test_each_method_of_a_model(name):
 
 
 def test_gold_with_a_value_for_each_rating_is_not_taken_for_one_an_item():
-    read = partial(ba.read, TABLE, annotator=["reader", "scan"])
+    read = partial(ba.read, TABLE, annotator=["reader", "session"])
     with pytest.raises(ba.DataError, match="one for each rating"):
         read(gold=TRUTH[TABLE["item"]].to_numpy())
     assert read(gold=TRUTH.to_numpy()).gold.binary.tolist() == TRUTH.tolist()

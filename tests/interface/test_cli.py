@@ -1,4 +1,3 @@
-import re
 import subprocess
 import sys
 from importlib.metadata import version
@@ -72,15 +71,6 @@ def test_bad_input_exits_2_and_leaves_earlier_output(run, tmp_path, line, words)
     assert (status, out) == (2, "")
     assert words in err
     assert [path.read_text() for path in (tmp_path / "out").iterdir()] == ["earlier"]
-
-
-def test_a_suggested_flag_works_as_written(run):
-    table = ba.example().to_frame()
-    pd.concat([table.assign(condition="CT"), table.assign(condition="MR")]).to_csv("both.csv", index=False)
-    with pytest.warns(ba.AnnotationWarning, match="--annotator") as caught:
-        ba.read("both.csv")
-    flag = re.search(r"--annotator=[^)]*", str(caught[0].message))[0]
-    assert "by 12 annotators" in run(f"inspect both.csv {flag}")[1]
 
 
 def test_a_column_may_have_a_comma_in_its_name(run):

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import bayes_annot as ba
+from bayes_annot.analysis.selection.codes import are_codes
 
 QUICK = {"method": "map", "seed": 1, "progress": False}
 
@@ -74,3 +75,22 @@ def test_new_measurements_in_other_units_or_with_a_code_are_refused():
     for spoilt in (table * [1000, 1, 1], table.replace(table.iloc[0, 0], 999)):
         with pytest.raises(ba.DataError, match="far outside their fitted scale"):
             fit.predict(spoilt.to_numpy())
+
+
+def test_judges_who_repeat_themselves_on_a_long_scale_give_no_codes():
+    rng = np.random.default_rng(0)
+    scores = (50 + 5 * rng.normal(size=(600, 1)) + 15 * rng.normal(size=(600, 3))).round().clip(0, 100)
+    table = pd.DataFrame(scores).rename_axis(index="item", columns="annotator").stack().rename("rating").reset_index()
+    assert not are_codes(ba.read(pd.concat([table] * 3)))
+
+
+def test_a_slider_left_at_its_middle_on_unreadable_items_gives_no_codes():
+    rng = np.random.default_rng(0)
+    scores = (50 + 10 * rng.normal(size=(5000, 1)) + 15 * rng.normal(size=(5000, 5))).round().clip(0, 100)
+    scores[:300] = 50
+    assert not are_codes(ba.read(scores))
+
+
+def test_over_a_thousand_codes_are_not_taken_for_a_measurement():
+    with pytest.raises(ba.DataError, match="1,200 different labels"):
+        ba.fit(np.repeat(np.arange(1200)[:, None], 3, axis=1), **QUICK)

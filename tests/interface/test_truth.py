@@ -121,8 +121,8 @@ def test_a_saved_fit_still_takes_zeros_and_ones_for_levels(truth, tmp_path):
 def test_grades_are_on_one_scale():
     table, _ = in_units()
     assert ba.read(table).scale.own
-    with pytest.warns(ba.AnnotationWarning, match="different units"):
-        assert not ba.read(table, truth="grade").scale.own
+    with pytest.raises(ba.DataError, match="different units"):
+        ba.read(table, truth="grade")
 
 
 def test_counts_means_and_probabilities_survive_saving(tmp_path):

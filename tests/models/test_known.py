@@ -31,12 +31,10 @@ def test_a_test_of_known_accuracy_settles_what_two_tests_cannot(model, tmp_path)
     assert ba.load(tmp_path / "fit.nc").model == fit.model
 
 
-def test_laplace_says_when_its_draws_miss_what_is_known():
-    def strays(model):
-        return any("stray from what known=" in text for text in quick_fit(two_tests(0), model, "laplace").warnings)
-
-    assert strays(ba.LatentTrait(known=PCR))
-    assert not strays(ba.Binormal(known=PCR))
+def test_laplace_stops_when_its_draws_miss_what_is_known():
+    with pytest.raises(ba.DataError, match=r"stray from what known=.*--method=nuts"):
+        quick_fit(two_tests(0), ba.LatentTrait(known=PCR), "laplace")
+    assert quick_fit(two_tests(0), ba.Binormal(known=PCR), "laplace").converged
 
 
 def test_it_teaches_a_traits_link():

@@ -165,11 +165,11 @@ def test_contradictory_options_are_refused(options):
     ("top", "code"), [(5, -1), (5, 9), (5, 99), (5, 999), (5, -99), (5, 55), (100, -1), (100, 999)]
 )
 def test_an_isolated_value_is_refused_unless_it_is_missing_or_on_the_stated_scale(top, code):
-    values = [*range(1, top + 1), code]
+    values = [*range(1, top + 1), *[code] * (1 if top == 5 else 3)]
     with pytest.raises(DataError, match=f"--missing={code}"):
         read(rated(values))
     assert code not in read(rated(values), missing=code).levels
-    assert code in read(rated(values), levels=sorted(values)).levels
+    assert code in read(rated(values), levels=sorted(set(values))).levels
 
 
 @pytest.mark.parametrize("values", [range(-1, 2), range(-3, 4), range(1, 10), range(100), [0, 50, 100], [1, 2, 5]])

@@ -32,9 +32,9 @@ def test_a_wide_table_with_a_row_for_each_condition_reads_as_the_long_one(table)
 def test_the_modalities_of_an_imrmc_file_are_its_conditions(table, tmp_path):
     columns = {"reader": "readerID", "item": "caseID", "scan": "modalityID", "rating": "score"}
     table[list(columns)].rename(columns=columns).to_csv(path := tmp_path / "study.csv", index=False)
-    for options in ({}, {"annotator": ["readerID", "modalityID"]}):
+    for options in ({}, {"annotator": "readerID"}, {"annotator": ["readerID", "modalityID"]}):
         assert ba.read(path, **options).condition.to_dict()["1/old"] == "old"
-    assert list(ba.read(path, annotator="readerID").annotators) == ["0", "1", "2"]
+    assert list(ba.read(path, annotator="readerID", condition=False).annotators) == ["0", "1", "2"]
 
 
 def test_facts_from_files_frames_and_columns_are_the_same(tmp_path):
@@ -81,7 +81,7 @@ def test_a_file_keeps_names_that_look_like_numbers_or_gaps(tmp_path):
 )
 def test_facts_that_do_not_fit_the_ratings_are_refused(table, options, message):
     with pytest.raises(ba.DataError, match=message):
-        ba.read(table, **options)
+        ba.read(table, duplicates="keep", **options)
 
 
 def test_a_rating_without_its_condition_is_refused(table):

@@ -1,17 +1,23 @@
 """Whether numbers are steps of a scale, or only the codes of classes."""
 
+import math
+
 import numpy as np
+import pandas as pd
 from scipy.special import ndtri
 
-from bayes_annot.arrays import BoolArray, FloatArray
+from bayes_annot.arrays import BoolArray, FloatArray, IntArray
 from bayes_annot.data.ratings import UNKNOWN, Ratings
+from bayes_annot.reading.scales.cuts import LONG
 
 ON_A_SCALE, AMONG_CODES = 0.5, 0.1
 """How far neighbours lie from distant pairs toward equal ones: if errors fall off geometrically, and next to none."""
 CLEAR_AGREEMENT = 1.0
 """The log of how much commoner equal pairs are than distant ones, each beside chance."""
+EXACT = 0.9
+"""A kappa. Above it there are too few disagreements to show which levels are alike."""
 FALSE_ALARMS = 0.01
-MOST_CODES = 1000
+MOST_CODES = 10_000
 MOST_CELLS = 2_000_000
 """Items times levels that are looked at."""
 
@@ -31,6 +37,9 @@ def are_codes(data: Ratings) -> bool:
     shares = given.sum(axis=0, keepdims=True) / max(given.sum(), 1)
     pairs = _pairs(given, given * (given - 1)) * weight
     chance = _pairs(shares, shares**2)[:, 0] * given.sum()
+    by_chance = (shares**2).sum()
+    if len(data.levels) > LONG and pairs[0, :, -1].sum() > given.sum() * (by_chance + EXACT * (1 - by_chance)):
+        return True  # nobody measures on a long scale so exactly
     testable = (chance > 1e-6).all(axis=0)
     pairs, total = pairs[..., testable], pairs.sum(axis=1)[:, testable] + 0.5
     ratio, influence = np.log(total / chance[:, testable]), pairs / total[:, None]
@@ -43,9 +52,11 @@ def are_codes(data: Ratings) -> bool:
 
     # Where annotators hardly agree at one boundary, there is no way from distant pairs to equal ones to measure.
     is_overall = (np.arange(len(testable)) == len(testable) - 1)[testable]
-    is_measurable = is_overall | (ratio[0] - ratio[2] > CLEAR_AGREEMENT)
+    is_measurable = ~is_overall & (ratio[0] - ratio[2] > CLEAR_AGREEMENT)
     is_short = falls_short(AMONG_CODES, 0) & falls_short(ON_A_SCALE, bound) & falls_short(1, bound)
-    return bool((is_short & is_measurable).any())
+    # Without gold on the levels, one odd boundary among many may be no more than where a slider rests.
+    n_needed = 1 if data.gold else math.ceil(len(data.levels) / 10)
+    return bool(is_short[is_overall].any() or np.count_nonzero(is_short & is_measurable) >= n_needed)
 
 
 def _may_be_codes(data: Ratings) -> bool:
@@ -58,13 +69,26 @@ def _counts(data: Ratings) -> FloatArray:
     """(item, level), of items with two ratings or more. Gold counts as one."""
     n_levels = len(data.levels)
     step = -(-len(data.items) * n_levels // MOST_CELLS)
-    given, kept = np.zeros((-(-len(data.items) // step), n_levels)), data.item_codes % step == 0
+    given, kept = np.zeros((-(-len(data.items) // step), n_levels)), np.flatnonzero(data.item_codes % step == 0)
+    kept = kept[_is_first_opinion(data, kept)]
     cells = data.item_codes[kept].astype(np.intp) // step * n_levels + data.level_codes[kept]
     given += np.bincount(cells, minlength=given.size).reshape(given.shape)
     if data.gold is not None and data.gold.level is not None:
         known = np.flatnonzero(data.gold.level[::step] != UNKNOWN)
         given[known, data.gold.level[::step][known]] += 1
     return given[given.sum(axis=1) > 1]
+
+
+def _is_first_opinion(data: Ratings, rows: IntArray) -> BoolArray:
+    """A reader who repeats themselves gives equal pairs on any scale, so only their first rating of an item counts."""
+    if data.is_anonymous:
+        return np.ones(len(rows), dtype=bool)
+    readers = (
+        np.arange(len(data.annotators)) if data.condition is None else pd.factorize(data.annotator_facts["reader"])[0]
+    )
+    return ~pd.Index(
+        data.item_codes[rows].astype(np.int64) * len(readers) + readers[data.annotator_codes[rows]]
+    ).duplicated()
 
 
 def _pairs(given: FloatArray, equal: FloatArray) -> FloatArray:

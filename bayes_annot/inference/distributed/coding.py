@@ -3,7 +3,7 @@
 import inspect
 from collections import Counter
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from itertools import chain
 from typing import Any
 
@@ -31,6 +31,7 @@ from bayes_annot.reading.read import read
 from bayes_annot.reading.repeats import POLICIES
 from bayes_annot.reading.scales.bins import with_bins
 from bayes_annot.reading.scales.levels import Coding, apply_scale, categorical_levels, infer_scale
+from bayes_annot.reading.scales.strays import require_no_stray
 from bayes_annot.reading.scales.use import level_use
 from bayes_annot.reading.truth import with_truth
 
@@ -72,7 +73,7 @@ def require_readable(options: dict[str, Any]) -> None:
     for name, value in options.items():
         if name not in OPTIONS and value is not defaults[name].default:
             raise DataError(f"Partitioned data cannot take {name}=. Give the ratings as one file or DataFrame.")
-    if (duplicates := options.get("duplicates", "keep")) not in POLICIES:
+    if (duplicates := options.get("duplicates")) not in (None, *POLICIES):
         raise DataError(f"duplicates must be one of {listed(POLICIES)}, not {duplicates!r}.")
     if format_name(options.get("format")) not in (None, "long", "parquet"):
         raise DataError("Partitioned data must have one row a rating. Melt it to that form, and leave out format=.")
@@ -89,9 +90,10 @@ def read_partitioned(client: Client, source: Any, options: dict[str, Any]) -> Pa
 
 
 def _read(client: Client, source: Any, options: dict[str, Any]) -> Partitioned:
-    duplicates, positive = options.get("duplicates", "keep"), options.get("positive")
+    duplicates, positive = options.get("duplicates"), options.get("positive")
     gold = None if options.get("gold") is False else options.get("gold")
-    reader, entries, first_ratings = by_item(client, source, {role: options.get(role) for role in COLUMN_OPTIONS})
+    columns = {role: options.get(role) for role in COLUMN_OPTIONS}
+    reader, entries, first_ratings = by_item(client, source, columns, duplicates)
     if reader.columns["gold"] is not None:
         gold = pd.concat([part for part in client.gather(on_each(client, _own_gold, entries)) if part is not None])
     stated = {"levels": _own_order(first_ratings, options), "missing": options.get("missing")}
@@ -108,7 +110,7 @@ def _read(client: Client, source: Any, options: dict[str, Any]) -> Partitioned:
     notes = coding.notes
     if dropped := sum(sum(tally.values()) for tally in tallies) - level_counts.sum():
         notes += (f"Dropped {counted(int(dropped), 'rating')}, as missing or as repeats.",)
-    if duplicates != "keep":  # the levels in use follow the ratings that count
+    if duplicates in ("first", "last"):  # the levels in use follow the ratings that count
         coding = _inferred(reader.source, Counter(dict(zip(coding.scale.levels, level_counts, strict=True))), stated)
     common = (annotators[natural_order(annotators)], coding.scale)
     gold_ids = pd.Index([]) if gold is None else as_series(gold, parts[0].result())[1].dropna().index.unique()
@@ -116,8 +118,10 @@ def _read(client: Client, source: Any, options: dict[str, Any]) -> Partitioned:
     share = max(SAMPLE_RATINGS / level_counts.sum(), max(SAMPLE_ITEMS, 2 * len(gold_ids)) / sum(sizes))
     sample = _sample(client, parts, *common, gold_ids, share)
     sample = replace(sample, notes=notes, warnings=(*chain(*doubts), *coding.warnings))
-    use = partial(_level_use, client, parts, *common)
+    use = cache(partial(_level_use, client, parts, *common))
     sample = with_bins(sample, options.get("bins", "auto"), use, one_scale=stated["levels"] is not None)
+    if stated["levels"] is None and options.get("truth") != "class":
+        require_no_stray(sample, use)
     sample = with_truth(sample, options.get("truth"), options.get("deciding_level"), use)
     if gold is not None:
         sample = add_gold(sample, gold, positive, may_add_levels=stated["levels"] is None)

@@ -15,15 +15,17 @@ from distributed import Client, Future
 from pyarrow import parquet
 
 from bayes_annot.data.ids import as_text
-from bayes_annot.data.phrases import listed
-from bayes_annot.data.values import as_list
+from bayes_annot.data.phrases import listed, option, shown
+from bayes_annot.data.values import as_list, column_list
 from bayes_annot.errors import DataError
 from bayes_annot.inference.distributed import parquet_files
+from bayes_annot.reading.advice import Undecided
 from bayes_annot.reading.entries import Entries
 from bayes_annot.reading.formats import open_ratings
 from bayes_annot.reading.formats.frames import pandas_table
 from bayes_annot.reading.layouts.choice import table_entries
 from bayes_annot.reading.table import Table
+from bayes_annot.reading.unused import check_unused, implied_options
 
 ROWS_A_PARTITION = 1_000_000
 FEWEST_PARTITIONS = 4
@@ -49,12 +51,13 @@ class Reader:
     from_file: bool
     columns: dict[str, Any]
     """The columns for item, annotator, rating, count and gold, as `read` takes them."""
+    duplicates: str | None = None
     spare: tuple[Any, ...] = ()
     """The unused columns that reading must still see: in any row, they may mark rejected work or a second modality."""
 
     @property
     def used(self) -> list[Any]:
-        return [name for given in self.columns.values() for name in as_list(given)]
+        return [name for given in self.columns.values() for name in column_list(given)]
 
     @property
     def names(self) -> list[Any]:
@@ -78,7 +81,23 @@ class Reader:
         table = self._table(rows.iloc[:, :-2].set_axis(self.names, axis=1))
         _require_plain(table)
         table.cells.index = pd.Index(rows["row"].to_numpy() + self.from_file)
-        return table_entries(table, self.columns | {"format": "long"})
+        return self._checked_entries(table, self.columns)
+
+    def _checked_entries(self, table: Table, columns: dict[str, Any]) -> Entries:
+        """Conditions and questions, which one process would take from unused columns unasked, are refused."""
+        options = columns | {"format": "long", "duplicates": self.duplicates}
+        entries = table_entries(table, options)
+        for name, value in implied_options(entries, options).items():
+            remedy = (
+                "Give the ratings as one file or DataFrame" if name == "condition" else f"Pass {option(name, value)}"
+            )
+            column = shown(as_list(value)[-1])
+            raise table.error(f"partitioned data cannot take its column {column} as it is. {remedy}.")
+        try:
+            check_unused(table, entries, options)
+        except Undecided as error:
+            raise error.advised(lambda more: "condition" not in more) from None
+        return replace(entries, spare=None, spare_rows=None)
 
     def resolved(self, head: pd.DataFrame) -> Self:
         """The reader with every column named."""
@@ -86,10 +105,8 @@ class Reader:
         _require_plain(table)
         gold = table.lookup(self.columns["gold"]) if isinstance(self.columns["gold"], str) else None
         found = table_entries(table, self.columns | {"gold": gold, "format": "long"}).options
-        columns = {role: [table.find(name, role) for name in as_list(names)] for role, names in found.items()}
-        named = replace(
-            self, columns={role: n[0] if len(n) == 1 else n for role, n in columns.items()} | {"gold": gold}
-        )
+        columns = {role: _found(table, role, names) for role, names in found.items()}
+        named = replace(self, columns=columns | {"gold": gold})
         unused = head.loc[:, ~head.columns.isin(named.used) & ~head.columns.duplicated(keep=False)]
         return replace(named, spare=tuple(name for name, cells in unused.items() if not _is_bulky(cells)))
 
@@ -97,10 +114,12 @@ class Reader:
         return pandas_table(rows.reset_index(drop=True).apply(_in_numpy), self.source, self.from_file)
 
 
-def by_item(client: Client, source: Any, columns: dict[str, Any]) -> tuple[Reader, list[Future], pd.Series]:
+def by_item(
+    client: Client, source: Any, columns: dict[str, Any], duplicates: str | None
+) -> tuple[Reader, list[Future], pd.Series]:
     """How the rows are read, each new partition's `Entries` if it has any, and the first few ratings."""
     from_file = isinstance(source, str | os.PathLike)
-    reader = Reader(Path(source).name if from_file else "the ratings", from_file, columns)
+    reader = Reader(Path(source).name if from_file else "the ratings", from_file, columns, duplicates)
     with client.as_current():
         schemas = _schemas(source) if from_file else {}
         frame = _opened(source, schemas) if from_file else source
@@ -122,6 +141,12 @@ def by_item(client: Client, source: Any, columns: dict[str, Any]) -> tuple[Reade
         shuffled = rows.shuffle("key", npartitions=n_partitions(int(lengths.sum())), shuffle_method="p2p")
         parts = client.compute([dask.delayed(reader.entries)(part) for part in shuffled.to_delayed()])
     return reader, parts, head[reader.columns["rating"]]
+
+
+def _found(table: Table, role: str, names: Any) -> Any:
+    """The table's own names for the columns of a role. False, for a role that no column has, stays."""
+    columns = [table.find(name, role) for name in column_list(names)]
+    return columns[0] if len(columns) == 1 else columns or False
 
 
 def _require_plain(table: Table) -> None:

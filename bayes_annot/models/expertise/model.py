@@ -272,8 +272,12 @@ class Expertise(Generative):
         n = np.int64(len(data.annotators))
         pair = np.searchsorted(design.item * n + design.annotator, data.item_codes * n + data.annotator_codes)
         u, levels = rated_u(draws, design)[pair, :, None], np.arange(layout.n_levels)[None]
-        table = self.noise_model(layout).log_likelihood(u, data.annotator_codes[:, None], levels, draws)
-        return truth, draw_categories(np.exp(table[np.arange(len(data)), :, 0, seen[data.item_codes]]), rng)
+        noise, chances = self.noise_model(layout), []
+        n_pieces = 1 + len(data) * layout.n_levels * len(layout.classes) // 2_000_000  # to bound each table's size
+        for some in np.array_split(np.arange(len(data)), n_pieces):
+            table = noise.log_likelihood(u[some], data.annotator_codes[some, None], levels, draws)
+            chances.append(np.exp(table[np.arange(len(some)), :, 0, seen[data.item_codes[some]]]))
+        return truth, draw_categories(np.concatenate(chances), rng)
 
     def declare(self, graph: "Builder", data: Ratings, design: Design, shares: Any, evidence: Any) -> None:
         from bayes_annot.models.expertise.graph import declare  # imports PyMC

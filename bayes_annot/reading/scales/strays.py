@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from bayes_annot.arrays import FloatArray, IntArray
+from bayes_annot.arrays import BoolArray, FloatArray, IntArray
 from bayes_annot.data.phrases import counted, listed, option, shown
 from bayes_annot.data.ratings import Ratings
 from bayes_annot.data.scale import Label
@@ -52,10 +52,10 @@ def strays(numbers: FloatArray, counts: IntArray) -> IntArray:
         return np.flatnonzero([counts[0] < RARE * counts.sum()])
     if len(numbers) < 3 or np.allclose(np.diff(numbers), numbers[1] - numbers[0]):
         return np.empty(0, dtype=int)
-    return np.flatnonzero(_codes_apart(numbers) | _beyond_a_short_scale(numbers, counts) | _far_out(numbers))
+    return np.flatnonzero(_codes_apart(numbers, counts) | _beyond_a_short_scale(numbers, counts) | _far_out(numbers))
 
 
-def _codes_apart(numbers: FloatArray) -> np.ndarray:
+def _codes_apart(numbers: FloatArray, counts: IntArray) -> BoolArray:
     """Ends that look like codes, and lie well outside the rest, or below a scale that has nothing else under zero."""
     is_code = np.zeros(len(numbers), dtype=bool)
     for end in {*range(len(numbers))[:3], *range(len(numbers))[-3:]}:
@@ -68,10 +68,12 @@ def _codes_apart(numbers: FloatArray) -> np.ndarray:
     is_outside = (numbers <= rest[0] - reach) | (numbers >= rest[-1] + reach)
     is_symmetric = numbers[0] == -numbers[-1] and numbers[1] < 0
     is_only_negative = (numbers < 0) & (rest[0] >= 0) & (rest[-1] > 2 or len(rest) > 3)
+    if len(rest) > LONG:  # a long scale may have a tail just below zero, and so few ratings there move nothing
+        is_only_negative &= (counts > 2) | (numbers < -np.ptp(rest) / 10)
     return is_code & (is_outside | is_only_negative) & (not is_symmetric)
 
 
-def _beyond_a_short_scale(numbers: FloatArray, counts: IntArray) -> np.ndarray:
+def _beyond_a_short_scale(numbers: FloatArray, counts: IntArray) -> BoolArray:
     """Values after a gap, where a scale of single steps from 0 or 1 is still well used at its top."""
     bottom = np.searchsorted(numbers, 0)
     gaps = bottom + np.flatnonzero(np.diff(numbers[bottom:]) > 1)
@@ -83,7 +85,7 @@ def _beyond_a_short_scale(numbers: FloatArray, counts: IntArray) -> np.ndarray:
     return is_beyond & (counts[top] >= WELL_USED) & (are_codes or are_rare)
 
 
-def _far_out(numbers: FloatArray) -> np.ndarray:
+def _far_out(numbers: FloatArray) -> BoolArray:
     """An end that lies five times as far from its neighbour as all the rest span."""
     is_far = np.zeros(len(numbers), dtype=bool)
     if len(numbers) > 3:
@@ -99,7 +101,7 @@ def _on_own_scales(data: Ratings, use: Use) -> list[int]:
     """
     own, numbers = data.scale.own, data.scale.numbers
     assert own is not None
-    outside_all, found = _codes_apart(numbers), set[int]()
+    outside_all, found = _codes_apart(numbers, use.sum(axis=0)), set[int]()
     for position, annotators in pd.Series(own.scale_of).groupby(list(own.scale_of)).indices.items():
         scale, theirs = own.scales[position], use[annotators]
         used, place = np.unique(theirs.indices, return_inverse=True)
