@@ -27,6 +27,7 @@ nav:
       - Which model to use: choosing.md
       - results.md
       - studies.md
+      - agreement.md
       - decisions.md
       - expertise.md
       - report.md
@@ -42,4 +43,4 @@ nav:
       - notebooks/5-pymc.md
       - notebooks/6-soft-labels.md
   - Measurements: [accuracy.md, Speed: speed.md]
-  - Reference: [interface.md, Docstrings: reference.md, contributing.md]
+  - Reference: [interface.md, Docstrings: reference.md, contributing.md, changelog.md]

@@ -1,4 +1,4 @@
-"""A MkDocs hook that makes pages of the README and the notebooks, and points links at those pages."""
+"""A MkDocs hook that makes pages of the README, the changelog and the notebooks, and points links at those pages."""
 
 import re
 from pathlib import Path
@@ -11,8 +11,10 @@ ROOT = Path(__file__).parent.parent
 
 
 def on_files(files: Files, config: Any) -> Files:
-    readme = (ROOT / "README.md").read_text(encoding="utf-8")
-    pages = {"index.md": readme.replace("](docs/", "](").replace("](notebooks)", "](report.md#notebooks)")}
+    pages = {}
+    for name, source in (("index.md", "README.md"), ("changelog.md", "CHANGELOG.md")):
+        text = (ROOT / source).read_text(encoding="utf-8")
+        pages[name] = text.replace("](docs/", "](").replace("](notebooks)", "](report.md#notebooks)")
     for notebook in sorted((ROOT / "notebooks").glob("*.ipynb")):
         text, made = MarkdownExporter().from_filename(str(notebook), {"unique_key": notebook.stem})
         text = text.replace(' border="1" class="dataframe"', "")  # the theme styles only plain tables
@@ -24,4 +26,5 @@ def on_files(files: Files, config: Any) -> Files:
 
 
 def on_page_markdown(markdown: str, **context: Any) -> str:
+    markdown = re.sub(r"\]\((?:\.\./)?CHANGELOG\.md\)", "](changelog.md)", markdown)
     return re.sub(r"\]\((?:\.\./)?([\w/-]+)\.ipynb\)", r"](\1.md)", markdown)
