@@ -64,7 +64,7 @@ def _yields_to_index(table: Table, name: Label, role: str, wanted: pd.Index, *, 
 
     It raises if either could. With `may_repeat`, an id may have several rows.
     """
-    if table.from_file or roles.rank(name, role) == 0 or roles.folded(name) == "id":
+    if table.from_file or roles.rank(name, role) == 0:
         return False
     column = table.ids([name])[0]
     index = table.ids(table.keys)[0] if table.keys else encode(pd.RangeIndex(len(table.cells)))
@@ -76,11 +76,15 @@ def _yields_to_index(table: Table, name: Label, role: str, wanted: pd.Index, *, 
     is_unique = table.is_unique(name)
     if not (is_unique or may_repeat) and (in_column >= 0).mean() < 0.9:
         return True
-    if roles.rank(name, role) == 1 or (may_repeat and not is_unique and (in_column >= 0).all()):
+    is_plainly_named = roles.rank(name, role) == 1 or roles.folded(name) == "id"
+    if (is_plainly_named and (not table.keys or not is_unique)) or (
+        may_repeat and not is_unique and (in_column >= 0).all()
+    ):
         return False
     raise table.error(
         f"the {role}s could be in its index or in its column {shown(name)}, as both hold such ids. "
-        f'Call the right one "{role}": for the index, pass frame.rename_axis("{role}").'
+        f'Call the right one "{role}": frame.rename_axis("{role}") for the index, or '
+        f'frame.rename(columns={{{shown(name)}: "{role}"}}) for the column.'
     )
 
 

@@ -14,7 +14,7 @@ from bayes_annot.data.values import as_list, key, parsed
 from bayes_annot.errors import DataError
 from bayes_annot.reading.assemble import assemble
 from bayes_annot.reading.facts import FACT_OPTIONS, with_facts
-from bayes_annot.reading.features import with_features
+from bayes_annot.reading.features import require_no_copy_of_gold, with_features
 from bayes_annot.reading.formats.encoding import decoding
 from bayes_annot.reading.gold import add_gold, carried_over, oriented
 from bayes_annot.reading.probabilities import as_frame, open_probabilities, with_probabilities
@@ -136,7 +136,7 @@ def read(
             one_scale &= source.scale.own is None
             bins = kept_bins(source) if isinstance(bins, str) and bins == "auto" else bins
         data = with_bins(data, bins, partial(level_use, data), one_scale=one_scale)
-        if not one_scale and truth != "class":
+        if levels is None and not is_again and truth != "class":
             require_no_stray(data, partial(level_use, data))
         if (
             positive is not None
@@ -223,5 +223,6 @@ def _with_extras(
         data, golds = replace(data, gold=None), [gold_values(data)]
     for known in golds:
         data = add_gold(data, known, positive, may_add_levels=may_add_levels)
+    require_no_copy_of_gold(data)
     data = oriented(data, positive) if positive is not None and not golds else data
     return data if sheet is None else with_probabilities(data, sheet, may_add_levels=may_add_levels)

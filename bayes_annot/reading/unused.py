@@ -3,6 +3,7 @@
 They count whether the other columns were named or guessed. Naming a column says only where the ratings are.
 """
 
+import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -21,8 +22,8 @@ from bayes_annot.reading.entries import Entries, n_pairs
 from bayes_annot.reading.table import Table
 
 MOST_CONDITIONS = 20
-_VOID = ("discarded", "rejected", "tainted", "draft", "cancelled", "canceled", "skipped", "expired", "returned")
-_YES, _NO = ("true", "yes", "y", "t", 1), ("false", "no", "n", "f", 0)
+_VOID = re.compile(r"(reject|discard|taint|cancell?ed|skipped|expired|returned|timed.?out|drafts?$).*")
+_NO = ("false", "no", "n", "f", 0)
 
 
 def implied_options(entries: Entries, options: Mapping[str, Any]) -> Options:
@@ -62,21 +63,23 @@ def _holds(column: Column, is_wanted: Callable[[Label], bool]) -> BoolArray:
     return np.array([*(is_wanted(key(value)) for value in column.values), False])[column.codes]
 
 
-def _void_marks(name: Label) -> tuple[Label, ...]:
-    """The values by which a column of this name marks work that does not count."""
-    words = roles.words(name)
-    if {"status", "state", "approval"}.intersection(words):
-        return _VOID
-    if words[-1:] == ["approved"]:
-        return _NO
-    return _YES if words and words[-1] in _VOID else ()
+def _void_test(name: Label) -> Callable[[Label], bool] | None:
+    """What tells the values by which a column of this name marks work that does not count."""
+    last = "".join(roles.words(name)[-1:])
+    if "status" in roles.folded(name) or last in ("state", "approval", "review", "qc", "qa"):
+        return lambda value: bool(_VOID.fullmatch(str(value)))
+    if last in ("approved", "accepted"):
+        return lambda value: value in _NO
+    return (lambda value: value not in NO_VALUE and value not in _NO) if _VOID.fullmatch(last) else None
 
 
 def _check_void_work(entries: Entries) -> None:
-    """A mark that is the same for all of an item's ratings is a fact about the item."""
-    for name in filter(_void_marks, entries.spare_names):
-        is_void = _holds(entries.spare_column(name), _void_marks(name).__contains__)
-        if n_pairs(entries.item.codes, is_void.astype(int)) > len(np.unique(entries.item.codes)):
+    """A mark that is the same for all of an item's several ratings is a fact about the item."""
+    for name in entries.spare_names:
+        if (test := _void_test(name)) is None or not (is_void := _holds(entries.spare_column(name), test)).any():
+            continue
+        n_items = len(np.unique(entries.item.codes))
+        if n_items == len(is_void) or n_pairs(entries.item.codes, is_void.astype(int)) > n_items:
             raise entries.error(
                 f"the column {shown(name)} marks {counted(int(is_void.sum()), 'rating')} as rejected or unfinished "
                 "work, which does not count. Remove those rows. To keep them, remove the column.",
@@ -104,7 +107,8 @@ def _may_count_rows(entries: Entries, name: Label) -> bool:
     sides = entries.item, entries.annotator
     if any(np.array_equal(counts, np.append(side.counts(), 0)[side.codes]) for side in sides):
         return False
-    return roles.rank(name, "count") == 0 or all(varies_within(side, column) for side in sides)
+    has_no_ids = "item" not in entries.options and "annotator" not in entries.options  # as a table of patterns has none
+    return roles.rank(name, "count") == 0 or has_no_ids or all(varies_within(side, column) for side in sides)
 
 
 def _check_repeats(table: Table, entries: Entries, options: Mapping[str, Any]) -> None:
@@ -113,7 +117,7 @@ def _check_repeats(table: Table, entries: Entries, options: Mapping[str, Any]) -
     if not is_repeated.any():
         return
     repeats = entries.take(is_repeated)
-    names = [name for name in entries.spare_names if not roles.has_role(name, "remark", "repeat")]
+    names = [name for name in entries.spare_names if not _numbers_repeats(name)]
     if options.get("condition") is False:
         names = [name for name in names if not roles.has_role(name, "condition")]
     for name in names:
@@ -125,6 +129,12 @@ def _check_repeats(table: Table, entries: Entries, options: Mapping[str, Any]) -
                 *_ways_to_keep_apart(entries, name, len(np.unique(column.codes))),
                 Advice("If they are repeats, pass {}.", [{"duplicates": "keep"}], is_needed=True),
             )
+
+
+def _numbers_repeats(name: Label) -> bool:
+    """Whether a column is named like "Reading session", "run_num" or "rating_date"."""
+    words = [word for word in roles.words(name) if word not in ("num", "number", "no", "nr", "id", "index", "idx")]
+    return any(roles.has_role(one, "remark", "repeat") for one in (name, *words[-1:]))
 
 
 def _tells_apart(repeats: Entries, pairs: np.ndarray, column: Column, *, are_common: bool) -> bool:

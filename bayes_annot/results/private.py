@@ -7,12 +7,14 @@ import pandas as pd
 import xarray as xr
 
 from bayes_annot.data.own_scales import OwnScale, OwnScales
-from bayes_annot.data.phrases import option
+from bayes_annot.data.phrases import option, shown
 from bayes_annot.data.scale import Scale
 from bayes_annot.errors import DataError
 from bayes_annot.models.arguments import positive_votes
+from bayes_annot.models.base import Model
 from bayes_annot.models.mixture import Mixture
 from bayes_annot.reading.scales.cuts import MOST_BINS, direction
+from bayes_annot.results.grades import level_numbers
 from bayes_annot.results.record import Groups, Record, Study
 from bayes_annot.results.run import Doubts, Run
 from bayes_annot.results.scores import reported
@@ -28,13 +30,17 @@ OF_THE_READING = (
     *("item", "annotator", "rating", "count", "condition", "cluster", "item_data"),  # the names of columns
     *("format", "header", "duplicates", "truth", "deciding_level", "positive", "gold_is_cut"),
 )
+MOST_WORDS = 50
+"""Of an ordered scale. More are measurements with a unit."""
+FEWEST_IN_A_CATEGORY = 5
+"""Items, on average."""
 LEFT_OUT = "Reading the ratings raised warnings, which are left out with them."
 
 
 def without_ratings(fit: Record, findings: Doubts) -> Record:
     """What speaks of annotators and of the population alone. `findings` are those of the checks, without items."""
     return Record(
-        model=fit.model.without_items(),
+        model=_model(fit),
         data=None,
         layout=replace(fit.layout, scale=_scale(fit)),
         annotator_ids=fit.annotator_ids,
@@ -87,17 +93,38 @@ def _leniency(fit: Record) -> tuple[float, ...] | None:
 def _scale(fit: Record) -> Scale:
     """A binned scale keeps only the levels that bound its bins, and what the model works out from the others."""
     scale = fit.layout.scale
-    if not (scale.ordered and direction(scale.levels)):  # words are labels, and no measurements
+    is_measured = direction(scale.levels) or len(scale.levels) > MOST_WORDS  # as "12.4 mm" is
+    if not (scale.ordered and is_measured):
         return scale
-    if not scale.own and scale.n_bins > MOST_BINS and np.median(fit.layout.usage.sum(axis=0)) == 1:
+    if scale.own or scale.bin_starts:
+        bounds = _own_bounds(scale, scale.own) if scale.own else _common_bounds(scale)
+        scale = replace(bounds, bin_votes=tuple(positive_votes(scale, fit.model.positive_from).tolist()))
+    n_ratings = int(fit.layout.usage.sum())
+    if (n_kept := _n_bounds(scale)) > max(MOST_BINS, n_ratings / 2):
         raise DataError(
-            f"The fit has a step for each of {scale.n_bins:,} values, most of which are one rating's measurement, so "
-            f"it cannot be saved without them. Fit again with fewer bins, as with {option('bins', 'auto')}."
+            f"The fit's bins are bounded by {n_kept:,} of its {n_ratings:,} measurements, so it cannot be saved "
+            f"without them. Fit again with fewer bins, as with {option('bins', 3 if scale.own else 5)}."
         )
-    if scale.own is None and scale.bin_starts is None:
-        return scale
-    bounds = _own_bounds(scale, scale.own) if scale.own else _common_bounds(scale)
-    return replace(bounds, bin_votes=tuple(positive_votes(scale, fit.model.positive_from).tolist()))
+    return scale
+
+
+def _n_bounds(scale: Scale) -> int:
+    if scale.own is None:
+        return len(scale.levels)
+    return len({value for one in scale.own.scales for part in one.bins for value in (part.first, part.last)})
+
+
+def _model(fit: Record) -> Model:
+    """The terms of a formula name a fact's categories, which must not be the items themselves or their patients."""
+    model = fit.model.without_items()
+    terms = model.terms.get("truth") if isinstance(model, Mixture) else None
+    for name, levels in terms.levels.items() if terms else ():
+        if len(levels) > max(MOST_BINS, fit.run.size["items"] / FEWEST_IN_A_CATEGORY):
+            raise DataError(
+                f"The formula for truth has a term for each of {len(levels):,} values of {shown(name)}, which nearly "
+                "identify single items. To save the fit without its ratings, fit again without that fact."
+            )
+    return model
 
 
 def _common_bounds(scale: Scale) -> Scale:
@@ -105,7 +132,7 @@ def _common_bounds(scale: Scale) -> Scale:
     firsts = np.array(scale.bin_starts)
     lasts = np.r_[firsts[1:], len(scale.levels)] - 1
     kept = np.union1d(firsts, lasts)
-    means = np.bincount(scale.bins, scale.numbers) / np.bincount(scale.bins)
+    means = np.bincount(scale.bins, level_numbers(scale)) / np.bincount(scale.bins)
     return Scale(
         levels=tuple(scale.levels[position] for position in kept),
         bin_starts=tuple(np.searchsorted(kept, firsts).tolist()),

@@ -23,6 +23,14 @@ def test_numbers_that_are_codes_of_classes_are_fitted_as_classes(n_classes, firs
     assert "order" in [finding.name for finding in ba.fit(ratings, truth="binary", **QUICK).check()]
 
 
+def test_numbered_names_of_classes_are_codes_too():
+    rng = np.random.default_rng(0)
+    truth = rng.integers(4, size=(300, 1))
+    names = np.array(["1 - cat", "2 - dog", "3 - fox", "4 - owl"])
+    fit = ba.fit(names[np.where(rng.random((300, 4)) < 0.75, truth, rng.integers(4, size=(300, 4)))], **QUICK)
+    assert (fit.consensus()["label"] == names[truth[:, 0]]).mean() > 0.9
+
+
 def test_a_scale_on_which_annotators_hardly_agree_is_not_taken_for_codes(shared):
     table = pd.read_csv(shared / "data/people_fluency/ratings.csv").sample(frac=0.6, random_state=1)
     assert ba.fit(table, **QUICK).model.name == "latent_trait"

@@ -39,13 +39,17 @@ def with_ratings(*values):
     [
         (range(1, 8), [9]),
         (range(1, 6), [8, 9] * 20),
+        (range(1, 6), [7, 8, 9] * 10),
+        (range(1, 6), [10] * 14),
+        (range(1, 6), [-3, -2, -1]),
+        (range(-3, 4), [-9]),
         (range(1, 6), [11]),
         (range(1, 6), [-2]),
         (range(2), [9]),
         (range(11), [-9, 99]),
         (np.linspace(0, 1, 50), [-1]),
     ],
-    ids=str,
+    ids=lambda values: f"{values[0]} to {values[-1]}",
 )
 def test_values_apart_from_a_scale_are_refused_and_the_advice_drops_them_all(scale, strays):
     table = with_ratings(strays, np.resize(scale, len(LONG)))
@@ -70,6 +74,12 @@ def test_the_thin_tail_of_a_scale_is_no_stray():
     for _ in range(100):
         ba.read(LONG.assign(rating=rng.geometric(rng.uniform(0.2, 0.5), len(LONG)) - 1))
         ba.read(LONG.assign(rating=rng.normal(8, 1, len(LONG)).round().clip(1, 10) * (rng.random(len(LONG)) > 0.01)))
+
+
+def test_an_ordered_categorical_does_not_vouch_for_a_code():
+    table = with_ratings([99], np.resize(range(1, 6), 299))
+    with pytest.raises(ba.DataError, match="--missing=99"):
+        ba.read(table.astype({"rating": pd.CategoricalDtype(ordered=True)}))
 
 
 def test_a_stray_code_in_the_gold_is_no_grade():
@@ -126,7 +136,7 @@ def test_any_other_column_that_tells_repeats_apart_stops_the_read(options, n_val
 
 
 def test_columns_that_number_repeats_or_differ_by_chance_do_not():
-    table = twice("run", [1, 2]).assign(tokens=RNG.integers(900, size=600), certainty=RNG.integers(5, size=600))
+    table = twice("Run number", [1, 2]).assign(tokens=RNG.integers(900, size=600), certainty=RNG.integers(5, size=600))
     assert len(ba.read(table)) == 600
 
 
@@ -152,6 +162,8 @@ def test_nor_is_one_in_a_wide_table(options):
     ("column", "good", "bad"),
     [
         ("status", "approved", "Rejected"),
+        ("qc", "ok", "Rejected by requester"),
+        ("rejected", "", "x"),
         ("_tainted", False, True),
         ("is_approved", "yes", "no"),
         ("review state", "", "draft"),
@@ -163,6 +175,11 @@ def test_rejected_work_stops_the_read(column, good, bad, options):
     with pytest.raises(ba.DataError, match=f'row 3: the column "{column}" marks {is_bad.sum()} ratings'):
         ba.read(table, **options)
     assert len(ba.read(table.assign(rating=table["rating"].mask(is_bad)), **options)) == (~is_bad).sum()
+
+
+def test_rejected_work_stops_the_read_with_one_rating_an_item_too():
+    with pytest.raises(ba.DataError, match="marks 50 ratings"):
+        ba.read(LONG[::3].assign(status=["approved", "rejected"] * 50), **NAMED)
 
 
 def test_a_rejected_respondent_stops_the_read_of_a_form():
@@ -194,7 +211,9 @@ def test_a_surveys_further_header_is_no_respondent(further):
 
 
 @pytest.mark.parametrize("options", [{}, {"format": "wide"}], ids=str)
-@pytest.mark.parametrize("header", ["Timestamp,cat,dog,fox", "name,Is it a cat?,A dog?,A fox?", "subject,Q1,Q2,Q3"])
+@pytest.mark.parametrize(
+    "header", ["Timestamp,cat,dog,fox", "name,Is it a cat?,A dog?,A fox?", "subject,Q1,Q2,Q3", "name,a.png,b.png,c.png"]
+)
 def test_a_form_is_never_read_the_wrong_way_round(header, options):
     first = header.partition(",")[0]
     with pytest.raises(ba.DataError, match=f"--annotator={first}.*--item={first}"):
@@ -209,6 +228,20 @@ def test_columns_named_as_items_over_rows_with_no_names_are_items_also_in_a_new_
     assert list(fit.predict(table).index) == list(table.columns)
 
 
+@pytest.mark.parametrize("prefix", ["sample_", "Doc", "prompt_"])
+def test_numbered_samples_doctors_and_prompts_are_annotators(prefix):
+    table = WIDE.set_axis(range(3), axis=1).add_prefix(prefix)
+    for source in (table.reset_index(drop=True), table.rename_axis("patient")):
+        assert len(ba.read(source).items) == 100
+
+
+@pytest.mark.parametrize("order", [["item", "annotator", "rating"], ["annotator", "item", "rating"]], ids=str)
+def test_three_columns_of_numbers_without_a_header_are_advised_as_a_long_table(order):
+    content = LONG.assign(annotator=[1, 2, 3] * 100)[order].to_csv(header=False, index=False)
+    with pytest.raises(ba.DataError, match=rf"--header=False.*--item={order.index('item') + 1}.*--rating=3"):
+        ba.read(text(content))
+
+
 def test_a_heading_that_comes_again_is_numbered():
     data = ba.read(text(f"who,Sharp?,Sharp?,Sharp?\n{ANSWERS}"), format="wide", annotator="who")
     assert list(data.items) == ["Sharp?", "Sharp?.1", "Sharp?.2"]
@@ -221,7 +254,7 @@ def test_a_heading_that_comes_again_is_numbered():
 
 def test_without_a_header_rows_and_columns_are_numbered_from_one():
     content = ",1,,0\n,,,\n,0,1,1\n,1,1,\n"
-    right = [["1", "2", "1"], ["1", "4", "0"], ["3", "2", "0"], ["3", "3", "1"], ["3", "4", "1"]]
+    right = [["1", "2", "1"], ["1", "4", "0"], ["2", "2", "0"], ["2", "3", "1"], ["2", "4", "1"]]
     assert rows(ba.read(text(content), header=False))[:5] == right
     book, workbook = openpyxl.Workbook(), io.BytesIO()
     for line in content.split():
@@ -255,11 +288,17 @@ def test_the_files_of_statistics_packages_are_named(tmp_path):
         ba.read(io.BytesIO(b"$FL2@(#) SPSS DATA FILE\0\0"))
 
 
-@pytest.mark.parametrize("name", ["truth", "Ground truth", "target", "label"])
+@pytest.mark.parametrize("name", ["truth", "Ground truth", "target", "label", "y_true"])
 def test_the_truth_is_no_feature(name):
     features = pd.DataFrame({"size": RNG.normal(size=100), name: RNG.integers(2, size=100)})
     with pytest.raises(ba.DataError, match=f'"{name}", which seems to be the truth'):
         ba.read(LONG, features=features)
+
+
+def test_a_copy_of_the_gold_is_no_feature():
+    truth = pd.Series(RNG.integers(2, size=100))
+    with pytest.raises(ba.DataError, match='"checked", which seems to be the truth'):
+        ba.read(LONG, gold=truth, features=pd.DataFrame({"size": RNG.normal(truth), "checked": 2 - truth}))
 
 
 def test_a_measurement_called_target_is_one():
@@ -277,6 +316,8 @@ def test_facts_whose_index_and_first_column_both_hold_the_ids_are_refused():
     facts = pd.DataFrame({"patient": RNG.permutation(100), "age": RNG.integers(20, 80, 100)})
     with pytest.raises(ba.DataError, match='in its index or in its column "patient"'):
         ba.read(LONG, item_data=facts)
+    with pytest.raises(ba.DataError, match='in its index or in its column "case"'):
+        ba.read(LONG, item_data=facts.rename(columns={"patient": "case"}).set_axis(RNG.permutation(100)))
     assert ba.read(LONG, item_data=facts.rename_axis("item")).item_data["age"].tolist() == facts["age"].tolist()
     shifted = ba.read(LONG.assign(item=LONG["item"] + 1), item_data=facts.assign(patient=facts["patient"] + 1))
     assert shifted.item_data["age"].tolist() == facts.sort_values("patient")["age"].tolist()

@@ -126,3 +126,23 @@ def test_without_ratings_a_cut_must_fall_between_bins(tmp_path):
     pd.testing.assert_frame_equal(bare.operating_point(edge), fit.operating_point(edge))
     with pytest.raises(ba.DataError, match="falls inside a bin"):
         bare.operating_point(inside)
+
+
+def test_measurements_with_a_unit_are_left_out_too(tmp_path):
+    table = marked_study()[0]
+    fit = ba.fit(table.assign(rating=table["rating"].map("{:.6f} mm".format)), "binormal", **QUICK)
+    fit.save(tmp_path / "fit.nc", ratings=False)
+    assert share_stored(table["rating"], stored_text(tmp_path / "fit.nc")) < 0.03
+
+
+def test_a_formula_names_no_patient(tmp_path):
+    table, options = marked_study()
+    facts = options["item_data"].assign(patient=[f"MARK{k // 4}" for k in range(N)])
+    fit = ba.fit(table, "binormal", item_data=facts, formulas={"truth": "I(patient == 'MARK1')"}, **QUICK)
+    fit.save(tmp_path / "fit.nc", ratings=False)
+    assert "MARK2" not in stored_text(tmp_path / "fit.nc")
+    predicted = (one.predict(table[40:80], item_data=facts) for one in (ba.load(tmp_path / "fit.nc"), fit))
+    pd.testing.assert_frame_equal(*predicted)
+    fit = ba.fit(table, "binormal", item_data=facts, formulas={"truth": "patient"}, max_iter=2, **QUICK)
+    with pytest.raises(ba.DataError, match="nearly identify single items"):
+        fit.save(tmp_path / "fit.nc", ratings=False)

@@ -62,6 +62,11 @@ def test_arithmetic_does_not_depend_on_how_a_fact_is_stored(dtype):
     np.testing.assert_allclose(terms.standardised(FACTS), standard, atol=1e-9)
 
 
+def test_yes_and_no_may_come_back_as_a_file_writes_them():
+    terms, standard = Terms.of("truth", "C(smokes) + drinks", FACTS)
+    np.testing.assert_allclose(terms.standardised(FACTS.astype({"smokes": str, "drinks": str})), standard)
+
+
 def test_yes_and_yes_add_up_to_two():
     terms, _ = Terms.of("truth", "I(smokes + drinks)", FACTS)
     assert terms.centre == pytest.approx([FACTS["smokes"].mean() + FACTS["drinks"].mean()])

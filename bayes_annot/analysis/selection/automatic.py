@@ -140,10 +140,10 @@ def _truth(data: Ratings) -> tuple[str, str]:
             f"levels of the scale. If the truth is negative or positive, name the positive class with "
             f'{option("positive")}. If it is one of the levels, ask for {option("truth", "grade")} or "class".'
         )
+    if gold.grade is None and are_codes(data):
+        return "class", f'the gold uses the levels, and {_CODES}. If they have an order, ask for truth="grade"'
     if gold.grade is not None or not direction(data.levels):
         return "grade", "the gold is graded on the ratings' scale"
-    if are_codes(data):
-        return "class", f'the gold uses the levels, and {_CODES}. If they have an order, ask for truth="grade"'
     return "grade", (
         "the gold uses the levels, and nothing in the ratings speaks against their order, though few ratings or three "
         'levels seldom can. If the numbers are codes of classes, ask for truth="class"'

@@ -56,13 +56,19 @@ def are_codes(data: Ratings) -> bool:
     is_short = falls_short(AMONG_CODES, 0) & falls_short(ON_A_SCALE, bound) & falls_short(1, bound)
     # Without gold on the levels, one odd boundary among many may be no more than where a slider rests.
     n_needed = 1 if data.gold else math.ceil(len(data.levels) / 10)
-    return bool(is_short[is_overall].any() or np.count_nonzero(is_short & is_measurable) >= n_needed)
+    return bool(
+        (is_short & is_overall & (ratio[0] > ratio[2])).any() or np.count_nonzero(is_short & is_measurable) >= n_needed
+    )
 
 
 def _may_be_codes(data: Ratings) -> bool:
+    """Whole numbers, or a few levels such as "2 - dog" or 2.1 that are in order only by their numbers."""
     scale = data.scale
-    is_numbered = scale.ordered and not scale.own and all(isinstance(level, int) for level in scale.levels[:MOST_CODES])
-    return is_numbered and 2 < len(scale.levels) <= MOST_CODES
+    if not scale.ordered or scale.own or not 2 < len(scale.levels) <= MOST_CODES:
+        return False
+    if any(isinstance(level, float) for level in scale.levels):
+        return len(scale.levels) <= LONG
+    return all(any(map(str.isdigit, str(level))) for level in scale.levels)
 
 
 def _counts(data: Ratings) -> FloatArray:

@@ -120,7 +120,7 @@ def _read(client: Client, source: Any, options: dict[str, Any]) -> Partitioned:
     sample = replace(sample, notes=notes, warnings=(*chain(*doubts), *coding.warnings))
     use = cache(partial(_level_use, client, parts, *common))
     sample = with_bins(sample, options.get("bins", "auto"), use, one_scale=stated["levels"] is not None)
-    if stated["levels"] is None and options.get("truth") != "class":
+    if options.get("levels") is None and options.get("truth") != "class":
         require_no_stray(sample, use)
     sample = with_truth(sample, options.get("truth"), options.get("deciding_level"), use)
     if gold is not None:

@@ -16,6 +16,7 @@ import pandas as pd
 from bayes_annot.arrays import FloatArray
 from bayes_annot.data.phrases import counted, listed, option, shown
 from bayes_annot.data.scale import Label
+from bayes_annot.data.values import key
 from bayes_annot.errors import DataError
 from bayes_annot.models.formulas.factors import MOST_LEVELS, Evaluation, as_categories, levels_of
 from bayes_annot.models.formulas.syntax import Formula, parse
@@ -36,7 +37,7 @@ class Terms:
     role: str
     formula: str
     levels: dict[str, list[Label]]
-    """Of each column that holds categories."""
+    """Of each column that holds categories. An empty list lets any value pass."""
     state: str = "{}"
     """What each call such as scale(age) or C(age > 40) learned from the study, as JSON."""
     names: tuple[str, ...] = ()
@@ -89,7 +90,12 @@ class Terms:
         return parse(self.role, self.formula).columns
 
     def without_rows(self) -> Self:
-        return replace(self, rows=(), shares=())
+        """Without the items' own terms, or the values of a fact that is only compared, as in I(site == "north")."""
+        levels = {name: own if self._names_any(own) else [] for name, own in self.levels.items()}
+        return replace(self, levels=levels, rows=(), shares=())
+
+    def _names_any(self, levels: list[Label]) -> bool:
+        return any(f"[T.{level}]" in name or f"[{level}]" in name for name in self.names for level in levels)
 
     @cached_property
     def matrix(self) -> FloatArray:
@@ -134,7 +140,9 @@ class Terms:
     def _column(self, cells: pd.Series) -> np.ndarray | pd.Categorical:
         """Categories stay categories and numbers stay numbers, whatever type a later batch stores them in."""
         if cells.name in self.levels:
-            return as_categories(cells, self.levels[str(cells.name)])
+            return as_categories(cells, self.levels[str(cells.name)] or levels_of(cells))
+        if cells.dtype.kind not in "iufb":  # a file writes yes and no as words
+            cells = cells.astype(object).map(lambda cell: {"true": True, "false": False}.get(key(cell), cell))
         numbers = pd.to_numeric(cells.astype(object), errors="coerce")
         if numbers.isna().any():
             raise ValueError(f"{shown(cells.name)} must hold numbers, and has {shown(cells[numbers.isna()].iloc[0])}")

@@ -104,7 +104,9 @@ def headless_table(rows: Iterable[Row], source: str, *, is_text: bool = False) -
         raise DataError(f"{source}: the file is empty.")
     frame.columns = objects(str(place + 1) for place in range(frame.shape[1]))
     is_filled = [bool(filled(cells.dropna().unique())) for _, cells in frame.items()]
-    return Table(source, frame.loc[:, is_filled], has_header=False)
+    table = Table(source, frame.loc[:, is_filled], has_header=False)
+    n_empty = frame.index[-1] - len(frame)
+    return table.noting(f"Left out {counted(n_empty, 'empty row')}, with no number.") if n_empty else table
 
 
 def _frame(names: Row, rows: Iterable[tuple[int, Row]], source: str, is_text: bool) -> pd.DataFrame:

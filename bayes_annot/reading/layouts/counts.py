@@ -12,7 +12,7 @@ from bayes_annot.data.values import NO_VALUE, is_number, key
 from bayes_annot.reading import limits, roles
 from bayes_annot.reading.entries import Choices, Entries, anonymous, read_counts, truth_by_item, unused_notes
 from bayes_annot.reading.keyed import item_columns
-from bayes_annot.reading.layouts.wide import row_ids
+from bayes_annot.reading.layouts.wide import numbered
 from bayes_annot.reading.table import Table
 
 
@@ -35,7 +35,7 @@ def count_entries(table: Table, choices: Choices) -> Entries:
     counts = np.stack([votes[name] for name in levels], axis=1)
     if counts.sum() > limits.MAX_COUNTED:
         raise table.error(f"it counts more than {limits.MAX_COUNTED:,} votes, which is the limit. Fit a sample.")
-    item, notes = table.ids(ids) if ids else (row_ids(table), [])
+    item, notes = table.ids(ids) if ids else (numbered(len(counts), table), [])
     if again := np.count_nonzero(item.codes != EMPTY) - len(item.values):
         notes.append(f"Added the votes of {counted(again, 'row')} to those of an earlier row of the same item.")
     rows, columns = (np.repeat(codes.astype(np.int32), counts[counts > 0]) for codes in np.nonzero(counts))

@@ -170,5 +170,7 @@ def _undecided(table: Table, role: str, candidates: list[Label], is_turned: bool
         columns = "an item" if is_turned or roles.has_role(table.names[0], "annotator") else "an annotator"
         advice.append(Advice(f"If each other column is {columns}, pass {{}}.", [{"format": "wide"}]))
     if role == "annotator" and not table.defaults and not roles.best(table.names, role):
+        counts = [{"annotator": False, "count": name} for name in candidates if "votes" in roles.words(name)]
+        advice.insert(0, Advice("If each row counts the votes for a rating, pass {}.", counts))
         advice.append(Advice("If no column says who gave each rating, pass {}.", [{"annotator": False}]))
     return table.undecided(problem, *advice)

@@ -41,7 +41,7 @@ def wide_entries(table: Table, choices: Choices) -> Entries:
     if not raters:
         raise table.error(f"no column holds ratings. It has {listed(table.names, 30)}.")
     guessed = choices.layout is None and not choices.rating
-    turned = not choices.item and count is None and is_turned(table, ids, raters)
+    turned = not choices.item and count is None and is_turned(table, ids, raters, are_listed=bool(choices.rating))
     if turned and ids:
         return wide_entries(table, replace(choices, annotator=ids, layout="wide"))
     if guessed and count is None and not choices.item and not choices.is_uncounted:
@@ -165,13 +165,13 @@ def _melt(
     if unnamed := [name for name in raters if roles.is_unnamed(name)]:
         raise table.error(f"column {table.names.index(unnamed[0]) + 1} has values and no name. Name or remove it.")
     cells = _cells([table.column(name) for name in raters])
-    item, notes = table.ids(ids) if ids else (row_ids(table), [])
+    item, notes = table.ids(ids) if ids else (numbered(len(table.cells), table), [])
     source_rows = np.arange(len(table.cells))
     layout = f"{_ITEM_ROWS}, {_source_of(ids)}"
     if count is not None:
         counts = read_counts(table, count, len(raters), needed=(cells.codes != EMPTY).any(axis=1))
         source_rows = np.repeat(source_rows, counts)
-        item = _copies(item, source_rows) if ids else _numbered(len(source_rows), table)
+        item = _copies(item, source_rows) if ids else numbered(len(source_rows), table)
         layout = f"One row a pattern of ratings, given to as many items as {shown(count)} says"
     filled = cells.codes[source_rows] != EMPTY
     rows, columns = np.nonzero(filled)
@@ -203,14 +203,7 @@ def _is_blank(value: Label) -> bool:
     return isinstance(value, str) and not value.strip()
 
 
-def row_ids(table: Table) -> Column:
-    """In a file without a header, a row's id is its number there, so that a row with no rating moves no other."""
-    if table.has_header:
-        return _numbered(len(table.cells), table)
-    return Column(np.arange(len(table.cells), dtype=np.int32), table.cells.index)
-
-
-def _numbered(n: int, table: Table) -> Column:
+def numbered(n: int, table: Table) -> Column:
     """Ids for rows that have none: from 1 in a file, and from 0 in a frame, as its own index would be."""
     return Column(np.arange(n, dtype=np.int32), pd.RangeIndex(n) + int(table.from_file))
 

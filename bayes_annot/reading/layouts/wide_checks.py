@@ -17,6 +17,7 @@ from bayes_annot.reading.table import Table
 _ROWS = 300
 _COLUMNS = 30
 _IF_WIDE = Advice("If each column is an annotator, pass {}.", [{"format": "wide"}])
+_IF_TURNED = Advice("If each row is an annotator and each other column an item, pass {}.", [{"format": "wide"}])
 
 
 def sample(table: Table, name: Label) -> list[Label]:
@@ -190,6 +191,10 @@ def _check_crossed(table: Table, raters: list[Label]) -> None:
 def _or_long(table: Table, problem: str, *first: Advice, position: int | None = None) -> Exception:
     """Three columns in the usual order may be a long table under other names."""
     usual = [dict(zip(("item", "annotator", "rating"), table.names, strict=True))] if len(table.names) == 3 else []
-    return table.undecided(
-        problem, *first, Advice("If each row is one rating, pass {}.", usual), _IF_WIDE, position=position
-    )
+    if usual and not table.has_header:  # with no names to go by, the items are whichever there are more of
+        item, annotator = sorted(table.names[:2], key=lambda name: -len(table.column(name).values))
+        usual = [{"item": item, "annotator": annotator, "rating": table.names[2]}]
+    if_long = Advice("If each row is one rating, pass {}.", usual)
+    advice = (*first, if_long) if table.has_header else (if_long, *first)
+    if_wide = _IF_TURNED if roles.has_role(table.names[0], "annotator") else _IF_WIDE
+    return table.undecided(problem, *advice, if_wide, position=position)

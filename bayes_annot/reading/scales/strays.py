@@ -20,7 +20,7 @@ from bayes_annot.reading.scales.use import Use
 from bayes_annot.reading.scales.words import is_no_opinion
 
 WELL_USED = 20
-"""Ratings at the top of a short scale, after which an unused step shows that the scale has ended."""
+"""Ratings at the top of a short scale, after which an unused step shows that the scale has ended. Two take half."""
 RARE = 0.1
 _LIKE_A_CODE = re.compile(r"-[1-9]|-?(9+|9+[678]|88+|77+)")
 
@@ -35,9 +35,7 @@ def require_no_stray(data: Ratings, use: Callable[[], Use]) -> None:
         declining = [position for position in sorted(ends) if is_no_opinion(scale.levels[position])]
         _refuse(data, use, declining, "is ordered by its number, but seems to decline to rate")
     elif scale.own is None:
-        counts = use().sum(axis=0)
-        used = np.flatnonzero(counts)
-        _refuse(data, use, used[strays(scale.numbers[used], counts[used])].tolist(), "lies apart from the others")
+        _refuse(data, use, _on_one_scale(scale.numbers, use().sum(axis=0)), "lies apart from the others")
     else:
         _refuse(data, use, _on_own_scales(data, use()), "lies apart from the others on its annotator's scale")
 
@@ -60,8 +58,7 @@ def _codes_apart(numbers: FloatArray, counts: IntArray) -> BoolArray:
     is_code = np.zeros(len(numbers), dtype=bool)
     for end in {*range(len(numbers))[:3], *range(len(numbers))[-3:]}:
         is_code[end] = is_like_a_code(numbers[end])
-    if np.count_nonzero(numbers[is_code] < 0) > 1 and numbers[0] > -9:  # -3, -2 and -1 are steps
-        is_code &= numbers > 0
+    is_code &= ~_negative_steps(numbers, counts, numbers[~is_code])
     if len(rest := numbers[~is_code]) < 2:
         return np.zeros_like(is_code)
     reach = max(2, np.ptp(rest) / 2)
@@ -73,6 +70,15 @@ def _codes_apart(numbers: FloatArray, counts: IntArray) -> BoolArray:
     return is_code & (is_outside | is_only_negative) & (not is_symmetric)
 
 
+def _negative_steps(numbers: FloatArray, counts: IntArray, plain: FloatArray) -> BoolArray:
+    """Two or more of -1, -2 and so on, if the scale reaches as far above zero, or has a zero and uses them often."""
+    is_step = (numbers < 0) & (numbers > -9)
+    if np.count_nonzero(is_step) < 2:
+        return np.zeros_like(is_step)
+    is_balanced = -numbers[is_step][0] >= plain.max(initial=0)
+    return is_step & (is_balanced or (0 in numbers and counts[is_step].sum() >= RARE * counts.sum()))
+
+
 def _beyond_a_short_scale(numbers: FloatArray, counts: IntArray) -> BoolArray:
     """Values after a gap, where a scale of single steps from 0 or 1 is still well used at its top."""
     bottom = np.searchsorted(numbers, 0)
@@ -80,9 +86,10 @@ def _beyond_a_short_scale(numbers: FloatArray, counts: IntArray) -> BoolArray:
     if not len(gaps) or numbers[bottom] > 1 or not 1 <= (top := gaps[0]) - bottom < 2 * LONG or numbers[top] > LONG:
         return np.zeros(len(numbers), dtype=bool)
     is_beyond = np.arange(len(numbers)) > top
-    are_codes = all(value == 8 or is_like_a_code(value) for value in numbers[is_beyond][: LONG + 1])
-    are_rare = counts[is_beyond].sum() <= 2 * RARE * counts[top]
-    return is_beyond & (counts[top] >= WELL_USED) & (are_codes or are_rare)
+    n_beyond, n_unused = counts[is_beyond].sum(), numbers[top + 1] - numbers[top] - 1
+    are_codes = all(value in (7, 8) or is_like_a_code(value) for value in numbers[is_beyond][: LONG + 1])
+    are_rare = n_beyond <= 2 * RARE * counts[top] or (n_unused >= 2 and n_beyond < RARE * counts.sum())
+    return is_beyond & (counts[top] * min(n_unused, 2) >= WELL_USED) & (are_codes or are_rare)
 
 
 def _far_out(numbers: FloatArray) -> BoolArray:
@@ -92,6 +99,11 @@ def _far_out(numbers: FloatArray) -> BoolArray:
         is_far[-1] = numbers[-1] - numbers[-2] > 5 * (numbers[-2] - numbers[0])
         is_far[0] = numbers[1] - numbers[0] > 5 * (numbers[-1] - numbers[1])
     return is_far
+
+
+def _on_one_scale(numbers: FloatArray, counts: IntArray) -> list[int]:
+    rising = np.argsort(numbers)
+    return [position for position in rising[strays(numbers[rising], counts[rising])].tolist() if counts[position]]
 
 
 def _on_own_scales(data: Ratings, use: Use) -> list[int]:
