@@ -10,8 +10,8 @@ import pandas as pd
 from bayes_annot.arrays import FloatArray, IntArray
 from bayes_annot.data.column import EMPTY, Column, is_text
 from bayes_annot.data.ids import as_text, in_order, match_ids
-from bayes_annot.data.phrases import counted, listed, option, shown
-from bayes_annot.data.ratings import UNKNOWN, Features, Ratings
+from bayes_annot.data.phrases import counted, listed, shown
+from bayes_annot.data.ratings import Features, Ratings
 from bayes_annot.data.scale import Label
 from bayes_annot.data.values import NO_VALUE, key, plain, unclear_number
 from bayes_annot.errors import DataError
@@ -19,9 +19,6 @@ from bayes_annot.reading import roles
 from bayes_annot.reading.formats import open_table
 from bayes_annot.reading.keyed import item_columns
 from bayes_annot.reading.table import Table
-
-FEWEST_TO_SHOW_A_COPY = 60
-"""Gold items. On fewer, a strong feature may agree with them all."""
 
 
 def read_features(
@@ -69,8 +66,6 @@ def with_items(data: Ratings, ids: pd.Index) -> tuple[Ratings, IntArray]:
 def with_features(data: Ratings, source: Any, names: Sequence[Label] | None = None) -> Ratings:
     """The ratings with their items' features. Items that have features and no ratings come last."""
     ids, features = read_features(source, names, data.options.get("item"), data.items)
-    if names is None:
-        _require_no_truth(data, features)
     rows = match_ids(ids, data.items)
     if (rows < 0).any():
         raise DataError(
@@ -85,40 +80,6 @@ def with_features(data: Ratings, source: Any, names: Sequence[Label] | None = No
         note += f" They add {counted(len(unrated), 'item')} with no ratings."
     features = Features(features.values[rows], features.names)
     return replace(data, features=features, notes=(*data.notes, note))
-
-
-def _require_no_truth(data: Ratings, features: Features) -> None:
-    """A classifier that is given the truth looks perfect. A name such as "target" means it if its values are few."""
-    for name, values in zip(features.names, features.values.T, strict=True):
-        may_be_truth = roles.has_role(name, "truth") or roles.folded(name) in ("label", "class", "y")
-        may_be_truth |= not {"truth", "true", "gold"}.isdisjoint(roles.words(name))
-        if roles.rank(name, "truth") == 0 or (may_be_truth and len(np.unique(values)) <= max(len(data.levels), 2)):
-            raise _truth_among_features(data, name)
-
-
-def require_no_copy_of_gold(data: Ratings) -> None:
-    """A feature that has the gold's own value on every checked item is the truth, whatever its name."""
-    if data.features is None or data.gold is None:
-        return
-    codes = data.gold.level if data.gold.binary is None else data.gold.binary
-    assert codes is not None
-    known = np.flatnonzero(codes != UNKNOWN)
-    truth = codes[known]
-    if len(known) < FEWEST_TO_SHOW_A_COPY or np.bincount(truth).max() > 0.8 * len(known):
-        return
-    first_of_class = known[np.unique(truth, return_index=True)[1]]
-    position = np.unique(truth, return_inverse=True)[1]
-    for name, values in zip(data.features.names, data.features.values.T, strict=True):
-        by_class = values[first_of_class]
-        if len(set(by_class)) == len(by_class) and np.array_equal(values[known], by_class[position]):
-            raise _truth_among_features(data, name)
-
-
-def _truth_among_features(data: Ratings, name: Label) -> DataError:
-    return DataError(
-        f"{data.source}: the features have a column {shown(name)}, which seems to be the truth. Remove it, and pass it "
-        f"as {option('gold')} if it is to be used. If it is a feature that only has such a name, give it another."
-    )
 
 
 def _spread(table: Table) -> Table:

@@ -14,9 +14,10 @@ from bayes_annot.data.values import as_list, key, parsed
 from bayes_annot.errors import DataError
 from bayes_annot.reading.assemble import assemble
 from bayes_annot.reading.facts import FACT_OPTIONS, with_facts
-from bayes_annot.reading.features import require_no_copy_of_gold, with_features
+from bayes_annot.reading.features import with_features
 from bayes_annot.reading.formats.encoding import decoding
 from bayes_annot.reading.gold import add_gold, carried_over, oriented
+from bayes_annot.reading.leaks import require_no_truth_among_features
 from bayes_annot.reading.probabilities import as_frame, open_probabilities, with_probabilities
 from bayes_annot.reading.scales.bins import Bins, kept_bins, with_bins
 from bayes_annot.reading.scales.levels import apply_scale, categorical_levels, infer_scale
@@ -149,6 +150,7 @@ def read(
         extras = {"gold": gold, "positive": positive, "features": features, "probabilities": probabilities}
         is_open = levels is None and (is_again or stated is None)
         data = _with_extras(data, source, entries.gold, extras, truth, deciding_level, may_add_levels=is_open)
+        require_no_truth_among_features(data)
         data = with_facts(data, entries, left)
     return _warned(data, doubts)
 
@@ -223,6 +225,5 @@ def _with_extras(
         data, golds = replace(data, gold=None), [gold_values(data)]
     for known in golds:
         data = add_gold(data, known, positive, may_add_levels=may_add_levels)
-    require_no_copy_of_gold(data)
     data = oriented(data, positive) if positive is not None and not golds else data
     return data if sheet is None else with_probabilities(data, sheet, may_add_levels=may_add_levels)

@@ -35,7 +35,7 @@ PAST_THE_LIMIT = {
     "confusion matrices": ("dawid_skene", words(1001), {}, "dawid_skene.* 1,000 classes"),
     "features": ("auto", words(201), {"features": features(201)}, "expertise.* 200 classes"),
     "grades": ("auto", range(102), {"truth": "grade", "bins": None}, "102 grades.*--bins=20"),
-    "levels": ("auto", range(501), {"bins": None}, "501 levels.*latent_trait.*--bins=20"),
+    "levels": ("auto", range(501), {"truth": "binary", "bins": None}, "501 levels.*latent_trait.*--bins=20"),
     "thresholds": ("binormal", range(3000), {"bins": None}, "3,000 levels.*--bins=20"),
     "free levels": ("empirical_roc", range(3000), {"bins": None}, "3,000 levels.*--bins=20"),
 }
