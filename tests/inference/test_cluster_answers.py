@@ -161,9 +161,10 @@ def test_bins_are_never_made_from_the_sample_alone(client, small_sample):
     table = PLAIN.assign(rating=scores.where(PLAIN["annotator"] < 4, scores * 100).round(2))
     options = {"gold": table.groupby("item")["rating"].first()[:12], "max_iter": 2}
     frame = dd.from_pandas(table, npartitions=3)
-    with pytest.raises(ba.DataError, match="--truth=grade"):
+    with pytest.raises(ba.DataError, match=r"different units.*--bins=common"):
         quick_fit(frame, "auto", scheduler=client, **options)
-    spread = quick_fit(frame, "auto", scheduler=client, truth="grade", **options)
+    options["bins"] = "common"
+    spread = quick_fit(frame, "auto", scheduler=client, **options)
     assert list(spread.prevalence().index) == list(quick_fit(table, "auto", **options).prevalence().index)
 
 

@@ -15,7 +15,7 @@ from dask.sizeof import sizeof
 from distributed import Client, Future
 
 from bayes_annot.arrays import FloatArray
-from bayes_annot.data.phrases import counted, option
+from bayes_annot.data.phrases import counted
 from bayes_annot.data.ratings import Ratings, warn_all
 from bayes_annot.errors import DataError
 from bayes_annot.inference.distributed import is_partitioned
@@ -88,7 +88,6 @@ class OnWorkers:
 
     def fit(self, job: Job, run: Callable[[Job], Record]) -> Record:
         """Run a job that was made for the sample on all the items. The record is without its ratings."""
-        _require_same_bins(job.data, self.ratings)
         parts = self.data.coded_as(self.client, job.data)  # the choice of a truth may change the scale or the gold
         designs, layout = self._designs(job.model, parts)
         design = replace(job.design, layout=layout)
@@ -140,15 +139,6 @@ def spread(
         say("\n".join([size, data.sample.scale_text, *data.sample.notes]), show=progress)
         warn_all(data.sample.warnings)
         yield OnClient(client, data.sample, folders) if data.is_all_sampled else OnWorkers(client, data, folders)
-
-
-def _require_same_bins(chosen: Ratings, read: Ratings) -> None:
-    """Bins follow all the ratings, so those that "auto" would make from the sample will not do."""
-    if chosen.scale.bin_starts not in (None, read.scale.bin_starts):
-        raise DataError(
-            f"{read.source}: the gold is graded, and partitioned data must be read with that in mind. "
-            f"Pass {option('truth', 'grade')}."
-        )
 
 
 def _runs(length: int, n_parts: int) -> list[slice]:
