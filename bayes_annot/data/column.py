@@ -25,6 +25,11 @@ def recode(codes: IntArray, new: IntArray) -> IntArray:
     return np.append(new, EMPTY).astype(np.int32).take(codes)
 
 
+def pair_codes(first: IntArray, second: IntArray) -> IntArray:
+    """One number for each pair of codes, which no other pair has. Either code may be EMPTY."""
+    return (first.astype(np.int64) << 32) + second + 1
+
+
 def is_text(cells: pd.Series | pd.Index | np.ndarray) -> bool:
     """Whether the type itself rules out all but text."""
     return isinstance(cells.dtype, pd.StringDtype) or (

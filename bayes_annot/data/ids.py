@@ -52,6 +52,11 @@ def as_text(ids: pd.Index) -> pd.Index:
     return pd.Index([id_text(value).encode(errors="backslashreplace").decode() for value in ids], dtype="str")
 
 
+def id_hashes(ids: pd.Index) -> np.ndarray:
+    """A 64-bit number for each id, which its type does not change."""
+    return pd.util.hash_array(as_text(ids).to_numpy(object), categorize=False)
+
+
 def encode_ids(cells: pd.Series | pd.Index, from_file: bool) -> tuple[Column, int]:
     """The ids in some cells, and how many spellings were merged into another."""
     column = encode(cells)

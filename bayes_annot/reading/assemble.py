@@ -41,7 +41,7 @@ def assemble(entries: Entries, coder: Coder, duplicates: str | None) -> Ratings:
         source=entries.source,
         options={**entries.options, "duplicates": duplicates} if duplicates else entries.options,
         notes=(*entries.notes, *item_notes, *annotator_notes, *coding.notes),
-        warnings=(*entries.warnings, *coding.warnings, *_lookalikes(annotator.values)),
+        warnings=(*coding.warnings, *_lookalikes(annotator.values)),
     )
 
 

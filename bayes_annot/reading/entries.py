@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bayes_annot.arrays import BoolArray, IntArray
-from bayes_annot.data.column import EMPTY, Column, encode, recode
+from bayes_annot.data.column import EMPTY, Column, encode, pair_codes, recode
 from bayes_annot.data.phrases import listed, option, shown
 from bayes_annot.data.scale import Label
 from bayes_annot.data.values import is_number, key, parsed
@@ -60,7 +60,6 @@ class Entries:
     annotator_data: pd.DataFrame | None = None
     reference: tuple[Label, ...] = ()
     notes: tuple[str, ...] = ()
-    warnings: tuple[str, ...] = ()
 
     def take(self, kept: IntArray | BoolArray) -> Self:
         item, annotator, rating = (column.take(kept) for column in (self.item, self.annotator, self.rating))
@@ -134,4 +133,4 @@ def anonymous(n_ratings: int) -> Column:
 
 def n_pairs(first: IntArray, second: IntArray) -> int:
     """How many different pairs two columns of codes make."""
-    return len(pd.unique((first.astype(np.int64) << 32) + second + 1))
+    return len(pd.unique(pair_codes(first, second)))

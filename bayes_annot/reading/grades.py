@@ -4,11 +4,10 @@ import math
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
 from bayes_annot.arrays import FloatArray, IntArray
 from bayes_annot.data.column import objects, recode
-from bayes_annot.data.ids import as_text, natural_order
+from bayes_annot.data.ids import id_hashes, natural_order
 from bayes_annot.data.phrases import listed, option, shown
 from bayes_annot.data.ratings import UNKNOWN, Gold, Ratings
 from bayes_annot.data.scale import Label, Scale
@@ -36,7 +35,7 @@ def graded(data: Ratings, values: list[Label], by_item: IntArray) -> Gold | None
         return Gold(None, recode(by_item, found.astype(np.int32)))
     grade, known = np.append(found, np.nan)[by_item], by_item != UNKNOWN
     # Halves go up or down by the item's id. Rounding to even would empty the odd levels of a mean of two.
-    is_up = pd.util.hash_array(as_text(data.items[known]).to_numpy(object), categorize=False) % 2
+    is_up = id_hashes(data.items[known]) % 2
     level = np.full(len(grade), UNKNOWN, dtype=np.int32)
     level[known] = np.floor(grade[known] + 0.5 + np.where(is_up, 1e-9, -1e-9))
     return Gold(None, level, grade=grade)

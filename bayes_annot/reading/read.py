@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import pandas as pd
@@ -136,9 +136,10 @@ def read(
         if is_again and levels is None:
             one_scale &= source.scale.own is None
             bins = kept_bins(source) if isinstance(bins, str) and bins == "auto" else bins
-        data = with_bins(data, bins, partial(level_use, data), one_scale=one_scale)
+        use = cache(partial(level_use, data))
+        data = with_bins(data, bins, use, one_scale=one_scale)
         if levels is None and not is_again and truth != "class":
-            require_no_stray(data, partial(level_use, data))
+            require_no_stray(data, use)
         if (
             positive is not None
             and levels is not None

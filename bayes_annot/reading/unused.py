@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from bayes_annot.arrays import BoolArray
-from bayes_annot.data.column import EMPTY, Column
+from bayes_annot.data.column import EMPTY, Column, pair_codes
 from bayes_annot.data.phrases import counted, listed, shown
 from bayes_annot.data.ratings import says_anonymous
 from bayes_annot.data.scale import Label
@@ -112,17 +112,17 @@ def _may_count_rows(entries: Entries, name: Label) -> bool:
 
 
 def _check_repeats(table: Table, entries: Entries, options: Mapping[str, Any]) -> None:
-    pairs = pd.factorize((entries.item.codes.astype(np.int64) << 32) + entries.annotator.codes)[0]
+    pairs = pd.factorize(pair_codes(entries.item.codes, entries.annotator.codes))[0]
     is_repeated = np.bincount(pairs)[pairs] > 1
     if not is_repeated.any():
         return
-    repeats = entries.take(is_repeated)
+    repeats, pairs, are_common = entries.take(is_repeated), pairs[is_repeated], is_repeated.mean() >= 0.5
     names = [name for name in entries.spare_names if not _numbers_repeats(name)]
     if options.get("condition") is False:
         names = [name for name in names if not roles.has_role(name, "condition")]
     for name in names:
         column = repeats.spare_column(name)
-        if _tells_apart(repeats, pairs[is_repeated], column, are_common=is_repeated.mean() >= 0.5):
+        if _tells_apart(repeats, pairs, column, are_common=are_common):
             raise table.undecided(
                 f"ratings of an item by the same annotator differ in the column {shown(name)} "
                 f"({listed(column.values, 3)}), so they may not be repeat readings.",
@@ -154,8 +154,8 @@ def _tells_apart(repeats: Entries, pairs: np.ndarray, column: Column, *, are_com
 def _ways_to_keep_apart(entries: Entries, name: Label, n_values: int) -> list[Advice]:
     advice = []
     if n_values <= MOST_CONDITIONS:
-        conditions = as_list(entries.options.get("condition"))
-        advice.append(Advice("If it is a modality or a prompt, pass {}.", [{"condition": name}] * (not conditions)))
+        conditions = [] if as_list(entries.options.get("condition")) else [{"condition": name}]
+        advice.append(Advice("If it is a modality or a prompt, pass {}.", conditions))
     if item := column_list(entries.options.get("item")):
         is_finer = not varies_within(entries.spare_column(name), entries.item)
         items = [{"item": name if is_finer else [*item, name]}]

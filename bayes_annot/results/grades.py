@@ -27,16 +27,22 @@ def level_numbers(scale: Scale) -> FloatArray:
     return np.arange(len(scale.levels), dtype=float)
 
 
+def bin_numbers(scale: Scale) -> FloatArray:
+    """(bin,): the mean of the numbers that each bin's levels count as."""
+    if scale.bin_means:
+        return np.array(scale.bin_means)
+    return np.bincount(scale.bins, level_numbers(scale)) / np.bincount(scale.bins)
+
+
 def grade_summary(chances: FloatArray, scale: Scale, prob: float) -> FloatArray:
     """(3, row): the expected grade, and the positions of the levels that bound an equal-tailed interval of grades.
 
     On a binned scale the grades are the bins. Each counts as the mean of its levels, and is covered whole.
     """
-    numbers = np.array(scale.bin_means or np.bincount(scale.bins, level_numbers(scale)) / np.bincount(scale.bins))
     below, tail = chances[:, :-1].cumsum(axis=1), (1 - prob) / 2
     low, high = (below <= tail).sum(axis=1), (below < 1 - tail).sum(axis=1)
     bounds = np.searchsorted(scale.bins, low), np.searchsorted(scale.bins, high, side="right") - 1
-    return np.stack([chances @ numbers, *bounds])
+    return np.stack([chances @ bin_numbers(scale), *bounds])
 
 
 def grade_columns(summary: FloatArray, scale: Scale, gold: Gold | None) -> dict[str, FloatArray | pd.Index]:

@@ -14,13 +14,14 @@ from bayes_annot.models.arguments import positive_votes
 from bayes_annot.models.base import Model
 from bayes_annot.models.mixture import Mixture
 from bayes_annot.reading.scales.cuts import MOST_BINS, direction
-from bayes_annot.results.grades import level_numbers
+from bayes_annot.results.grades import bin_numbers
 from bayes_annot.results.record import Groups, Record, Study
 from bayes_annot.results.run import Doubts, Run
 from bayes_annot.results.scores import reported
 from bayes_annot.results.verdicts import leniency
 
 DRAW_GROUPS = ("posterior", "link_posterior", "sample_stats", "prior", "log_prior", "reported")
+"""Listed apart from those of a whole fit, so that a group added there does not enter this file unasked."""
 OF_THE_RUN = (
     *("method", "seed", "log_likelihood", "converged", "n_iter", "diagnostics", "versions", "size", "reason"),
     *("calibrated", "custom_graph", "added", "replaced", "given", "by_item", "renamed"),
@@ -132,13 +133,12 @@ def _common_bounds(scale: Scale) -> Scale:
     firsts = np.array(scale.bin_starts)
     lasts = np.r_[firsts[1:], len(scale.levels)] - 1
     kept = np.union1d(firsts, lasts)
-    means = np.bincount(scale.bins, level_numbers(scale)) / np.bincount(scale.bins)
     return Scale(
         levels=tuple(scale.levels[position] for position in kept),
         bin_starts=tuple(np.searchsorted(kept, firsts).tolist()),
         missing=scale.missing,
         edges=scale.edges,
-        bin_means=scale.bin_means or tuple(means.tolist()),
+        bin_means=tuple(bin_numbers(scale).tolist()),
     )
 
 

@@ -7,6 +7,7 @@ from bayes_annot.analysis.agreement.distances import Distance
 from bayes_annot.analysis.agreement.kappas import between_annotators, corrected_for_chance
 from bayes_annot.analysis.agreement.sample import Reads, Sample, anchor_levels, bootstrapped
 from bayes_annot.arrays import FloatArray, IntArray
+from bayes_annot.data.column import pair_codes
 
 FEWEST_REREADS = 10
 """Fewer do not show an annotator's own shares of the levels."""
@@ -77,4 +78,4 @@ def _strata(annotator: IntArray) -> IntArray:
 
 def _pair_codes(reads: Reads) -> IntArray:
     """(rating,): one number for each item and annotator."""
-    return reads.item.astype(np.int64) * 2**31 + reads.annotator
+    return pair_codes(reads.item, reads.annotator)

@@ -7,6 +7,7 @@ import pandas as pd
 from scipy.special import ndtri
 
 from bayes_annot.arrays import BoolArray, FloatArray, IntArray
+from bayes_annot.data.column import pair_codes
 from bayes_annot.data.ratings import UNKNOWN, Ratings
 from bayes_annot.reading.scales.cuts import LONG
 
@@ -92,9 +93,8 @@ def _is_first_opinion(data: Ratings, rows: IntArray) -> BoolArray:
     readers = (
         np.arange(len(data.annotators)) if data.condition is None else pd.factorize(data.annotator_facts["reader"])[0]
     )
-    return ~pd.Index(
-        data.item_codes[rows].astype(np.int64) * len(readers) + readers[data.annotator_codes[rows]]
-    ).duplicated()
+    pairs = pair_codes(data.item_codes[rows], readers[data.annotator_codes[rows]])
+    return ~pd.Index(pairs).duplicated()
 
 
 def _pairs(given: FloatArray, equal: FloatArray) -> FloatArray:

@@ -13,7 +13,7 @@ from distributed import Client, Future
 
 from bayes_annot.arrays import IntArray
 from bayes_annot.data.column import EMPTY, recode
-from bayes_annot.data.ids import match_ids, natural_order
+from bayes_annot.data.ids import id_hashes, match_ids, natural_order
 from bayes_annot.data.phrases import counted, listed
 from bayes_annot.data.ratings import UNKNOWN, Ratings
 from bayes_annot.data.scale import Label, Scale
@@ -21,7 +21,7 @@ from bayes_annot.data.subsets import take_items
 from bayes_annot.data.values import key
 from bayes_annot.errors import DataError
 from bayes_annot.inference.distributed.cluster import on_each
-from bayes_annot.inference.distributed.shuffle import by_item, item_hashes
+from bayes_annot.inference.distributed.shuffle import by_item
 from bayes_annot.reading.assemble import assemble
 from bayes_annot.reading.entries import Entries
 from bayes_annot.reading.formats import format_name
@@ -193,7 +193,7 @@ def _excerpt(part: Ratings, wanted: pd.Index, share: float) -> Ratings:
 
 def _drawn(items: pd.Index, share: float) -> IntArray:
     """The positions of a random share of the items. It goes by their ids, so the client and the workers agree."""
-    return np.flatnonzero(item_hashes(items) / 2.0**64 <= share)
+    return np.flatnonzero(id_hashes(items) / 2.0**64 <= share)
 
 
 def _some_items(data: Ratings, chosen: IntArray) -> Ratings:

@@ -14,7 +14,7 @@ import pyarrow as pa
 from distributed import Client, Future
 from pyarrow import parquet
 
-from bayes_annot.data.ids import as_text
+from bayes_annot.data.ids import id_hashes
 from bayes_annot.data.phrases import listed, option, shown
 from bayes_annot.data.values import as_list, column_list
 from bayes_annot.errors import DataError
@@ -36,11 +36,6 @@ LONG_TEXT = 100
 def n_partitions(n_rows: int) -> int:
     """It follows from the data alone, so the result is the same on any cluster."""
     return max(-(-n_rows // ROWS_A_PARTITION), FEWEST_PARTITIONS)
-
-
-def item_hashes(items: pd.Index) -> np.ndarray:
-    """A 64-bit number for each id, which its type does not change."""
-    return pd.util.hash_array(as_text(items).to_numpy(object), categorize=False)
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +64,7 @@ class Reader:
         # A shuffle cannot carry a column that mixes text and numbers.
         rows = rows.astype({name: "string" for name in self.spare if rows[name].dtype == object})
         item = self._table(rows).ids(as_list(self.columns["item"]))[0]
-        hashes = item_hashes(item.values)
+        hashes = id_hashes(item.values)
         numbers = first_row + np.arange(len(rows))
         renamed = rows.set_axis([str(k) for k in range(rows.shape[1])], axis=1)
         return renamed.assign(row=numbers, key=np.append(hashes, np.uint64(0)).astype(np.uint32)[item.codes])
@@ -81,11 +76,11 @@ class Reader:
         table = self._table(rows.iloc[:, :-2].set_axis(self.names, axis=1))
         _require_plain(table)
         table.cells.index = pd.Index(rows["row"].to_numpy() + self.from_file)
-        return self._checked_entries(table, self.columns)
+        return self._checked_entries(table)
 
-    def _checked_entries(self, table: Table, columns: dict[str, Any]) -> Entries:
+    def _checked_entries(self, table: Table) -> Entries:
         """Conditions and questions, which one process would take from unused columns unasked, are refused."""
-        options = columns | {"format": "long", "duplicates": self.duplicates}
+        options = self.columns | {"format": "long", "duplicates": self.duplicates}
         entries = table_entries(table, options)
         for name, value in implied_options(entries, options).items():
             remedy = (
