@@ -9,11 +9,11 @@ import pytensor
 import pytensor.tensor as pt
 from pytensor.compile.builders import OpFromGraph
 
+from bayes_annot.compile_folder import require_compile_folder
 from bayes_annot.numerics.backend import Array, Backend
-from bayes_annot.numerics.compiled.cache import prepare
 from bayes_annot.numerics.mixture import TINY
 
-prepare(pytensor.config)
+require_compile_folder(pytensor.config.base_compiledir)
 
 UNCOMPILED = pytensor.compile.Mode(linker="py", optimizer=None).including("inline_ofg_expansion")
 

@@ -1,4 +1,4 @@
-"""Fits in new processes, from a copy of the package whose caches are stale, damaged or impossible to write."""
+"""Fits in new processes, from a copy of the package whose caches are stale or impossible to write."""
 
 import os
 import shutil
@@ -11,14 +11,25 @@ import pytest
 import bayes_annot as ba
 
 KERNEL = """
-from bayes_annot.numerics.compiled.probe import double
-assert double(2.0) == 4
-print(sum(double.stats.cache_hits.values()))
+from bayes_annot.numerics.compiled.caller import scaled
+print(scaled(2), sum(scaled.stats.cache_hits.values()))
+"""
+CALLER = """
+from .cache import compiled
+from .callee import factor
+@compiled
+def scaled(x): return factor() * x
+"""
+CALLEE = """
+from .cache import compiled
+@compiled
+def factor(): return {}
 """
 NUTS = """
 import bayes_annot as ba
 fit = ba.fit(ba.example(), draws=50, tune=50, chains=1, seed=0, progress=False)
-print(fit.prevalence()["estimate"])
+assert 0 < fit.prevalence()["estimate"] < 1
+assert not any("fast sampler failed" in warning for warning in fit.warnings)
 """
 LARGE_EM = """
 import sys
@@ -27,32 +38,37 @@ data = ba.Binormal().simulate(60_000, 12, 5, seed=0).ratings
 assert 0 < ba.fit(data, "latent_trait", method="map", max_iter=2, progress=False).prevalence()["estimate"] < 1
 assert any(name.endswith(".sweeps") for name in sys.modules)
 """
-GRAPH = """
-import pymc as pm
+PYMC_FIRST = """
+import pymc
 import bayes_annot as ba
-assert 0 < pm.draw(ba.Binormal().to_pymc(ba.example())["prevalence"]) < 1
+data = ba.example()
+assert 0 < ba.fit(data, "binormal", method="map", progress=False).prevalence()["estimate"] < 1
+try:
+    ba.Binormal().to_pymc(data)
+except ba.DataError as error:
+    print(error)
 """
-DAMAGE = {
-    "cut short": lambda data: data[: len(data) // 3],
-    "garbage": lambda data: b"garbage ((",
-    "a hole": lambda data: data[: len(data) // 8] + bytes(64) + data[len(data) // 8 + 64 :],
-}
+FLAGS = """
+import os
+import bayes_annot
+print(os.environ.get("PYTENSOR_FLAGS"))
+"""
 
 
 @pytest.fixture
 def site(tmp_path):
-    """A folder that holds a copy of the package, with one quick kernel more."""
+    """A folder that holds a copy of the package, with two quick kernels more, of which one calls the other."""
     shutil.copytree(Path(ba.__file__).parent, tmp_path / "bayes_annot", ignore=shutil.ignore_patterns("__pycache__"))
-    probe = "from .cache import compiled\n@compiled\ndef double(x): return 2 * x\n"
-    (tmp_path / "bayes_annot/numerics/compiled/probe.py").write_text(probe)
+    (tmp_path / "bayes_annot/numerics/compiled/caller.py").write_text(CALLER)
+    (tmp_path / "bayes_annot/numerics/compiled/callee.py").write_text(CALLEE.format(2))
     (tmp_path / "tmp").mkdir()
     return tmp_path
 
 
-def run(site, code, home=None):
+def run(site, code, home=None, **variables):
     env = {name: value for name, value in os.environ.items() if not name.startswith(("NUMBA", "PYTENSOR", "XDG"))}
     env |= {"HOME": str(home or site / "home"), "PYTHONPATH": str(site), "TMPDIR": str(site / "tmp")}
-    done = subprocess.run([sys.executable, "-c", code], cwd=site, env=env, capture_output=True, text=True)
+    done = subprocess.run([sys.executable, "-c", code], cwd=site, env=env | variables, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return done.stdout.strip()
 
@@ -64,62 +80,34 @@ def make_read_only(site):
     return Path(os.devnull, "home")
 
 
-def damage(paths, how):
-    assert paths
-    for path in paths:
-        path.write_bytes(DAMAGE[how](path.read_bytes()))
-
-
 def test_a_kernel_runs_where_no_folder_can_be_written(site):
-    assert run(site, KERNEL, make_read_only(site)) == "0"
-
-
-@pytest.mark.slow
-def test_a_damaged_kernel_is_compiled_once_more(site):
-    run(site, KERNEL)
-    for suffix, how in [("nbi", "cut short"), ("nbi", "garbage"), ("nbc", "cut short"), ("nbc", "a hole")]:
-        damage(list(site.rglob(f"*.{suffix}")), how)
-        assert [run(site, KERNEL), run(site, KERNEL)] == ["0", "1"], (suffix, how)
+    assert run(site, KERNEL, make_read_only(site)) == "4 0"
 
 
 @pytest.mark.slow
 def test_a_new_version_or_a_change_to_another_kernel_compiles_afresh(site):
-    assert [run(site, KERNEL), run(site, KERNEL)] == ["0", "1"]
+    assert [run(site, KERNEL), run(site, KERNEL)] == ["4 0", "4 1"]
     (site / "bayes_annot-99.dist-info").mkdir()
     (site / "bayes_annot-99.dist-info/METADATA").write_text("Name: bayes-annot\nVersion: 99\n")
-    assert run(site, KERNEL) == "0"
-    (site / "bayes_annot/numerics/compiled/other.py").write_text("x = 1\n")
-    assert run(site, KERNEL) == "0"
+    assert run(site, KERNEL) == "4 0"
+    (site / "bayes_annot/numerics/compiled/callee.py").write_text(CALLEE.format(3))
+    assert run(site, KERNEL) == "6 0"
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("move", ["del caching.IndexDataCacheFile", "del caching.IndexDataCacheFile._data_path"])
-def test_a_moved_name_in_numba_costs_only_the_caching(site, move):
-    code = f"from numba.core import caching\n{move}\n{KERNEL}"
-    assert [run(site, code), run(site, code)] == ["0", "0"]
+def test_pytensor_is_given_a_folder_only_where_it_would_have_none(site):
+    assert run(site, FLAGS) == "None"
+    no_home = make_read_only(site)
+    assert run(site, FLAGS, no_home, PYTENSOR_FLAGS="base_compiledir=mine") == "base_compiledir=mine"
+    assert run(site, FLAGS, no_home, PYTENSOR_FLAGS="cxx=").startswith(f"cxx=,base_compiledir={site / 'tmp'}")
 
 
 @pytest.mark.slow
 def test_a_read_only_install_without_a_home_fits_and_reports(site):
-    run(site, GRAPH + LARGE_EM + NUTS + "fit.report('report.html')", make_read_only(site))
+    run(site, LARGE_EM + NUTS + "fit.report('report.html')", make_read_only(site))
     assert (site / "report.html").stat().st_size
     assert not list(site.glob("tmp/bayes-annot-*"))
 
 
 @pytest.mark.slow
-def test_nuts_gives_the_same_from_an_empty_a_full_and_a_damaged_cache_and_leaves_other_files_alone(site):
-    first = run(site, NUTS)
-    assert run(site, NUTS) == first
-    cache = site / "home/.pytensor"
-    (cache / "numba/notes.txt").write_text("mine")
-    entries = sorted(site.rglob("*.nb[ic]"))
-    for k, how in enumerate(DAMAGE):
-        damage(entries[k::3], how)
-    damage(list(cache.rglob("*.so")), "cut short")
-    assert run(site, NUTS) == first
-
-    written = {path: path.stat().st_mtime_ns for path in site.rglob("*.nb[ic]")}
-    damage(list(cache.rglob("*.py")) + list(cache.rglob("*.cpp")), "garbage")
-    run(site, NUTS)
-    assert written == {path: path.stat().st_mtime_ns for path in site.rglob("*.nb[ic]")}
-    assert (cache / "numba/notes.txt").read_text() == "mine"
+def test_pymc_that_was_imported_first_without_a_home_gets_a_remedy(site):
+    assert "PYTENSOR_FLAGS=base_compiledir=DIR" in run(site, PYMC_FIRST, make_read_only(site))

@@ -30,7 +30,6 @@ from bayes_annot.arrays import FloatArray, IntArray
 from bayes_annot.inference.nuts.evaluation import Tensor
 from bayes_annot.inference.nuts.rewrite import log_posterior
 from bayes_annot.numerics.compiled.cache import KEY, cached
-from bayes_annot.numerics.compiled.linking import SELF_CONTAINED
 
 TEMPLATE = """
 def density(size, x, gradient, value, places):
@@ -131,7 +130,7 @@ def _compiled(function_graph: FunctionGraph, n_values: int) -> Any:
     known = {"function": function, "write": _write, "pointer": address_as_void_pointer, "carray": numba.carray}
     density = compile_numba_function_src(source, "density", known | {"np": np, "__name__": __name__}, cache_key=key)
     cache = bool(key and pytensor.config.numba__cache)
-    return numba.cfunc("int64(int64, int64, int64, int64, int64)", cache=cache, **SELF_CONTAINED)(density)
+    return numba.cfunc("int64(int64, int64, int64, int64, int64)", cache=cache)(density)
 
 
 def _listed(arguments: list[str]) -> str:
