@@ -1,7 +1,5 @@
 """The expertise model as a scikit-learn estimator."""
 
-import inspect
-import traceback
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Self
@@ -12,7 +10,7 @@ from scipy import sparse
 from scipy.special import logsumexp
 from sklearn.base import BaseEstimator, clone
 from sklearn.model_selection import check_cv
-from sklearn.utils import Tags, _safe_indexing
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from bayes_annot.analysis.expertise.tables import unrated
@@ -28,6 +26,10 @@ from bayes_annot.reading.read import read, read_like
 from bayes_annot.results.chunks import over_draws, thinned
 from bayes_annot.results.consensus import MOST_DRAWS, class_probabilities
 from bayes_annot.results.tables import design_of_new
+
+
+class ClassesUnknown(DataError, AttributeError):
+    """The error of a withheld `classes_`. Like scikit-learn's `NotFittedError`, it lets `hasattr` answer False."""
 
 
 class ExpertiseClassifier(BaseEstimator):
@@ -67,13 +69,30 @@ class ExpertiseClassifier(BaseEstimator):
         priors: dict[str, Any] = {"specialisation": self.specialisation, "predictability": self.predictability}
         model = Expertise(self.noise, self.input_dependent, self.floor, **priors)
         features, (labels, annotators) = self._features(X, reset=True), _label_matrix(y)
-        _refuse_recoded(labels)
         data = _joined(read(labels, levels=self.levels, missing=self.missing), labels, annotators, features)
         state = self.random_state
         seed = int(state.randint(2**31 - 1)) if isinstance(state, np.random.RandomState) else state
         self.fit_ = fit(data, model, method=self.method, seed=seed, progress=False)
-        self.classes_ = pd.Index(self.fit_._record.layout.classes).to_numpy()
+        self._classes = pd.Index(self.fit_._record.layout.classes).to_numpy()
+        self._may_be_recoded = _may_be_recoded(y)
         return self
+
+    @property
+    def classes_(self) -> np.ndarray:
+        """The true classes, in the order of the columns of `predict_proba`.
+
+        `cross_val_predict(method="predict_proba")` recodes `y` before the fit, and reads this attribute after it. To
+        stop that call, a fit to a matrix that may have been recoded does not have the attribute.
+        """
+        check_is_fitted(self, "fit_")
+        if self._may_be_recoded:
+            raise ClassesUnknown(
+                'y was a NumPy matrix of integers from 0, which is what cross_val_predict(method="predict_proba") '
+                "passes once it has recoded each annotator's labels and made a class of the gaps. Use "
+                "ExpertiseClassifier.cross_val_proba(X, y) in its place. If these integers are your own labels, "
+                "fit to pandas.DataFrame(y) to have classes_."
+            )
+        return self._classes
 
     def predict_proba(self, X: Any) -> FloatArray:
         """(item, class): the probability of each true class, in the order of `classes_`."""
@@ -84,7 +103,7 @@ class ExpertiseClassifier(BaseEstimator):
 
     def predict(self, X: Any) -> np.ndarray:
         likeliest = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[likeliest]
+        return self._classes[likeliest]
 
     def cross_val_proba(self, X: Any, y: Any, cv: Any = 5) -> FloatArray:
         """(item, class): each item's probabilities from a fit without its fold, with the classes of a fit to all of y.
@@ -92,13 +111,14 @@ class ExpertiseClassifier(BaseEstimator):
         It stands in for `cross_val_predict(method="predict_proba")`, which recodes each column of `y` and makes a class
         of its gaps. `cv` is a number of folds or a splitter.
         """
+        features = clone(self)._features(X, reset=True).values
         labels = _label_matrix(y)[0]
         levels = read(labels, levels=self.levels, missing=self.missing).scale
         own = clone(self).set_params(levels=list(levels.levels)) if levels.ordered else self
         rows, parts = [], []
         for train, test in check_cv(cv).split(X):
-            fitted = clone(own).fit(*(_safe_indexing(part, train) for part in (X, y)))
-            chances = pd.DataFrame(fitted.predict_proba(_safe_indexing(X, test)), test, fitted.classes_)
+            fitted = clone(own).fit(features[train], labels[train])
+            chances = pd.DataFrame(fitted.predict_proba(features[test]), test, fitted._classes)
             parts.append(chances if levels.ordered else chances.reindex(columns=list(levels.levels), fill_value=0.0))
             rows += list(test)
         if sorted(rows) != list(range(len(labels))):
@@ -149,16 +169,16 @@ def _label_matrix(y: Any) -> tuple[np.ndarray, pd.Index]:
     return labels, names
 
 
-def _refuse_recoded(labels: np.ndarray) -> None:
-    """Nothing in the labels shows that `cross_val_predict` has recoded them, so only the call itself can tell."""
-    if labels.shape[1] == 1 or (labels.shape[1] == 2 and labels.dtype.kind == "i" and labels.max() < 2):
-        return
-    for frame, _ in traceback.walk_stack(inspect.currentframe()):
-        if frame.f_code.co_name == "_fit_and_predict" and frame.f_locals.get("method") == "predict_proba":
-            raise DataError(
-                'cross_val_predict(method="predict_proba") recodes each annotator\'s labels, and makes a class of the '
-                "gaps. Use ExpertiseClassifier.cross_val_proba(X, y)."
-            )
+def _may_be_recoded(y: Any) -> bool:
+    """Say whether `y` may be the result of numbering each column's values from 0, gaps included.
+
+    A matrix in which every annotator gives both 0 and 1, and nothing else, is taken as it stands.
+    """
+    is_integer_matrix = isinstance(y, np.ndarray) and y.dtype == int and y.ndim == 2
+    if not is_integer_matrix or y.min() != 0:
+        return False
+    is_binary = (y.min(axis=0) == 0) & (y.max(axis=0) == 1)
+    return not is_binary.all()
 
 
 def _joined(data: Ratings, labels: np.ndarray, annotators: pd.Index, features: Features) -> Ratings:

@@ -1,6 +1,10 @@
 import numpy as np
+import pandas as pd
 import pytest
+from scipy import sparse
 from sklearn.model_selection import cross_val_predict
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import bayes_annot as ba
@@ -23,13 +27,48 @@ def noisy_labels(n_items=120):
     return X, y, truth
 
 
-def test_out_of_fold_probabilities_have_a_right_way_and_the_wrong_one_is_refused():
+def test_out_of_fold_probabilities_are_those_of_a_fit_without_the_fold():
     (X, y, truth), classifier = noisy_labels(), ba.ExpertiseClassifier()
     found = classifier.cross_val_proba(X, y, cv=3)
     np.testing.assert_allclose(found[:40], ba.ExpertiseClassifier().fit(X[40:], y[40:]).predict_proba(X[:40]))
     assert (found.argmax(axis=1) == truth).mean() > 0.85
-    with pytest.raises(ba.DataError, match="cross_val_proba"):
-        cross_val_predict(classifier, X, y, cv=3, method="predict_proba")
+    np.testing.assert_allclose(classifier.cross_val_proba(pd.DataFrame(X), pd.DataFrame(y), cv=3), found)
+    np.testing.assert_allclose(classifier.cross_val_proba(sparse.coo_array(X), y.tolist(), cv=3), found, atol=1e-4)
+
+
+RECODED_WRONGLY = {
+    "gaps": lambda y: y,
+    "a frame with gaps": pd.DataFrame,
+    "a code for gaps": lambda y: np.nan_to_num(y, nan=-1).astype(int),
+    "one annotator with gaps": lambda y: y[:, :1],
+    "an annotator who always says 1": lambda y: np.column_stack([np.nan_to_num(y), np.ones(len(y))]),
+}
+
+
+@pytest.mark.parametrize("form", RECODED_WRONGLY.values(), ids=RECODED_WRONGLY)
+def test_cross_val_predict_is_refused_where_it_changes_the_labels(form):
+    X, y, _ = noisy_labels()
+    classifier = ba.ExpertiseClassifier(missing=-1)
+    for estimator in (classifier, make_pipeline(StandardScaler(), classifier)):
+        with pytest.raises(ba.DataError, match="cross_val_proba"):
+            cross_val_predict(estimator, X, form(y), cv=3, method="predict_proba")
+
+
+def test_cross_val_predict_is_right_for_binary_labels_without_gaps():
+    X, y, _ = noisy_labels()
+    y, classifier = np.nan_to_num(y).astype(int), ba.ExpertiseClassifier()
+    with pytest.warns(RuntimeWarning, match="Number of classes"):
+        found = cross_val_predict(classifier, X, y, cv=3, method="predict_proba")
+    np.testing.assert_allclose(found[:, :2], classifier.cross_val_proba(X, y, cv=3))
+    assert classifier.fit(X, y).classes_.tolist() == [0, 1]
+
+
+def test_a_matrix_of_integers_from_0_predicts_as_a_frame_of_them_does():
+    X, y, _ = noisy_labels()
+    y = np.nan_to_num(y, nan=2).astype(int)
+    of_matrix, of_frame = (ba.ExpertiseClassifier().fit(X, labels) for labels in (y, pd.DataFrame(y)))
+    np.testing.assert_array_equal(of_matrix.predict(X), of_frame.classes_[of_frame.predict_proba(X).argmax(axis=1)])
+    assert not hasattr(of_matrix, "classes_")
 
 
 def test_the_truth_is_not_scored_as_one_annotators_labels():
