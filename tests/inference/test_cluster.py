@@ -199,13 +199,49 @@ def test_a_script_without_a_main_guard_starts_a_local_cluster_on_free_loopback_p
         "from bayes_annot.inference.distributed.cluster import connected\n"
         "print(len(ba.fit('ratings', 'binormal', method='map').annotators()))\n"
         "with connected('local'):\n"
-        "    sockets = [s for p in (psutil.Process(), *psutil.Process().children()) for s in p.net_connections()]\n"
+        "    family = [psutil.Process(), *psutil.Process().children(recursive=True)]\n"
+        "    sockets = [s for p in family for s in p.net_connections()]\n"
         "    print({s.laddr.ip for s in sockets if s.status == 'LISTEN'})\n"
         "    print(8787 in {s.laddr.port for s in sockets})\n"
     )
     done = subprocess.run([sys.executable, "script.py"], cwd=tmp_path, capture_output=True, text=True, timeout=300)
     assert done.stdout.split() == ["5", "{'127.0.0.1'}", "False"], done.stderr
     assert "already in use" not in done.stderr
+
+
+UNTOUCHED = """
+import logging, os, sys, warnings
+import dask, psutil
+import beside
+from bayes_annot.inference.distributed.cluster import connected
+
+def state():
+    levels = [handler.level for handler in logging.getLogger("distributed").handlers]
+    return dict(os.environ), levels, list(warnings.filters), sys.modules["__main__"].__file__
+
+before = state()
+with dask.config.set({"distributed.worker.memory.target": 0.55}), connected("local") as client:
+    assert state() == before
+    assert client.submit(beside.setting, "distributed.worker.memory.target").result() == 0.55
+    cluster = psutil.Process().children(recursive=True)
+    if sys.argv[1] == "killed":
+        print(*(process.pid for process in cluster), flush=True)
+        os._exit(0)
+print(*(process.pid for process in cluster))
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("end", ["closed", "killed"])
+def test_a_local_cluster_takes_the_scripts_settings_changes_none_and_ends_with_it(tmp_path, end):
+    (tmp_path / "beside.py").write_text("import dask\ndef setting(name): return dask.config.get(name)\n")
+    (tmp_path / "script.py").write_text(UNTOUCHED)
+    done = subprocess.run([sys.executable, tmp_path / "script.py", end], capture_output=True, text=True, timeout=300)
+    assert done.returncode == 0, done.stderr
+    pids = set(map(int, done.stdout.split()))
+    assert pids
+    _, alive = psutil.wait_procs([process for process in psutil.process_iter() if process.pid in pids], timeout=20)
+    assert all(process.status() == psutil.STATUS_ZOMBIE for process in alive)
 
 
 CUT_SHORT = """

@@ -1,10 +1,7 @@
 """The connection to a cluster, and sums over its partitions."""
 
-import logging
 import signal
-import sys
 import threading
-import warnings
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -12,34 +9,29 @@ from functools import reduce
 from operator import add
 from typing import Any
 
-from distributed import Client, Future, LocalCluster
+import dask
+from distributed import Client, Future
 
 from bayes_annot.errors import DataError
+from bayes_annot.inference.distributed.local import local_cluster
 from bayes_annot.models.base import Expectations
 from bayes_annot.models.design import Design, Layout
 
 FAN_IN = 8
 """Partial sums that one task adds up."""
-DEAF = "import signal; signal.signal(signal.SIGINT, signal.SIG_IGN)"
-"""Ctrl-C reaches local workers too. They leave it to the client, which closes them in good order."""
-MUTE = "import logging; logging.disable()"
-"""Dask's own silence ends when a worker closes, which is before its last connections do."""
-SILENT = logging.CRITICAL + 1
-"""A cluster that closes in mid-work logs each broken connection as an error. Real failures are raised in the client."""
 
 
 @contextmanager
 def connected(scheduler: Any) -> Iterator[Client]:
     """A client for an address, or for a cluster that is started here. A client that is given stays open."""
-    with ExitStack() as stack, warnings.catch_warnings():
+    with ExitStack() as stack:
         # Whatever workers need travels inside tasks, and is not scattered, so that a lost worker's share can be redone.
-        warnings.filterwarnings("ignore", "Sending large graph")
+        stack.enter_context(dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 PB"}))
         if isinstance(scheduler, Client):
             yield scheduler
             return
         if scheduler in (None, "local"):
-            stack.enter_context(_script_hidden())
-            scheduler = stack.enter_context(_local_cluster())
+            scheduler = stack.enter_context(local_cluster())
         try:
             client = Client(scheduler, set_as_default=False)
         except (OSError, TypeError, ValueError) as error:
@@ -49,29 +41,6 @@ def connected(scheduler: Any) -> Iterator[Client]:
             ) from None
         stack.callback(client.close)
         yield client
-
-
-def _local_cluster() -> LocalCluster:
-    return LocalCluster(
-        host="127.0.0.1",
-        dashboard_address=None,
-        # With no dashboard Dask still serves HTTP, by default on the port that the user's own cluster would want.
-        scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
-        silence_logs=SILENT,
-        preload=[DEAF, MUTE],
-    )
-
-
-@contextmanager
-def _script_hidden() -> Iterator[None]:
-    """A new worker would import the user's script, and so start the fit again if the script has no main guard."""
-    names = vars(sys.modules["__main__"])
-    hidden: dict[str, Any] = {name: names.pop(name) for name in ("__file__", "__spec__") if name in names}
-    names["__spec__"] = None
-    try:
-        yield
-    finally:
-        names.update(hidden)
 
 
 def on_each(client: Client, function: Callable[..., Any], parts: list[Any], *common: Any) -> list[Future]:
