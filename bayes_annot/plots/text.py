@@ -2,7 +2,6 @@
 
 import unicodedata
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from functools import cache
 from typing import Any
 
@@ -46,15 +45,6 @@ def _has(path: str, char: str) -> bool:
 
 def _installed() -> Iterator[font_manager.FontEntry]:
     """Upright fonts, sans first. Last Resort has a placeholder for every letter, and so a letter for none."""
-    _register_new_fonts()
     fonts = [font for font in font_manager.fontManager.ttflist if font.style == "normal" and font.weight == 400]
     fonts.sort(key=lambda font: ("Sans" not in font.name, len(font.name), font.name))
     return (font for font in fonts if "lastresort" not in font.name.replace(" ", "").lower())
-
-
-@cache
-def _register_new_fonts() -> None:
-    """Matplotlib lists the system's fonts once, and would not see one that was installed later."""
-    for path in set(font_manager.findSystemFonts()) - {font.fname for font in font_manager.fontManager.ttflist}:
-        with suppress(OSError, RuntimeError):
-            font_manager.fontManager.addfont(path)

@@ -181,7 +181,7 @@ def test_ids_are_drawn_as_typed(plot, awkward):
 
 
 def test_an_installed_font_supplies_the_letters_that_the_usual_one_lacks(awkward):
-    if not any("CJK" in path for path in font_manager.findSystemFonts()):
+    if not any("CJK" in font.name for font in font_manager.fontManager.ttflist):
         pytest.skip("no Chinese font is installed")
     with warnings.catch_warnings():
         warnings.simplefilter("error")  # matplotlib warns of each missing glyph

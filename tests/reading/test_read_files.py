@@ -1,6 +1,7 @@
 """Text files, workbooks, JSON, Parquet and archives."""
 
 import bz2
+import csv
 import gzip
 import io
 import json
@@ -331,3 +332,10 @@ def test_lists_side_by_side_must_be_equally_long(tmp_path):
     assert rows(read(tmp_path / "lists")) == [["a", "x", 1], ["a", "y", 2], ["b", "x", 3]]
     with pytest.raises(DataError, match=r"row 1.*differ in length"):
         read(frame.assign(labels=[[1, 2], [3, 4]]))
+
+
+def test_a_cell_may_hold_a_whole_document_and_the_csv_module_keeps_its_limit(save):
+    limit = csv.field_size_limit()
+    document = "x" * (limit + 1)
+    assert document in read(save(CSV.replace("a,Zoë", f"{document},Zoë"))).items
+    assert csv.field_size_limit() == limit

@@ -3,8 +3,10 @@
 import csv
 import io
 import re
+import threading
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import chain, islice
 
 from bayes_annot.data.phrases import shown
@@ -16,8 +18,24 @@ from bayes_annot.reading.table import Table
 SEPARATORS = "\t;,| "
 HEAD_BYTES = 2**20
 _HINT = re.compile(rb'"?sep=([ -~\t])"?[,;\t]*(?=[\r\n])')
+_FIELD_LIMIT = threading.RLock()
 
 
+@contextmanager
+def long_cells_allowed() -> Iterator[None]:
+    """Lift the csv module's limit on a cell for a while, as it is too low for exports that hold whole documents.
+
+    The limit belongs to the whole process, so threads take turns.
+    """
+    with _FIELD_LIMIT:
+        before = csv.field_size_limit(2**31 - 1)
+        try:
+            yield
+        finally:
+            csv.field_size_limit(before)
+
+
+@long_cells_allowed()
 def delimited_table(text: bytes, source: str, separator: str | None = None, has_header: bool = True) -> Table:
     if hint := _HINT.match(text):
         separator, text = hint[1].decode(), text[hint.end() :]
@@ -42,7 +60,10 @@ def delimited_table(text: bytes, source: str, separator: str | None = None, has_
 
 
 def split_rows(text: bytes, source: str, separator: str) -> Iterator[list[str]]:
-    """Spaces after a closing quote do no harm, and many TSV files never quote. An open quote would swallow rows."""
+    """Spaces after a closing quote do no harm, and many TSV files never quote. An open quote would swallow rows.
+
+    The rows are split as they are drawn, so draw them under `long_cells_allowed`.
+    """
     n_sound = 0
     try:
         for _ in _reader(text, separator, strict=True) if b'"' in text else ():
@@ -57,8 +78,6 @@ def split_rows(text: bytes, source: str, separator: str) -> Iterator[list[str]]:
 
 
 def _reader(text: bytes, separator: str, strict: bool = False, quoted: bool = True) -> Iterator[list[str]]:
-    # The limit is the process's own, and is too low for exports that hold whole documents.
-    csv.field_size_limit(max(csv.field_size_limit(), 2**31 - 1))
     lines = io.TextIOWrapper(io.BytesIO(text), encoding="utf-8", errors="replace", newline="")
     quoting = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict, quoting=quoting)  # type: ignore[arg-type]

@@ -9,7 +9,7 @@ import pandas as pd
 from bayes_annot.data.column import EMPTY
 from bayes_annot.data.phrases import counted, shown
 from bayes_annot.errors import DataError
-from bayes_annot.reading.formats.delimited import split_rows
+from bayes_annot.reading.formats.delimited import long_cells_allowed, split_rows
 from bayes_annot.reading.formats.grid import filled, grid_table
 from bayes_annot.reading.table import Table
 
@@ -28,7 +28,8 @@ def study_table(text: bytes, source: str) -> Table:
     assert begin is not None
     header = len(text[: begin.end()].splitlines()) - 1
     body = b"\n" * header + text[begin.end() :]
-    rows = list(split_rows(body, source, max(",;\t", key=lambda separator: body.count(separator.encode()))))
+    with long_cells_allowed():
+        rows = list(split_rows(body, source, max(",;\t", key=lambda separator: body.count(separator.encode()))))
     further = {bool(filled(row[4:])) for row in rows if filled(row)}
     for number, row in enumerate(rows, 1):
         # Digits after some scores only are the rest of a number with a decimal comma.
