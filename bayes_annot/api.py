@@ -34,7 +34,7 @@ from bayes_annot.models.look_alike.model import LookAlike
 from bayes_annot.reading.read import as_ratings, read
 from bayes_annot.results import storage
 from bayes_annot.results.record import Record
-from bayes_annot.signatures import explained
+from bayes_annot.signatures import checked
 
 MODELS: dict[str, type[Model]] = {
     model.name: model
@@ -55,7 +55,7 @@ METHODS: dict[str, Any] = {"ml": None, "map": None, "laplace": LaplaceOptions, "
 READ_OPTIONS = list(inspect.signature(read).parameters)[1:]
 
 
-@explained
+@checked
 def fit(
     data: Any,
     model: str | Model = "auto",
@@ -133,7 +133,7 @@ def fit(
         return Fit(with_warnings(study.fit(job, run), reason))
 
 
-@explained
+@checked
 def from_pymc(trace: Any, graph: Any, *, name: str | None = None, seed: int = 0) -> Fit:
     """The `Fit` of a posterior that you sampled yourself, from a PyMC model that `to_pymc` built or added to.
 
@@ -146,7 +146,7 @@ def from_pymc(trace: Any, graph: Any, *, name: str | None = None, seed: int = 0)
     return Fit(with_warnings(from_trace(trace, graph, name, seed), ""))
 
 
-@explained
+@checked
 def bootstrap(
     data: Any,
     model: str | Model = "auto",
@@ -170,7 +170,7 @@ def bootstrap(
     return Fit(with_warnings(job.bootstrap(n, with_prior=job.model.method(method) == "map"), reason))
 
 
-@explained
+@checked
 def sbc(
     model: str | Model,
     n: int = 200,
@@ -194,7 +194,7 @@ def sbc(
     return verdict(ranks(_named(model), study, n, method, seed=seed, progress=progress, executor=executor))
 
 
-@explained
+@checked
 def inter_rater(data: Any, prob: float = 0.95, **read_options: Any) -> pd.DataFrame:
     """Percent agreement, the kappas, Gwet's AC, Krippendorff's alpha and the ICCs, as `estimate`, `low` and `high`.
 
@@ -206,7 +206,7 @@ def inter_rater(data: Any, prob: float = 0.95, **read_options: Any) -> pd.DataFr
     return inter_rater(as_ratings(data, read_options), prob)
 
 
-@explained
+@checked
 def load(path: str | PathLike[str]) -> Fit:
     """Open a fit that `Fit.save` wrote, in this or any earlier release. No code in the file is run.
 

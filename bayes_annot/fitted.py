@@ -1,6 +1,5 @@
 """The result of every model and method."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property, partial
 from os import PathLike
@@ -22,7 +21,7 @@ from bayes_annot.results.lazy import all_groups
 from bayes_annot.results.notation import parameter_table
 from bayes_annot.results.private import without_ratings
 from bayes_annot.results.record import Record
-from bayes_annot.signatures import with_explained_methods
+from bayes_annot.signatures import Ids, with_checked_methods
 
 if TYPE_CHECKING:
     from bayes_annot.analysis.checks.findings import Findings
@@ -30,7 +29,7 @@ if TYPE_CHECKING:
 type Scope = Literal["population", "rated"]
 
 
-@with_explained_methods
+@with_checked_methods
 @dataclass(frozen=True, eq=False, repr=False)
 class Fit:
     """What `fit`, `bootstrap` and `load` return.
@@ -103,7 +102,7 @@ class Fit:
         data = self._read_new(new, read_options)
         return tables.class_table(fit, tables.design_of_new(fit, data), data)
 
-    def confusion(self, prob: float = 0.95, *, annotators: Iterable[Any] | None = None) -> pd.DataFrame:
+    def confusion(self, prob: float = 0.95, *, annotators: Ids = None) -> pd.DataFrame:
         """By annotator, truth and rating: the `estimate` of P(rating | truth), `low`, `high` and the expected `count`.
 
         `fit.confusion().loc["A", "estimate"].unstack()` is one annotator's matrix. It shows habits of their own, such
@@ -111,9 +110,7 @@ class Fit:
         """
         return confusion_table(self._record, prob, annotators)
 
-    def annotators(
-        self, prob: float = 0.95, scope: Scope = "population", items: Iterable[Any] | None = None
-    ) -> pd.DataFrame:
+    def annotators(self, prob: float = 0.95, scope: Scope = "population", items: Ids = None) -> pd.DataFrame:
         """By annotator: `auc` (with several classes, `accuracy`), `low`, `high`, `n_ratings`, and the model's own.
 
         Grades have both scores. `verdict` judges an annotator against guessing, and `below_crowd` against the others.
@@ -123,7 +120,7 @@ class Fit:
         return tables.annotator_table(self._record, prob, scope, items)
 
     def prevalence(
-        self, prob: float = 0.95, scope: Scope = "population", items: Iterable[Any] | None = None
+        self, prob: float = 0.95, scope: Scope = "population", items: Ids = None
     ) -> pd.Series | pd.DataFrame:
         """The share of positives as `estimate`, `low` and `high`. With several classes, a table of those by class."""
         return tables.prevalence_table(self._record, prob, scope, items)
@@ -142,9 +139,7 @@ class Fit:
         """The estimates in the papers' notation, a row each: `parameter`, what it is of, `estimate`, `low`, `high`."""
         return parameter_table(self._record, prob)
 
-    def roc(
-        self, prob: float = 0.95, annotators: Iterable[Any] | None = None, *, by: str | None = None
-    ) -> pd.DataFrame:
+    def roc(self, prob: float = 0.95, annotators: Ids = None, *, by: str | None = None) -> pd.DataFrame:
         """Operating points (`kind` "point": calling `threshold` and above positive) and curves (`kind` "curve").
 
         `fpr` and `tpr` are the false and true positive rates, with their bands in `_low` and `_high` columns.
@@ -159,7 +154,7 @@ class Fit:
         return tables.roc_table(self._record, prob, annotators)
 
     def predict(
-        self, new_data: Any, prob: float = 0.95, *, annotators: Iterable[Any] | None = None, **read_options: Any
+        self, new_data: Any, prob: float = 0.95, *, annotators: Ids = None, **read_options: Any
     ) -> pd.DataFrame:
         """The consensus table of new items, without refitting. `new_data` is anything that `read` takes.
 
@@ -242,7 +237,7 @@ class Fit:
 
         return best_annotator(self._record, features, prob)
 
-    def explain(self, items: Iterable[Any] | None = None, prob: float = 0.95) -> pd.DataFrame:
+    def explain(self, items: Ids = None, prob: float = 0.95) -> pd.DataFrame:
         """Each item's log odds, split into the classifier's part and one part for each rating."""
         from bayes_annot.analysis.expertise.log_odds import explain
 
@@ -262,8 +257,8 @@ class Fit:
 
     def contrast(
         self,
-        a: Any,
-        b: Any,
+        a: Ids,
+        b: Ids,
         prob: float = 0.95,
         *,
         readers: Literal["these", "any"] = "these",
@@ -295,7 +290,7 @@ class Fit:
 
         return sensitivity(self._record, specificity, prob)
 
-    def operating_point(self, level: Any, prob: float = 0.95) -> pd.DataFrame:
+    def operating_point(self, level: Ids, prob: float = 0.95) -> pd.DataFrame:
         """By annotator: `sensitivity`, `specificity`, `ppv` and `npv` if this level and those above are positive.
 
         `level` is on your own scale, whatever the bins. Where annotators' units differ, map each one to a level.
@@ -351,7 +346,7 @@ class Fit:
         self,
         budget: int,
         *,
-        annotators: Iterable[Any] | None = None,
+        annotators: Ids = None,
         candidates: Any = None,
         per_annotator: int | None = None,
     ) -> pd.DataFrame:

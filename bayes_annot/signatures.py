@@ -1,8 +1,9 @@
-"""Public arguments, checked against their annotations."""
+"""Public arguments, checked against their annotations before any work is done."""
 
 import inspect
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from concurrent.futures import Executor
 from dataclasses import fields
 from functools import wraps
 from numbers import Integral, Real
@@ -10,6 +11,9 @@ from types import NoneType, UnionType
 from typing import Any, Literal, TypeAliasType, Union, cast, get_args, get_origin
 
 from bayes_annot.errors import DataError
+
+type Ids = Any
+"""One id or level, or a flat list of them."""
 
 _KINDS: dict[Any, tuple[Any, str]] = {
     int: (Integral, "a whole number"),
@@ -19,64 +23,57 @@ _KINDS: dict[Any, tuple[Any, str]] = {
     os.PathLike: (os.PathLike, "a path"),
     Mapping: (Mapping, "a mapping"),
 }
+"""By annotation, the type that is accepted and its name in an error."""
 
 
-def explained[Function: Callable[..., Any]](function: Function) -> Function:
-    """If the function fails and an argument is not of its annotated type, the error is a `DataError` that names it.
-
-    Nothing is checked beforehand, so a value that merely acts like the right type keeps working.
-    """
+def checked[Function: Callable[..., Any]](function: Function) -> Function:
+    """Make the function refuse an argument that does not suit its annotation, by a `DataError` that names it."""
+    parameters = inspect.signature(function).parameters
 
     @wraps(function)
     def call(*given: Any, **named: Any) -> Any:
-        try:
-            return function(*given, **named)
-        except (TypeError, ValueError, AttributeError, LookupError) as error:
-            signature = inspect.signature(function)
-            for name, value in _bound(signature, given, named).items():
-                wanted = _unmet(value, signature.parameters[name].annotation)
-                if isinstance(error, TypeError) and "unhashable" in str(error) and _is_nested(value):
-                    wanted = "ids or levels, with no list or mapping among them"
-                if wanted and not (isinstance(error, DataError) and name in str(error)):
-                    own = f" {error}" if isinstance(error, DataError) else ""
-                    raise DataError(f"{_refusal(name, value, wanted)}{own}") from error
-            raise
+        arguments = dict(zip(parameters, given, strict=False)) | named
+        for name, value in arguments.items():
+            if name in parameters:
+                _check(name, value, parameters[name].annotation)
+        return function(*given, **named)
 
     return cast(Function, call)
 
 
-def with_explained_methods[Class: type](cls: Class) -> Class:
+def with_checked_methods[Class: type](cls: Class) -> Class:
+    """Apply `checked` to each public method of the class."""
     for name, member in list(vars(cls).items()):
         if inspect.isfunction(member) and not name.startswith("_"):
-            setattr(cls, name, explained(member))
+            setattr(cls, name, checked(member))
     return cls
 
 
 def check_fields(record: Any) -> None:
-    """Of a dataclass of options."""
+    """Raise a `DataError` that names the first field of this dataclass whose value does not suit its annotation."""
     for field in fields(record):
-        if field.repr and (wanted := _unmet(value := getattr(record, field.name), field.type)):
-            raise _refusal(field.name, value, wanted)
+        if field.repr:
+            _check(field.name, getattr(record, field.name), field.type)
 
 
-def _bound(signature: inspect.Signature, given: tuple[Any, ...], named: dict[str, Any]) -> dict[str, Any]:
-    return dict(zip(signature.parameters, given, strict=False)) | {
-        k: v for k, v in named.items() if k in signature.parameters
-    }
-
-
-def _is_nested(value: Any) -> bool:
-    return isinstance(value, list | tuple) and any(isinstance(part, list | dict | set) for part in value)
+def _check(name: str, value: Any, annotation: Any) -> None:
+    if wanted := _unmet(value, annotation):
+        raise _refusal(name, value, wanted)
 
 
 def _refusal(name: str, value: Any, wanted: str) -> DataError:
-    return DataError(f"{name}={' '.join(ascii(value).split()):.60} cannot be used: give {wanted}.")
+    one_line = " ".join(ascii(value).split())
+    return DataError(f"{name}={one_line:.60} cannot be used: give {wanted}.")
 
 
 def _unmet(value: Any, annotation: Any) -> str:
-    """What was wanted, if the value is not that. An annotation that says too little lets everything pass."""
-    annotation = annotation.__value__ if isinstance(annotation, TypeAliasType) else annotation
-    kind, parts = get_origin(annotation) or annotation, get_args(annotation)
+    """Say what was wanted, if the value is not that. An annotation that says too little lets everything pass."""
+    if annotation is Ids:
+        return "ids or levels, with no list or mapping among them" if _is_nested(value) else ""
+    if isinstance(annotation, TypeAliasType):
+        return _unmet(value, annotation.__value__)
+    kind = get_origin(annotation) or annotation
+    parts = get_args(annotation)
     if kind in (Union, UnionType):
         each = [_unmet(value, part) for part in parts]
         return " or ".join(dict.fromkeys(each)) if all(each) else ""
@@ -85,8 +82,15 @@ def _unmet(value: Any, annotation: Any) -> str:
     if kind in (Any, inspect.Parameter.empty) or not isinstance(kind, type):
         return ""
     if kind is bool:
-        return "" if value is None or (getattr(value, "ndim", 0) == 0 and value in (0, 1)) else "True or False"
+        is_flag = getattr(value, "ndim", 0) == 0 and value in (None, 0, 1)
+        return "" if is_flag else "True or False"
+    if kind is Executor:
+        return "" if hasattr(value, "submit") else "an executor"
     if kind not in _KINDS and issubclass(kind, Iterable) and kind.__module__ in ("builtins", "collections.abc"):
         return "" if isinstance(value, Iterable) else "a list"
-    kind, wanted = _KINDS.get(kind, (kind, f"an object of the type {kind.__name__}"))
-    return "" if isinstance(value, kind) else wanted
+    accepted, wanted = _KINDS.get(kind, (kind, f"an object of the type {kind.__name__}"))
+    return "" if isinstance(value, accepted) else wanted
+
+
+def _is_nested(value: Any) -> bool:
+    return isinstance(value, list | tuple) and not all(isinstance(part, Hashable) for part in value)

@@ -19,7 +19,7 @@ from bayes_annot.models.parts.hierarchy import HIERARCHY_DIMS, Hierarchy
 from bayes_annot.models.simulation import Simulation, blank_study, given_parameter
 from bayes_annot.numerics.backend import Array
 from bayes_annot.numerics.mixture import draw_categories
-from bayes_annot.signatures import explained
+from bayes_annot.signatures import checked
 
 if TYPE_CHECKING:
     from bayes_annot.distributions.builder import Builder
@@ -87,7 +87,7 @@ class Generative(Model):
             self.declare(graph, data, design, shares, evidence)
         return graph.model
 
-    @explained
+    @checked
     def simulate(
         self,
         n_items: int = 200,

@@ -1,8 +1,5 @@
 """How common each class is, and which is taken for which."""
 
-from collections.abc import Iterable
-from typing import Any
-
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -18,12 +15,12 @@ from bayes_annot.results.confusion import matrices
 from bayes_annot.results.record import Fitted
 from bayes_annot.results.sampling import population_shares
 from bayes_annot.results.tables import prevalence_table
-from bayes_annot.signatures import explained
+from bayes_annot.signatures import Ids, checked
 
 MOST_CLASSES = 16
 
 
-@explained
+@checked
 def prevalence(fit: Fitted, ax: Axes | None = None, *, prob: float = 0.95) -> Axes:
     """The share of each class, commonest first, or of each grade in order, with its interval.
 
@@ -46,8 +43,8 @@ def prevalence(fit: Fitted, ax: Axes | None = None, *, prob: float = 0.95) -> Ax
     return ax
 
 
-@explained
-def confusion(fit: Fitted, ax: Axes | None = None, *, annotators: Iterable[Any] | None = None) -> Axes:
+@checked
+def confusion(fit: Fitted, ax: Axes | None = None, *, annotators: Ids = None) -> Axes:
     """The percentage of each rating, given the truth: by one annotator, or by several, weighted by their ratings.
 
     Of more than 16 classes it shows those in the commonest mix-ups, with the classes of each next to each other.

@@ -1,6 +1,5 @@
 """ROC curves."""
 
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -14,11 +13,11 @@ from bayes_annot.plots import choosing
 from bayes_annot.plots.canvas import COLOURS, GREY, MARKERS, axes, legend
 from bayes_annot.results.record import Fitted
 from bayes_annot.results.tables import roc_table
-from bayes_annot.signatures import explained
+from bayes_annot.signatures import Ids, checked
 
 
-@explained
-def roc(fit: Fitted, ax: Axes | None = None, *, annotators: Iterable[Any] | None = None, prob: float = 0.95) -> Axes:
+@checked
+def roc(fit: Fitted, ax: Axes | None = None, *, annotators: Ids = None, prob: float = 0.95) -> Axes:
     """ROC curves with their bands, and a marker at each operating point.
 
     Up to seven annotators get a colour each. Of more, the best, the median and the worst do, and the others are

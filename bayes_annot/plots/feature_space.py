@@ -15,15 +15,13 @@ from bayes_annot.plots.canvas import COLOURS, GREY, MARKERS, axes, legend_beside
 from bayes_annot.plots.text import as_typed, name
 from bayes_annot.results.rated import positions
 from bayes_annot.results.record import Fitted
-from bayes_annot.signatures import explained
+from bayes_annot.signatures import Ids, checked
 
 MOST_ITEMS = 600
 
 
-@explained
-def expertise(
-    fit: Fitted, ax: Axes | None = None, *, annotator: Any = None, features: Sequence[Any] | None = None
-) -> Axes:
+@checked
+def expertise(fit: Fitted, ax: Axes | None = None, *, annotator: Ids = None, features: Ids = None) -> Axes:
     """Items placed by their features, and marked by their best annotator or else by the expertise of `annotator`.
 
     `features` names the one or two to draw. By default more than two are reduced to their principal components.

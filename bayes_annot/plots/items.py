@@ -1,6 +1,5 @@
 """The consensus, and whether its probabilities come true."""
 
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -17,13 +16,13 @@ from bayes_annot.results.intervals import check_prob
 from bayes_annot.results.rated import positions
 from bayes_annot.results.record import Fitted, Record
 from bayes_annot.results.wording import wording
-from bayes_annot.signatures import explained
+from bayes_annot.signatures import Ids, checked
 
 MOST_TICKS = 12
 
 
-@explained
-def consensus(fit: Fitted, ax: Axes | None = None, *, items: Iterable[Any] | None = None, prob: float = 0.95) -> Axes:
+@checked
+def consensus(fit: Fitted, ax: Axes | None = None, *, items: Ids = None, prob: float = 0.95) -> Axes:
     """Each item's probability of being positive (with several classes, of its label) and its interval.
 
     With grades it is the expected grade, and the interval of grades.
@@ -63,7 +62,7 @@ def _draw_grades(fit: Record, table: pd.DataFrame, ax: Axes | None, prob: float)
     return ax
 
 
-@explained
+@checked
 def reliability(
     fit: Fitted, ax: Axes | None = None, *, gold: Any = None, positive: Any = None, prob: float = 0.95
 ) -> Axes:

@@ -3,7 +3,6 @@
 The axis is the paper's: what an annotator perceives of a negative item is a standard normal variable.
 """
 
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -23,17 +22,15 @@ from bayes_annot.results.chunks import thinned
 from bayes_annot.results.curves import level_tables
 from bayes_annot.results.intervals import interval
 from bayes_annot.results.record import Fitted, Record
-from bayes_annot.signatures import explained
+from bayes_annot.signatures import Ids, checked
 
 AXIS = "Standard deviations above a typical negative item"
 FAR = 1e-15
 """A threshold that only this share of negatives passes, or fails, is in effect infinite: 8 standard deviations out."""
 
 
-@explained
-def thresholds(
-    fit: Fitted, ax: Axes | None = None, *, annotators: Iterable[Any] | None = None, prob: float = 0.95
-) -> Axes:
+@checked
+def thresholds(fit: Fitted, ax: Axes | None = None, *, annotators: Ids = None, prob: float = 0.95) -> Axes:
     """The evidence that each annotator needs for each level, with the most lenient on top.
 
     A threshold is Φ⁻¹ of the specificity at that level, so every model with a binary truth has them on one axis.
@@ -63,8 +60,8 @@ def thresholds(
     return ax
 
 
-@explained
-def densities(fit: Fitted, ax: Axes | None = None, *, annotators: Iterable[Any] | None = None) -> Axes:
+@checked
+def densities(fit: Fitted, ax: Axes | None = None, *, annotators: Ids = None) -> Axes:
     """The binormal model's two densities for each annotator, with their thresholds.
 
     Of more than seven annotators it shows the best, the median and the worst, among the 60 with most ratings.

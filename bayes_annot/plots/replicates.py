@@ -13,14 +13,14 @@ from bayes_annot.plots.canvas import BLACK, SKY, axes, legend_above
 from bayes_annot.plots.text import as_typed, name
 from bayes_annot.results.intervals import interval
 from bayes_annot.results.record import Fitted
-from bayes_annot.signatures import explained
+from bayes_annot.signatures import checked
 
 N_STUDIES = 100
 MOST_RATINGS = 20_000
 MOST_BINS = 13
 
 
-@explained
+@checked
 def predictive(fit: Fitted, ax: Axes | None = None, *, prob: float = 0.95) -> Axes:
     """The spread of items' mean ratings, against its range in 100 studies simulated from the fit.
 

@@ -1,8 +1,5 @@
 """The forest plot of annotators."""
 
-from collections.abc import Iterable
-from typing import Any
-
 import numpy as np
 from matplotlib.axes import Axes
 
@@ -20,13 +17,11 @@ from bayes_annot.plots.canvas import (
 )
 from bayes_annot.results.record import Fitted
 from bayes_annot.results.tables import annotator_table
-from bayes_annot.signatures import explained
+from bayes_annot.signatures import Ids, checked
 
 
-@explained
-def annotators(
-    fit: Fitted, ax: Axes | None = None, *, annotators: Iterable[Any] | None = None, prob: float = 0.95
-) -> Axes:
+@checked
+def annotators(fit: Fitted, ax: Axes | None = None, *, annotators: Ids = None, prob: float = 0.95) -> Axes:
     """Each annotator's AUC (with several classes, accuracy) and its interval, highest first.
 
     More than 40 are shown by rank, without their names.

@@ -11,12 +11,12 @@ from bayes_annot.analysis.groups.leaderboard import mean_by
 from bayes_annot.plots.canvas import COLOURS, GREY, axes, forest, height_for, label_rows, legend, with_interval
 from bayes_annot.plots.text import name
 from bayes_annot.results.record import Fitted, Record
-from bayes_annot.signatures import explained
+from bayes_annot.signatures import checked
 
 DASHES = ("-", "--", "-.", ":")
 
 
-@explained
+@checked
 def conditions(fit: Fitted, ax: Axes | None = None, *, by: str = "condition", prob: float = 0.95) -> Axes:
     """The mean ROC curve of each condition. Without curves, or with more than seven, the mean scores."""
     record = fit._record
@@ -36,7 +36,7 @@ def conditions(fit: Fitted, ax: Axes | None = None, *, by: str = "condition", pr
     return ax
 
 
-@explained
+@checked
 def leaderboard(fit: Fitted, ax: Axes | None = None, *, by: Any = "system", prob: float = 0.95) -> Axes:
     """The pass rate or mean grade of each group of items, best first. `by` is as the groups of `mean_by`."""
     record = fit._record
@@ -44,7 +44,7 @@ def leaderboard(fit: Fitted, ax: Axes | None = None, *, by: Any = "system", prob
     return _rows(ax, mean_by(record, by, prob), name(by) if isinstance(by, str) else "group", quantity, prob)
 
 
-@explained
+@checked
 def reference(fit: Fitted, ax: Axes | None = None, *, prob: float = 0.95) -> Axes:
     """Each other annotator's AUC less the mean of the reference annotators'."""
     ax = _rows(ax, against_reference(fit._record, prob), "annotator", "AUC less the reference's", prob)

@@ -1,6 +1,5 @@
 """How annotators use the scale."""
 
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -23,7 +22,7 @@ from bayes_annot.plots.canvas import (
 )
 from bayes_annot.plots.text import name
 from bayes_annot.results.record import Fitted
-from bayes_annot.signatures import explained
+from bayes_annot.signatures import Ids, checked
 
 MOST_STRIPES = 100
 MOST_KEYS = 12
@@ -31,8 +30,8 @@ ROOM = 0.07
 """The least share of the width in which a number can be written."""
 
 
-@explained
-def scale_use(fit: Fitted, ax: Axes | None = None, *, annotators: Iterable[Any] | None = None) -> Axes:
+@checked
+def scale_use(fit: Fitted, ax: Axes | None = None, *, annotators: Ids = None) -> Axes:
     """The share of each annotator's ratings at each level, with the lowest raters on top.
 
     More than 40 are shown by rank, and more than 100 are averaged with their neighbours in rank.

@@ -25,12 +25,12 @@ from bayes_annot.reading.scales.strays import require_no_stray
 from bayes_annot.reading.scales.use import level_use
 from bayes_annot.reading.sources import COLUMN_OPTIONS, source_entries
 from bayes_annot.reading.truth import CUT_OPTIONS, asked_truth, gold_values, with_truth
-from bayes_annot.signatures import explained
+from bayes_annot.signatures import Ids, checked
 
 _EXTRAS = ("gold", "positive", "features", "probabilities")
 
 
-@explained
+@checked
 def read(
     source: Any,
     *,
@@ -53,7 +53,7 @@ def read(
     cluster: Label = None,
     item_data: Any = None,
     annotator_data: Any = None,
-    reference: Sequence[Label] | None = None,
+    reference: Ids = None,
     encoding: str | None = None,
     header: bool = True,
 ) -> Ratings:

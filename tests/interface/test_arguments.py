@@ -45,7 +45,7 @@ def faults(function, needed, names):
             plt.close("all")
 
 
-def assert_explained(function, needed):
+def assert_named(function, needed):
     parameters = {p.name: p for p in inspect.signature(function).parameters.values() if p.kind != p.VAR_KEYWORD}
     defaults = {name: NEEDED[name] for name, p in parameters.items() if p.default is p.empty and name not in needed}
     assert not "\n".join(faults(function, defaults | needed, parameters))
@@ -55,14 +55,14 @@ def assert_explained(function, needed):
 def test_each_method_of_a_fit(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     needed = {"a": "x", "b": "y"} if name == "prevalence_difference" else {}
-    assert_explained(getattr(fitted("expertise" if name in OF_FEATURES else "binormal"), name), needed)
+    assert_named(getattr(fitted("expertise" if name in OF_FEATURES else "binormal"), name), needed)
 
 
 @pytest.mark.parametrize("name", ba.plots.__all__)
 def test_each_plot(name):
     needed = {"fit": fitted("expertise" if name == "expertise" else "binormal")}
     if name != "reference":
-        assert_explained(getattr(ba.plots, name), needed | ({"by": "side"} if name == "leaderboard" else {}))
+        assert_named(getattr(ba.plots, name), needed | ({"by": "side"} if name == "leaderboard" else {}))
 
 
 @pytest.mark.parametrize("name", ["read", "fit", "bootstrap", "sbc", "inter_rater", "load", "compare", "from_pymc"])
@@ -81,7 +81,7 @@ def test_each_function(name):
     if name == "from_pymc":
         assert not list(faults(ba.from_pymc, needed, ["graph", "seed"]))
     else:
-        assert_explained(getattr(ba, name), needed)
+        assert_named(getattr(ba, name), needed)
 
 
 @pytest.mark.parametrize("kind", [*MODELS.values(), ba.Pooled, ba.Known], ids=lambda kind: kind.__name__)
@@ -98,7 +98,21 @@ def test_each_field_of_a_model(kind):
 @pytest.mark.parametrize("name", ["simulate", "to_pymc"])
 def test_each_method_of_a_model(name):
     needed = {"n_items": 9, "n_annotators": 3} if name == "simulate" else {"data": ba.read(TABLE)}
-    assert_explained(getattr(ba.Binormal(), name), needed)
+    assert_named(getattr(ba.Binormal(), name), needed)
+
+
+def test_a_wrong_argument_is_refused_before_any_work():
+    with pytest.raises(ba.DataError, match="seed='one' cannot be used"):
+        ba.fit("no such file.csv", seed="one")
+
+
+def test_values_that_act_like_the_annotated_type_pass():
+    fit, same = fitted("binormal"), pd.testing.assert_frame_equal
+    same(fit.consensus(np.float32(0.5)), fit.consensus(0.5))
+    same(fit.next_ratings(np.int64(3)), fit.next_ratings(3))
+    same(fit.roc(annotators=pd.Index(["0/old"])), fit.roc(annotators=["0/old"]))
+    same(fitted("expertise").explain(3), fitted("expertise").explain([3]))
+    assert list(ba.read(TABLE, levels=np.arange(9), header=np.True_).levels) == list(range(9))
 
 
 def test_gold_with_a_value_for_each_rating_is_not_taken_for_one_an_item():

@@ -20,13 +20,13 @@ from bayes_annot.models.draws import n_draws
 from bayes_annot.models.generative import Generative
 from bayes_annot.results.chunks import BUDGET, over_draws, slices
 from bayes_annot.results.record import Fitted, Record
-from bayes_annot.signatures import explained
+from bayes_annot.signatures import checked
 
 LEAST_DRAWS = 100
 """Fewer leave too short a tail for Pareto smoothing."""
 
 
-@explained
+@checked
 def compare(
     fits: Iterable[Fitted] | Mapping[Any, Fitted],
     *,

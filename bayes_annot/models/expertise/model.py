@@ -30,7 +30,7 @@ from bayes_annot.models.simulation import Simulation, blank_study
 from bayes_annot.numerics.mixture import PREDICTION_FLOOR, TINY, draw_categories, normalise
 from bayes_annot.numerics.roc import trapezoid_auc
 from bayes_annot.reading.features import with_features
-from bayes_annot.signatures import check_fields, explained
+from bayes_annot.signatures import check_fields, checked
 
 if TYPE_CHECKING:
     from bayes_annot.distributions.builder import Builder
@@ -288,7 +288,7 @@ class Expertise(Generative):
         parts = self.prior(layout), self.noise_model(layout), self.blur(layout), data, design, evidence
         declare(graph, *parts, anchored=self.is_symmetric(layout))
 
-    @explained
+    @checked
     def simulate(
         self,
         n_items: int = 200,
