@@ -190,6 +190,7 @@ def sbc(
     """
     for name, value in {"n": n, "n_items": n_items, "n_annotators": n_annotators, "n_levels": n_levels}.items():
         require_count(name, value, 2)
+    require_count("seed", seed, 0)
     study = Study(n_items, n_annotators, n_levels)
     return verdict(ranks(_named(model), study, n, method, seed=seed, progress=progress, executor=executor))
 

@@ -10,6 +10,8 @@ from numbers import Integral, Real
 from types import NoneType, UnionType
 from typing import Any, Literal, TypeAliasType, Union, cast, get_args, get_origin
 
+import numpy as np
+
 from bayes_annot.errors import DataError
 
 type Ids = Any
@@ -24,6 +26,7 @@ _KINDS: dict[Any, tuple[Any, str]] = {
     Mapping: (Mapping, "a mapping"),
 }
 """By annotation, the type that is accepted and its name in an error."""
+_BY_NAME = " If it was meant for another option, pass it by name."
 
 
 def checked[Function: Callable[..., Any]](function: Function) -> Function:
@@ -34,8 +37,11 @@ def checked[Function: Callable[..., Any]](function: Function) -> Function:
     def call(*given: Any, **named: Any) -> Any:
         arguments = dict(zip(parameters, given, strict=False)) | named
         for name, value in arguments.items():
-            if name in parameters:
-                _check(name, value, parameters[name].annotation)
+            if name == "seed":
+                _check_seed(value)
+            elif name in parameters:
+                may_be_misplaced = name not in named and parameters[name].default is not inspect.Parameter.empty
+                _check(name, value, parameters[name].annotation, _BY_NAME if may_be_misplaced else "")
         return function(*given, **named)
 
     return cast(Function, call)
@@ -56,14 +62,22 @@ def check_fields(record: Any) -> None:
             _check(field.name, getattr(record, field.name), field.type)
 
 
-def _check(name: str, value: Any, annotation: Any) -> None:
+def _check(name: str, value: Any, annotation: Any, advice: str = "") -> None:
     if wanted := _unmet(value, annotation):
-        raise _refusal(name, value, wanted)
+        raise _refusal(name, value, wanted, advice)
 
 
-def _refusal(name: str, value: Any, wanted: str) -> DataError:
+def _check_seed(seed: Any) -> None:
+    """Let pass whatever NumPy takes for a seed, as simulations are often given a `Generator` or a list of numbers."""
+    try:
+        np.random.default_rng(seed)
+    except (TypeError, ValueError):
+        raise _refusal("seed", seed, "a whole number of at least 0") from None
+
+
+def _refusal(name: str, value: Any, wanted: str, advice: str = "") -> DataError:
     one_line = " ".join(ascii(value).split())
-    return DataError(f"{name}={one_line:.60} cannot be used: give {wanted}.")
+    return DataError(f"{name}={one_line:.60} cannot be used: give {wanted}.{advice}")
 
 
 def _unmet(value: Any, annotation: Any) -> str:

@@ -9,7 +9,6 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
 from bayes_annot.data.phrases import counted
-from bayes_annot.errors import DataError
 from bayes_annot.plots.text import as_typed, name
 
 BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY, BLACK = COLOURS = (
@@ -33,11 +32,6 @@ def axes(ax: Axes | None, height: float = 4.0) -> Axes:
         from matplotlib import pyplot  # chooses a backend, which a caller with axes has no need of
 
         ax = pyplot.subplots(figsize=(5.5, height), layout="constrained")[1]
-    if not isinstance(ax, Axes):
-        raise DataError(
-            f"A plot's second argument is one matplotlib Axes, not {type(ax).__name__}. "
-            'Pass its other options by name, as in annotators=["A", "B"].'
-        )
     ax.spines[["top", "right"]].set_visible(False)
     return ax
 

@@ -96,7 +96,7 @@ def test_bad_arguments_are_refused(posteriors, tmp_path):
     fit = posteriors["true"]
     fit.save(tmp_path / "bare.nc", ratings=False)
     for fits, options, message in [
-        (fit, {}, "two or more"),
+        (fit, {}, "give a list"),
         ([fit], {}, "two or more"),
         ([fit, pd.DataFrame()], {}, "two or more"),
         ([fit, ba.load(tmp_path / "bare.nc")], {}, "without its ratings"),

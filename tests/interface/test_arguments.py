@@ -112,6 +112,9 @@ def test_values_that_act_like_the_annotated_type_pass():
     same(fit.next_ratings(np.int64(3)), fit.next_ratings(3))
     same(fit.roc(annotators=pd.Index(["0/old"])), fit.roc(annotators=["0/old"]))
     same(fitted("expertise").explain(3), fitted("expertise").explain([3]))
+    seeded = [ba.Binormal().simulate(9, seed=seed).ratings.to_frame() for seed in (1, [1], np.random.default_rng(1))]
+    same(seeded[0], seeded[1])
+    same(seeded[0], seeded[2])
     assert list(ba.read(TABLE, levels=np.arange(9), header=np.True_).levels) == list(range(9))
 
 

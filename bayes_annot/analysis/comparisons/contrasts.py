@@ -78,8 +78,6 @@ def _sets(fit: Record, a: Any, b: Any, readers: str, by: Any) -> tuple[IntArray,
 
 
 def _sides(fit: Record, a: Any, b: Any, readers: str) -> tuple[IntArray, IntArray]:
-    if readers not in ("these", "any"):
-        raise DataError(f'readers={shown(readers)} is unknown. Use "these", or "any" for readers at large.')
     first, second = (positions(fit.annotator_ids, side, "annotator") for side in (a, b))
     if set(first) == set(second):
         raise DataError("Both sides of the contrast name the same annotators. Name different ones.")

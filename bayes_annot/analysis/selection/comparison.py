@@ -130,8 +130,6 @@ def _observations(fit: Record) -> dict[str, list[Any]]:
 
 
 def _chosen(criterion: str, records: dict[Any, Record]) -> str:
-    if criterion not in ("auto", "loo", "held_out"):
-        raise DataError(f'criterion={shown(criterion)} is unknown. Use "auto", "loo" or "held_out".')
     without = [name for name, fit in records.items() if not _has_posterior(fit)]
     if criterion == "loo" and without:
         raise DataError(
