@@ -14,7 +14,7 @@ import pandas as pd
 
 from bayes_annot.analysis.checks.suite import with_warnings
 from bayes_annot.analysis.selection.automatic import choose_model, named_model, reading_for, require_truth
-from bayes_annot.analysis.selection.sbc import Study, ranks, verdict
+from bayes_annot.analysis.selection.sbc import SimulationSize, ranks, verdict
 from bayes_annot.data.ratings import Ratings, warn_all
 from bayes_annot.errors import DataError
 from bayes_annot.fitted import Fit
@@ -190,7 +190,7 @@ def sbc(
     """
     for name, value in {"n": n, "n_items": n_items, "n_annotators": n_annotators, "n_levels": n_levels}.items():
         require_count(name, value, 2)
-    study = Study(n_items, n_annotators, n_levels)
+    study = SimulationSize(n_items, n_annotators, n_levels)
     return verdict(ranks(_named(model), study, n, method, seed=seed, progress=progress, executor=executor))
 
 

@@ -42,7 +42,7 @@ MOST_WEIGHED = 40
 
 
 @dataclass(frozen=True, eq=False)
-class Favour:
+class GroupBiasProbit:
     score: FloatArray  # (item,)
     cuts: FloatArray  # (boundary,)
     terms: sparse.csr_array  # (item, coefficient)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr
 
-from bayes_annot.analysis.groups.favour import Favour
+from bayes_annot.analysis.groups.favour import GroupBiasProbit
 from bayes_annot.analysis.groups.prevalence import check_bias, grouping
 from bayes_annot.arrays import FloatArray, IntArray
 from bayes_annot.data.column import EMPTY
@@ -30,7 +30,7 @@ class Board:
     group: IntArray  # (item,), of those
     names: pd.Index
     values: FloatArray  # (class,): what each counts for
-    model: Favour
+    model: GroupBiasProbit
     coefficients: FloatArray  # (draw, coefficient)
     cuts: FloatArray  # (draw, boundary)
     means: FloatArray  # (draw, group)
@@ -45,7 +45,7 @@ class Board:
             raise DataError(f"A leaderboard has up to {MOST_GROUPS} groups, not {len(names):,}. Use prevalence_by.")
         items, rng = np.flatnonzero(group != EMPTY), np.random.default_rng([fit.run.seed, 6])
         group, (values, checked) = group[items], _values(fit)
-        model = Favour.of(fit, items, group, bias)
+        model = GroupBiasProbit.of(fit, items, group, bias)
         coefficients, cuts = model.draws(rng)
         unknown = np.flatnonzero(model.gold == UNKNOWN)
         sums = np.tile(np.bincount(group, np.nan_to_num(checked[items])), (len(cuts), 1))

@@ -40,7 +40,7 @@ CONCENTRATIONS = (1e-3, 1e6)
 
 
 @dataclass(frozen=True, eq=False)
-class Classes:
+class DirichletPrevalences:
     """One draw of a model whose states are the classes. Each group has a prevalence, with a Dirichlet prior."""
 
     by_ratings: FloatArray  # (class, item)
@@ -102,7 +102,7 @@ class Traits:
 
 
 def _next_concentration(
-    belief: Classes | Traits, counts: IntArray, concentration: FloatArray, rng: np.random.Generator
+    belief: DirichletPrevalences | Traits, counts: IntArray, concentration: FloatArray, rng: np.random.Generator
 ) -> FloatArray:
     """A Metropolis step on its log.
 
@@ -161,13 +161,17 @@ def _drawn(weights: FloatArray, rng: np.random.Generator) -> IntArray:
     return state
 
 
-def _beliefs(fit: Record, draws: Draws, blind: Design, items: IntArray, group: IntArray) -> Iterator[Classes | Traits]:
+def _beliefs(
+    fit: Record, draws: Draws, blind: Design, items: IntArray, group: IntArray
+) -> Iterator[DirichletPrevalences | Traits]:
     if isinstance(model := fit.model, Mixture) and isinstance(trait := model.parts(fit.layout).states, Trait):
         return _traits(model, trait, draws, replace(blind, covariates=None), items)  # the groups take their place
     return _classes(fit, draws, blind, items, group)
 
 
-def _classes(fit: Record, draws: Draws, blind: Design, items: IntArray, group: IntArray) -> Iterator[Classes]:
+def _classes(
+    fit: Record, draws: Draws, blind: Design, items: IntArray, group: IntArray
+) -> Iterator[DirichletPrevalences]:
     none = np.empty(0, np.int32)
     blank = design_of_new(fit, replace(fit.ratings, item_codes=none, annotator_codes=none, level_codes=none, gold=None))
     rows, blank_rows, link = blind.row[items], blank.row[items], np.eye(len(fit.layout.classes))
@@ -175,7 +179,7 @@ def _classes(fit: Record, draws: Draws, blind: Design, items: IntArray, group: I
         by_ratings, prior = (fit.model.item_probabilities(piece, design) for design in (blind, blank))
         for k in range(n_draws(piece)):
             expected = [np.bincount(group, share[blank_rows]) for share in prior[k % len(prior)].T]
-            yield Classes(
+            yield DirichletPrevalences(
                 by_ratings[k % len(by_ratings)].T.take(rows, axis=1),
                 link,
                 np.ones((len(link), len(rows))),

@@ -22,14 +22,14 @@ from bayes_annot.results.posterior import with_derived
 
 
 @dataclass(frozen=True)
-class Study:
+class SimulationSize:
     n_items: int = 100
     n_annotators: int = 5
     n_levels: int = 3
 
 
 def ranks(
-    model: Model, study: Study, n: int, method: str, *, seed: int, progress: bool, executor: Executor | None
+    model: Model, study: SimulationSize, n: int, method: str, *, seed: int, progress: bool, executor: Executor | None
 ) -> pd.DataFrame:
     """A row for each simulation and a column for each quantity: the share of its draws below the true value."""
     if not isinstance(model, Generative) or model.is_density:
@@ -51,7 +51,7 @@ def verdict(ranks: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(table).rename_axis("quantity")
 
 
-def _ranks(model: Generative, study: Study, method: str, seed: int, k: int) -> dict[str, float]:
+def _ranks(model: Generative, study: SimulationSize, method: str, seed: int, k: int) -> dict[str, float]:
     rng = np.random.default_rng([seed, k])
     drawn = model.simulate(study.n_items, study.n_annotators, study.n_levels, seed=int(rng.integers(2**31)))
     data = drawn.ratings
