@@ -134,7 +134,7 @@ class Job:
         if (
             isinstance(model, Mixture) and method != "nuts" and not design.layout.has_gold
         ):  # gold derives parameters too
-            return Record.of(model, data, design, groups, run).with_draws(draws)
+            return Record.of(model, data, design, groups, run, draws=draws)
         return Record.of(model, data, design, groups(), run)
 
 

@@ -15,7 +15,7 @@ from bayes_annot.models.base import Model
 from bayes_annot.models.mixture import Mixture
 from bayes_annot.reading.scales.cuts import MOST_BINS, direction
 from bayes_annot.results.grades import bin_numbers
-from bayes_annot.results.record import Groups, Record, Study
+from bayes_annot.results.record import AnnotatorFacts, Groups, Record
 from bayes_annot.results.run import Doubts, Run
 from bayes_annot.results.scores import reported
 from bayes_annot.results.verdicts import leniency
@@ -47,7 +47,7 @@ def without_ratings(fit: Record, findings: Doubts) -> Record:
         annotator_ids=fit.annotator_ids,
         made=_draws(fit),
         run=_run(fit.run, findings),
-        study=Study(_facts_in_use(fit), fit.study.reference, _leniency(fit)),
+        study=AnnotatorFacts(_facts_in_use(fit), fit.study.reference, _leniency(fit)),
     )
 
 

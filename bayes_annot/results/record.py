@@ -1,8 +1,7 @@
 """What a fit holds. `Fit` adds the questions that a user can ask of it."""
 
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Protocol, Self, runtime_checkable
 
 import numpy as np
@@ -22,88 +21,118 @@ from bayes_annot.results.posterior import as_draws_of
 from bayes_annot.results.run import Run
 
 type Groups = dict[str, xr.Dataset]
+"""These are the datasets of a fit, by their names in ArviZ, such as "posterior"."""
 
 
-class Study(NamedTuple):
-    """What a fit knows of its annotators, even without its ratings."""
+class AnnotatorFacts(NamedTuple):
+    """This is what a fit knows of its annotators, even without its ratings."""
 
     annotator_data: pd.DataFrame | None = None
     reference: tuple[Any, ...] = ()
     leniency: tuple[float, ...] | None = None
-    """By annotator, in a fit that has left out the measurements that it is worked out from."""
+    """This is each annotator's leniency, in a fit that has left out the measurements behind it."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Record:
+    """A record holds a fitted model with its ratings, its draws and the account of its run.
+
+    Its fields never change. What follows from them is computed when first needed, and is kept in the two caches
+    declared last. They are not arguments, so a copy made by `dataclasses.replace` starts with empty ones.
+    """
+
     model: Model
     data: Ratings | None
-    """The ratings, unless the fit was saved without them."""
+    """These are the ratings, unless the fit was saved without them."""
     layout: Layout
     annotator_ids: pd.Index
     made: Groups | Callable[[], Groups]
-    """The `groups`, or what makes them when they are first needed."""
+    """These are the `groups`, or the function that makes them when they are first needed."""
     run: Run
-    study: Study
+    study: AnnotatorFacts
+    _derived: dict[str, Any] = field(default_factory=dict, init=False)
+    """This cache holds what follows from the model, the ratings and the draws. `with_run` hands it on."""
+    _answers: dict[Hashable, Any] = field(default_factory=dict, init=False)
+    """This cache is that of `cached`. Its entries may depend on the run, so `with_run` does not hand it on."""
 
     @classmethod
-    def of(cls, model: Model, data: Ratings, design: Design, groups: Groups | Callable[[], Groups], run: Run) -> Self:
-        study = Study(data.annotator_data, data.reference)
-        return cls(model, data, design.layout, data.annotators, groups, run, study).with_design(design)
+    def of(
+        cls,
+        model: Model,
+        data: Ratings,
+        design: Design,
+        groups: Groups | Callable[[], Groups],
+        run: Run,
+        *,
+        draws: Draws | None = None,
+    ) -> Self:
+        """Make the record of a fit that has just run, which keeps its design and so need not build it again.
 
-    @cached_property
+        Given the `draws`, it can label items without making its groups, for which it would score its annotators.
+        """
+        facts = AnnotatorFacts(data.annotator_data, data.reference)
+        record = cls(model, data, design.layout, data.annotators, groups, run, facts)
+        record._derived["design"] = design
+        if draws is not None:
+            record._derived["draws"] = record.parameters_among(draws)
+        return record
+
+    @property
     def groups(self) -> Groups:
-        return self.made() if callable(self.made) else self.made
+        """These are the posterior and the fit's other stored datasets."""
+        if callable(self.made):
+            return _once(self._derived, "groups", self.made)
+        return self.made
 
     @property
     def conditions(self) -> pd.DataFrame | None:
-        """By annotator, their `reader` and `condition`."""
+        """This table gives each annotator's `reader` and `condition`, if the ratings were read with conditions."""
         facts = self.study.annotator_data
-        return facts[["reader", "condition"]] if facts is not None and "condition" in self.run.read_options else None
+        if facts is None or "condition" not in self.run.read_options:
+            return None
+        return facts[["reader", "condition"]]
 
     @property
     def _record(self) -> Self:
+        """A record is its own record, so it serves wherever a `Fitted` does."""
         return self
 
     def cached[T](self, key: Hashable, compute: Callable[[], T]) -> T:
-        """An answer that the files, the summary and the report of one run all need is worked out once."""
-        answers = vars(self).setdefault("_answers", {})
-        if key not in answers:
-            answers[key] = compute()
-        return answers[key]
-
-    def with_design(self, design: Design) -> Self:
-        """The record, spared from building its design again."""
-        vars(self)["design"] = design
-        return self
-
-    def with_draws(self, draws: Draws) -> Self:
-        """The record, which can then label items without first scoring its annotators."""
-        vars(self)["draws"] = self.parameters_among(draws)
-        return self
+        """Compute an answer once, because the files, the summary and the report of one run all need it."""
+        return _once(self._answers, key, compute)
 
     def with_run(self, **changes: Any) -> Self:
+        """Return a copy with these fields of its run changed, which keeps the draws and design found so far."""
         changed = replace(self, run=replace(self.run, **changes))
-        vars(changed).update({name: value for name, value in vars(self).items() if name not in ("run", "_answers")})
+        changed._derived.update(self._derived)
         return changed
 
-    @cached_property
+    @property
     def values(self) -> Draws:
-        """The draws of every variable, derived ones included."""
-        return as_draws_of(
-            (self.groups[g] for g in ("posterior", "link_posterior") if g in self.groups), self.run.renamed
-        )
+        """These are the draws of every variable, derived ones included."""
 
-    @cached_property
+        def gather() -> Draws:
+            datasets = [self.groups[name] for name in ("posterior", "link_posterior") if name in self.groups]
+            return as_draws_of(datasets, self.run.renamed)
+
+        return _once(self._derived, "values", gather)
+
+    @property
     def draws(self) -> Draws:
-        """The draws of the model's parameters."""
-        return self.parameters_among(self.values)
+        """These are the draws of the model's parameters."""
+        return _once(self._derived, "draws", lambda: self.parameters_among(self.values))
 
     def parameters_among(self, values: Draws) -> Draws:
+        """Pick the model's parameters out of the draws of any variables."""
         dims = self.model.dims(self.layout)
         return {name: value for name, value in values.items() if name in dims}
 
-    @cached_property
+    @property
     def ratings(self) -> Ratings:
+        """These are the fitted ratings. A fit that lacks them raises a `DataError` that says why."""
+        return _once(self._derived, "ratings", self._checked_ratings)
+
+    def _checked_ratings(self) -> Ratings:
         self.require_ratings_were_held("This")
         if self.data is None:
             raise DataError(
@@ -112,33 +141,42 @@ class Record:
             )
         return self.data.positioned() if ITEM_WEIGHT in self.draws else self.data
 
-    @cached_property
+    @property
     def design(self) -> Design:
-        return self.model.design(self.ratings)
+        """This is the ratings in the form that the model computes on."""
+        return _once(self._derived, "design", lambda: self.model.design(self.ratings))
 
     @property
     def design_if_any(self) -> Design | None:
+        """This is the design, or None for a fit without its ratings."""
         return None if self.data is None else self.design
 
-    @cached_property
+    @property
     def labels(self) -> IntArray:
-        """(row,): the likeliest class, from a few draws. Checks use it; the consensus table takes more care."""
-        parts = summaries(self.model, thinned(self.draws, 20), self.design)
-        narrow = np.min_scalar_type(len(self.layout.classes))
-        return np.concatenate([part.mean.argmax(axis=1).astype(narrow) for part in parts])
+        """This is each row's likeliest class, from a few draws. Checks use it; the consensus table takes more care."""
+
+        def likeliest() -> IntArray:
+            parts = summaries(self.model, thinned(self.draws, 20), self.design)
+            narrow = np.min_scalar_type(len(self.layout.classes))
+            return np.concatenate([part.mean.argmax(axis=1).astype(narrow) for part in parts])
+
+        return _once(self._derived, "labels", likeliest)
 
     def consensus(self, prob: float) -> pd.DataFrame:
-        """The last table asked for is kept, as the files and the report of one run all need it."""
-        if vars(self).get("_consensus", (None,))[0] != prob:
-            vars(self)["_consensus"] = prob, consensus_table(self.model, self.draws, self.design, self.ratings, prob)
-        return vars(self)["_consensus"][1]
+        """Return the table of items. It is large, so only the last one asked for is kept."""
+        kept_prob, table = self._derived.get("consensus", (None, None))
+        if table is None or kept_prob != prob:
+            table = consensus_table(self.model, self.draws, self.design, self.ratings, prob)
+            self._derived["consensus"] = (prob, table)
+        return table
 
     @property
     def score(self) -> str:
-        """The name of an annotator's score."""
+        """This is the name of the score that the table of annotators leads with."""
         return self.layout.truth.score
 
     def generative(self, question: str) -> Generative:
+        """Return the model, or refuse the question if the model is only a baseline."""
         if not isinstance(self.model, Generative):
             raise DataError(
                 f'{question} needs a model of the ratings, and "{self.model.name}" is a baseline. '
@@ -147,7 +185,7 @@ class Record:
         return self.model
 
     def require_ratings_were_held(self, question: str) -> None:
-        """Refuses a fit whose ratings were never in one place. One that was saved without them keeps its findings."""
+        """Refuse a fit whose ratings were never in one place. One saved without them keeps its findings."""
         if self.data is None and self.run.findings is None:
             raise DataError(
                 f"{question} needs the ratings, and the fit is without its ratings: they stayed on the cluster. "
@@ -155,6 +193,7 @@ class Record:
             )
 
     def require_binary(self, question: str) -> None:
+        """Refuse the question unless the truth is negative or positive."""
         if not self.layout.truth.has_roc:
             why = (
                 'truth is a grade. Fit with truth="binary" (--truth binary).'
@@ -166,7 +205,14 @@ class Record:
 
 @runtime_checkable
 class Fitted(Protocol):
-    """A `Fit`, as the layers below it know one."""
+    """This is a `Fit`, as the layers below it know one."""
 
     @property
     def _record(self) -> Record: ...
+
+
+def _once[T](cache: dict[Any, Any], key: Hashable, compute: Callable[[], T]) -> T:
+    """Return the cache's entry for this key, computing it first if there is none."""
+    if key not in cache:
+        cache[key] = compute()
+    return cache[key]

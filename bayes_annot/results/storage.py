@@ -24,7 +24,7 @@ from bayes_annot.models.formulas.terms import Terms
 from bayes_annot.models.parts.hierarchy import Pooled
 from bayes_annot.models.parts.known import Known
 from bayes_annot.results import migrations
-from bayes_annot.results.record import Record, Study
+from bayes_annot.results.record import AnnotatorFacts, Record
 from bayes_annot.results.run import Run
 
 FORMAT_VERSION = 3
@@ -39,7 +39,7 @@ def description(fit: Record) -> dict[str, Any]:
     about = {
         "model": {"name": fit.model.name, "options": {f.name: getattr(fit.model, f.name) for f in fields(fit.model)}},
         "run": _shallow(fit.run),
-        "layout": _shallow(layout, "usage") | {"scale": _shallow(layout.scale)},
+        "layout": _shallow(layout, "usage", "standard") | {"scale": _shallow(layout.scale)},
         "ratings": data
         and {
             **{name: getattr(data, name) for name in ("source", "notes", "warnings")},
@@ -124,7 +124,9 @@ def _record(path: Path, tree: xr.DataTree, models: Mapping[str, type[Model]]) ->
     model = models[name](**migrations.model_options(version, name, about["model"]["options"]))
     arrays = {name: value.to_numpy() for name, value in tree["constant_data"].data_vars.items()}
     annotators, data = _unpack(arrays["annotator_ids"], "annotator"), None
-    study = Study(_facts(arrays, about.get("study"), annotators), about.get("reference", ()), about.get("leniency"))
+    study = AnnotatorFacts(
+        _facts(arrays, about.get("study"), annotators), about.get("reference", ()), about.get("leniency")
+    )
     if stored := about["ratings"]:
         classes, names = stored["gold_classes"], stored["feature_names"]
         data = Ratings(

@@ -126,7 +126,7 @@ def test_the_consensus_of_classes_is_that_of_every_draw_of_the_link(links_at_onc
 def test_labels_come_before_the_annotators_are_scored_and_from_the_same_draws(model, method):
     fit = quick_fit(study_for(model), model, method, **({"draws": 20} if method == "laplace" else {}))
     fit.consensus()
-    assert "groups" not in vars(fit._record)
+    assert "groups" not in fit._record._derived
     np.testing.assert_equal(fit._record.draws, replace(fit._record).draws)
 
 
