@@ -7,7 +7,7 @@ import pandas as pd
 from bayes_annot.data.ratings import Ratings
 from bayes_annot.data.scale import Label
 from bayes_annot.errors import DataError
-from bayes_annot.models.expertise.design import Pool
+from bayes_annot.models.expertise.design import FittedFeatures
 from bayes_annot.reading.features import read_features
 from bayes_annot.results.record import Record
 
@@ -27,7 +27,7 @@ def with_fitted_features(fit: Record, new: Ratings) -> Ratings:
                 f"{new.source}: ratings without features are judged against the features of the fitted items, and "
                 "this fit was saved without its ratings. Give the new items' features with features= (--features)."
             )
-        return replace(new, features=Pool(fit.data.features.values, names))
+        return replace(new, features=FittedFeatures(fit.data.features.values, names))
     values, given = new.features.values, new.features.names
     if given == names:
         return new

@@ -13,7 +13,7 @@ from bayes_annot.inference.budget import checked_design
 from bayes_annot.inference.methods import Job
 from bayes_annot.models.expertise.design import FeatureDesign
 from bayes_annot.models.expertise.likelihood import log_classifier, rated_u
-from bayes_annot.models.expertise.link import Blur
+from bayes_annot.models.expertise.link import TruthLink
 from bayes_annot.models.expertise.model import Expertise
 
 MOST_ITEMS = 20_000
@@ -46,8 +46,8 @@ def calibrated_expertise(data: Ratings) -> Expertise:
         own = np.exp(noise.log_likelihood(scaled, design.annotator, design.level, draws)[:, 0])
         mixed = (1 - shares[0]) * own + shares[0] * (own * classes[design.item]).sum(axis=1, keepdims=True)
         of_ratings = logsumexp(log_classes + design.sum_by_item(np.log(mixed)), axis=1).sum()
-        blur = Blur(shares[0], shares[1], base_rates)
-        of_gold = np.log((blur.kept * seen[known] + blur.redrawn(classes[known]))[np.arange(len(known)), gold[known]])
+        link = TruthLink(shares[0], shares[1], base_rates)
+        of_gold = np.log((link.kept * seen[known] + link.redrawn(classes[known]))[np.arange(len(known)), gold[known]])
         prior = WEIGHT @ (USUAL * np.log(shares) + (1 - USUAL) * np.log1p(-shares))
         return -float(of_ratings + of_gold.sum() + prior)
 

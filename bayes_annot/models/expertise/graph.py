@@ -14,7 +14,7 @@ from bayes_annot.distributions.ratings import Independent, constant, summed
 from bayes_annot.models.design import ITEM_WEIGHT
 from bayes_annot.models.expertise.design import FeatureDesign
 from bayes_annot.models.expertise.likelihood import averaged
-from bayes_annot.models.expertise.link import Blur
+from bayes_annot.models.expertise.link import TruthLink
 from bayes_annot.models.expertise.noise import FAR, HALVES, Gaussian, Noise
 from bayes_annot.models.expertise.prior import INTERCEPT_SD, Prior
 from bayes_annot.models.parts.hierarchy import LOG_SPREAD_SD
@@ -67,7 +67,7 @@ def declare(
     graph: Builder,
     prior: Prior,
     noise: Noise,
-    blur: Blur | None,
+    blur: TruthLink | None,
     data: Ratings,
     design: FeatureDesign,
     evidence: Array,

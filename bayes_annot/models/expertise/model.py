@@ -15,11 +15,11 @@ from bayes_annot.models.arguments import check_numbers
 from bayes_annot.models.base import Notation
 from bayes_annot.models.design import ITEM_WEIGHT, Design, Layout, binary_design, labelled_design
 from bayes_annot.models.draws import Dims, Draws, Parameters, as_draws, changed_where
-from bayes_annot.models.expertise.design import FeatureDesign, Pool, standard_of
+from bayes_annot.models.expertise.design import FeatureDesign, FittedFeatures, standard_of
 from bayes_annot.models.expertise.likelihood import log_classifier, log_joint, log_seen, mean_table, rated_u
-from bayes_annot.models.expertise.link import Blur
+from bayes_annot.models.expertise.link import TruthLink
 from bayes_annot.models.expertise.noise import Bernoulli, Gaussian, Noise, Ordinal, TwoPoint
-from bayes_annot.models.expertise.objective import Responsibilities
+from bayes_annot.models.expertise.objective import Estimate, Responsibilities
 from bayes_annot.models.expertise.prior import Coefficients, Prior
 from bayes_annot.models.expertise.solver import ExpertiseSolver
 from bayes_annot.models.generative import Generative, drawn_truth
@@ -135,23 +135,23 @@ class Expertise(Generative):
 
     def for_new_items(self, data: Ratings, layout: Layout) -> FeatureDesign:
         features = features_of(data)
-        layout, is_pool = replace(layout, has_gold=data.gold is not None), isinstance(features, Pool)
-        design = self._counted(data, collapse=is_pool)
-        return FeatureDesign.of(design, features, layout=layout, is_new=True, is_pool=is_pool)
+        layout, is_marginal = replace(layout, has_gold=data.gold is not None), isinstance(features, FittedFeatures)
+        design = self._counted(data, collapse=is_marginal)
+        return FeatureDesign.of(design, features, layout=layout, is_new=True, is_marginal=is_marginal)
 
     def noise_model(self, layout: Layout) -> Noise:
         if self._is_ordinal(layout):
             return Ordinal()
         return Gaussian(2, self.floor) if self.is_density else Bernoulli(len(layout.classes))
 
-    def blur(self, layout: Layout) -> Blur | None:
+    def blur(self, layout: Layout) -> TruthLink | None:
         """None if the truth is what annotators see."""
         if not (self.ambiguity or self.lapse):
             return None
         n = len(layout.classes)
         rates = (1,) * n if self.base_rates is None else self.base_rates
         check_numbers("base_rates", rates, n, lambda x: x > 0, f"a share above zero for each of the {n} classes")
-        return Blur(self.ambiguity, self.lapse, np.divide(rates, np.sum(rates)))
+        return TruthLink(self.ambiguity, self.lapse, np.divide(rates, np.sum(rates)))
 
     def prior(self, layout: Layout) -> Prior:
         medians = {"classifier_spread": float(self.predictability)}
@@ -180,11 +180,12 @@ class Expertise(Generative):
 
     def expect(self, parameters: Parameters, design: Design) -> Responsibilities:
         draws, design, redrawn = as_draws(parameters), cast(FeatureDesign, design), None
-        by_item, seen = (part[:, 0] for part in self._classify(draws, design))
+        point = Estimate(self.noise_model(design.layout), draws, rated_u(draws, design))
+        by_item, seen = (part[:, 0] for part in self._classify(draws, design, u=point.u))
         if blur := self.blur(design.layout):
-            seen = normalise(log_seen(self.noise_model(design.layout), draws, design))[1][:, 0]
+            seen = normalise(log_seen(point.noise, draws, design, u=point.u))[1][:, 0]
             seen, redrawn = blur.given_gold(seen, np.exp(log_classifier(draws, design.features)[:, 0]), design.gold)
-        return Responsibilities(float(design.weight @ by_item), {}, design, seen, redrawn)
+        return Responsibilities(float(design.weight @ by_item), {}, design, seen, redrawn, point)
 
     def item_log_likelihood(self, draws: Draws, design: Design) -> FloatArray:
         return self._classify(draws, design)[0].T
@@ -344,10 +345,12 @@ class Expertise(Generative):
         cuts = thresholds.kinds(self.leniency, self.spacing, self.pattern) if thresholds else {}
         return Hierarchy({"skill": self.skill, **cuts})
 
-    def _classify(self, draws: Draws, design: Design, noise: Noise | None = None) -> tuple[FloatArray, FloatArray]:
+    def _classify(
+        self, draws: Draws, design: Design, noise: Noise | None = None, u: FloatArray | None = None
+    ) -> tuple[FloatArray, FloatArray]:
         newcomer = self._newcomer(draws, design.layout) if design.is_new else None
         noise = noise or self.noise_model(design.layout)
-        return normalise(log_joint(noise, draws, cast(FeatureDesign, design), newcomer, self.blur(design.layout)))
+        return normalise(log_joint(noise, draws, cast(FeatureDesign, design), newcomer, self.blur(design.layout), u))
 
     def _newcomer(self, draws: Draws, layout: Layout) -> FloatArray:
         """(level, draw, class): the log likelihood of a rating by one of the population, of unknown specialism.

@@ -7,16 +7,16 @@ import numpy as np
 
 from bayes_annot.arrays import FloatArray
 from bayes_annot.models.draws import Draws, Parameters
-from bayes_annot.models.expertise.standard import Standard
+from bayes_annot.models.expertise.standard import Standardisation
 from bayes_annot.models.parts.hierarchy import LOG_SPREAD_SD, Hierarchy, log_normal, log_spread_prior
 from bayes_annot.models.parts.thresholds import Thresholds
 
 INTERCEPT_SD = 2.5
-"""Of the classifier's log odds at the mean features."""
+"""This is the prior standard deviation of the classifier's log odds at the mean features."""
 
 
 class Coefficients(NamedTuple):
-    """Everything that is free, in standard units, with any leading axes."""
+    """These are all the free parameters, in standard units, with any leading axes."""
 
     effects: FloatArray  # (annotator, effect): u at the mean features, then what sets the thresholds
     expertise: FloatArray  # (annotator, feature), with no features if expertise is constant
@@ -25,89 +25,127 @@ class Coefficients(NamedTuple):
     classifier: FloatArray  # (outcome, feature)
 
     def packed(self) -> FloatArray:
+        """Lay the coefficients out as one vector: each annotator's block in turn, and then the shared ones."""
         own = np.concatenate([self.effects, self.expertise], axis=1)
         return np.concatenate([own.ravel(), self.typical, self.intercept, self.classifier.ravel()])
 
 
 @dataclass(frozen=True, eq=False)
 class Prior:
-    """Effects are pooled as in every model. Weights are Normal(0, spread / √features), so that their spread is how
-    far the linear function varies over the items, however many features there are."""
+    """This is the prior of the coefficients, in which effects are pooled as in every model.
+
+    Weights are Normal(0, spread / √features), so that their spread is how far the linear function varies over the
+    items, however many features there are.
+    """
 
     hierarchy: Hierarchy
-    standard: Standard
+    standard: Standardisation
     thresholds: Thresholds | None
     medians: dict[str, float]
-    """The prior medians of `classifier_spread` and, if expertise depends on the input, of `expertise_spread`."""
+    """These are the prior medians of `classifier_spread` and, if it exists, of `expertise_spread`."""
     n_annotators: int
     n_outcomes: int
 
     @property
     def input_dependent(self) -> bool:
+        """Say whether an annotator's expertise depends on the item's features."""
         return "expertise_spread" in self.medians
 
     @property
     def block(self) -> int:
-        """How many numbers an annotator has."""
+        """This is how many numbers of the vector belong to one annotator."""
         return len(self.hierarchy.kind) + self.input_dependent * self.standard.n_features
 
     @property
     def size(self) -> int:
+        """This is the length of the whole vector."""
         shared = len(self.hierarchy.kind) + self.n_outcomes * (1 + self.standard.n_features)
         return self.n_annotators * self.block + shared
 
     @property
     def median_spreads(self) -> Parameters:
-        return {"spread": self.hierarchy.median_spread} | {name: np.array(v) for name, v in self.medians.items()}
+        """These are all the spreads at their prior medians, where EM starts."""
+        of_weights = {name: np.array(median) for name, median in self.medians.items()}
+        return {"spread": self.hierarchy.median_spread} | of_weights
 
     def unpack(self, x: FloatArray) -> Coefficients:
-        """Views of vectors along the last axis."""
-        lead, n_effects, end = x.shape[:-1], len(self.hierarchy.kind), self.n_annotators * self.block
-        own, rest = x[..., :end].reshape(*lead, self.n_annotators, self.block), x[..., end + n_effects :]
-        classifier = rest[..., self.n_outcomes :].reshape(*lead, self.n_outcomes, -1)
-        typical, intercept = x[..., end : end + n_effects], rest[..., : self.n_outcomes]
-        return Coefficients(own[..., :n_effects], own[..., n_effects:], typical, intercept, classifier)
+        """Undo `Coefficients.packed` along the last axis. The results are views of `x`."""
+        leading = x.shape[:-1]
+        n_effects = len(self.hierarchy.kind)
+        typical_start = self.n_annotators * self.block
+        intercept_start = typical_start + n_effects
+        classifier_start = intercept_start + self.n_outcomes
+        by_annotator = x[..., :typical_start].reshape(*leading, self.n_annotators, self.block)
+        return Coefficients(
+            effects=by_annotator[..., :n_effects],
+            expertise=by_annotator[..., n_effects:],
+            typical=x[..., typical_start:intercept_start],
+            intercept=x[..., intercept_start:classifier_start],
+            classifier=x[..., classifier_start:].reshape(*leading, self.n_outcomes, -1),
+        )
 
     def parameters(self, free: Coefficients, spreads: Parameters | None) -> Parameters:
-        """Those of the likelihood, in the user's units, and with `spreads` also those of the prior."""
-        names = ("classifier_intercept", "classifier_weights")
-        found = dict(zip(names, self.standard.in_user_units(free.intercept, free.classifier), strict=True))
-        found["expertise_intercept"] = free.effects[..., 0]
+        """Return the likelihood's parameters in the user's units and, given `spreads`, also those of the prior."""
+        intercept, weights = self.standard.in_user_units(free.intercept, free.classifier)
+        found = {"classifier_intercept": intercept, "classifier_weights": weights}
+        skill = free.effects[..., 0]
         if self.input_dependent:
-            names = ("expertise_intercept", "expertise_weights")
-            found.update(zip(names, self.standard.in_user_units(free.effects[..., 0], free.expertise), strict=True))
+            intercept, weights = self.standard.in_user_units(skill, free.expertise)
+            found["expertise_intercept"] = intercept
+            found["expertise_weights"] = weights
+        else:
+            found["expertise_intercept"] = skill
         if self.thresholds:
             found["thresholds"] = self.thresholds(self.hierarchy.named(free.effects))
         if spreads is None:
             return found
-        lead = free.typical.shape[:-1]
-        found |= {name: np.broadcast_to(value, (*lead, *np.shape(value))) for name, value in spreads.items()}
-        found |= {"effects": free.effects, "typical": free.typical}
-        found |= {"standard_intercept": free.intercept, "standard_classifier": free.classifier}
-        return found | ({"standard_expertise": free.expertise} if self.input_dependent else {})
+
+        leading = free.typical.shape[:-1]
+        for name, spread in spreads.items():
+            found[name] = np.broadcast_to(spread, (*leading, *np.shape(spread)))
+        found["effects"] = free.effects
+        found["typical"] = free.typical
+        found["standard_intercept"] = free.intercept
+        found["standard_classifier"] = free.classifier
+        if self.input_dependent:
+            found["standard_expertise"] = free.expertise
+        return found
 
     def precision(self, spreads: Parameters) -> Coefficients:
-        """Of each coefficient given those above it, in shapes that broadcast."""
-        expertise, classifier = spreads.get("expertise_spread", np.ones(())), spreads["classifier_spread"]
-        sds = (spreads["spread"][self.hierarchy.kind], expertise * self.standard.share, self.hierarchy.sd)
-        return Coefficients(*(sd**-2.0 for sd in (*sds, np.array(INTERCEPT_SD), classifier * self.standard.share)))
+        """Return the prior precision of each coefficient given those above it, in shapes that broadcast."""
+        expertise_spread = spreads.get("expertise_spread", np.ones(()))
+        return Coefficients(
+            effects=spreads["spread"][self.hierarchy.kind] ** -2.0,
+            expertise=(expertise_spread * self.standard.share) ** -2.0,
+            typical=self.hierarchy.sd**-2.0,
+            intercept=np.array(INTERCEPT_SD) ** -2.0,
+            classifier=(spreads["classifier_spread"] * self.standard.share) ** -2.0,
+        )
 
     def log_density(self, free: Coefficients, spreads: Parameters) -> tuple[float, FloatArray]:
-        """Up to a constant, with its gradient."""
-        away = free._replace(effects=free.effects - free.typical, typical=free.typical - self.hierarchy.mean)
-        pull = Coefficients(*(a * p for a, p in zip(away, self.precision(spreads), strict=True)))
-        value = -float(away.packed() @ pull.packed()) / 2
-        return value, -pull._replace(typical=pull.typical - pull.effects.sum(axis=0)).packed()
+        """Return the coefficients' log prior density given the spreads, up to a constant, and its gradient."""
+        deviation = free._replace(effects=free.effects - free.typical, typical=free.typical - self.hierarchy.mean)
+        pairs = zip(deviation, self.precision(spreads), strict=True)
+        weighted = Coefficients._make([part * precision for part, precision in pairs])
+        value = -float(deviation.packed() @ weighted.packed()) / 2
+        # The typical effects are also the mean of every annotator's.
+        by_typical = weighted.typical - weighted.effects.sum(axis=0)
+        return value, -weighted._replace(typical=by_typical).packed()
 
     def log_priors(self, draws: Draws) -> Draws:
-        """Those of the variables that are not pooled."""
+        """Return the log prior density, in each draw, of the variables that are not pooled."""
         spreads = {name: log_spread_prior(draws[name], median) for name, median in self.medians.items()}
         return spreads | {"standard_intercept": log_normal(draws["standard_intercept"], 0, INTERCEPT_SD)}
 
     def sample(self, rng: np.random.Generator) -> Parameters:
+        """Draw all the parameters from the prior."""
         pooled = self.hierarchy.sample(self.n_annotators, rng)
-        spreads = {name: np.array(rng.lognormal(np.log(v), LOG_SPREAD_SD)) for name, v in self.medians.items()}
+        spreads = {}
+        for name, median in self.medians.items():
+            spreads[name] = np.array(rng.lognormal(np.log(median), LOG_SPREAD_SD))
         spreads["spread"] = pooled["spread"]
-        noise = self.unpack(rng.standard_normal(self.size))
-        free = Coefficients(*(e / np.sqrt(p) for e, p in zip(noise, self.precision(spreads), strict=True)))
-        return self.parameters(free._replace(effects=pooled["effects"], typical=pooled["typical"]), spreads)
+        normals = self.unpack(rng.standard_normal(self.size))
+        pairs = zip(normals, self.precision(spreads), strict=True)
+        free = Coefficients._make([normal / np.sqrt(precision) for normal, precision in pairs])
+        free = free._replace(effects=pooled["effects"], typical=pooled["typical"])
+        return self.parameters(free, spreads)
