@@ -14,53 +14,77 @@ from bayes_annot.results.record import Record
 
 
 def is_clustered(fit: Record) -> bool:
-    """A bootstrap has resampled the clusters already."""
+    """Say whether the draws need widening for clusters. A bootstrap has resampled the clusters already."""
     return fit.data is not None and fit.data.cluster is not None and fit.run.method != "bootstrap"
 
 
 def soft_labels(fit: Record) -> FloatArray:
-    """(item, class)"""
+    """Return each item's posterior class probabilities, as (item, class), from at most 100 draws."""
     return fit.cached("soft labels", lambda: class_probabilities(fit.model, thinned(fit.draws, 100), fit.design))
 
 
 def share_influence(fit: Record) -> FloatArray:
-    """(item, class)"""
+    """Return each item's influence on the share of each class, as (item, class)."""
     chances = soft_labels(fit)
     return (chances - chances.mean(axis=0)) / len(chances)
 
 
 def mean_influence(fit: Record, values: FloatArray, weights: FloatArray) -> sparse.csr_array:
-    """(item, annotator): on each annotator's weighted mean of a value, both given by rating."""
-    data, n = fit.ratings, len(fit.annotator_ids)
-    who = data.annotator_codes
-    weights = weights / (np.bincount(who, weights, n) + 1e-12)[who]
-    own = weights * (values - np.bincount(who, weights * values, n)[who])
-    return sparse.csr_array((own, (data.item_codes, who)), (len(data.items), n))
+    """Return each item's influence on each annotator's weighted mean of a value, as (item, annotator).
+
+    The values and the weights are both given by rating.
+    """
+    data = fit.ratings
+    annotator = data.annotator_codes
+    n_annotators = len(fit.annotator_ids)
+    total = np.bincount(annotator, weights, n_annotators) + 1e-12
+    share = weights / total[annotator]
+    mean = np.bincount(annotator, share * values, n_annotators)
+    influence = share * (values - mean[annotator])
+    return sparse.csr_array((influence, (data.item_codes, annotator)), (len(data.items), n_annotators))
 
 
 def score_influence(fit: Record, name: str) -> sparse.csr_array:
-    """(item, annotator): on an accuracy, or by DeLong's placements on an AUC. Grades count as more or less positive."""
-    data, chances = fit.ratings, soft_labels(fit)
-    level, shape = fit.layout.scale.responses(data), fit.layout.usage.shape
+    """Return each item's influence on each annotator's accuracy or AUC, as (item, annotator).
+
+    That on an AUC comes from DeLong's placement values. Grades count as more or less positive.
+    """
+    data = fit.ratings
+    chances = soft_labels(fit)
+    level = fit.layout.scale.responses(data)
     if name == "accuracy":
         return mean_influence(fit, chances[data.item_codes, level], np.ones(len(data)))
-    positive = (chances @ np.linspace(0, 1, chances.shape[1]))[data.item_codes]
+    item_is_positive = chances @ np.linspace(0, 1, chances.shape[1])
+    positive = item_is_positive[data.item_codes]  # (rating,)
+    negative = 1 - positive
+    shape = fit.layout.usage.shape  # (annotator, level)
     cell = np.ravel_multi_index((data.annotator_codes, level), shape)
 
     def placement(weights: FloatArray) -> FloatArray:
+        """Return the weighted share of its annotator's ratings that lie below each rating, ties counting half."""
         counts = np.bincount(cell, weights, fit.layout.usage.size).reshape(shape)
-        return ((counts.cumsum(axis=1) - counts / 2) / (counts.sum(axis=1, keepdims=True) + 1e-12)).ravel()[cell]
+        below = counts.cumsum(axis=1) - counts / 2
+        share_below = below / (counts.sum(axis=1, keepdims=True) + 1e-12)
+        return share_below.ravel()[cell]
 
-    return mean_influence(fit, placement(1 - positive), positive) - mean_influence(
-        fit, placement(positive), 1 - positive
-    )
+    as_positive = mean_influence(fit, placement(negative), positive)
+    as_negative = mean_influence(fit, placement(positive), negative)
+    return as_positive - as_negative
 
 
 def widened(fit: Record, draws: FloatArray, influence: sparse.csr_array | FloatArray) -> FloatArray:
-    """Draws (draw, quantity), spread about their means to take in the excess of the influences (item, quantity)."""
+    """Spread draws (draw, quantity) about their means, to add the variance that clustering adds.
+
+    `influence` is each item's on each quantity, as (item, quantity).
+    """
     cluster = fit.ratings.cluster_codes
-    sums = sparse.csr_array((np.ones(len(cluster)), (cluster, np.arange(len(cluster))))) @ influence
-    alone, mean = (influence**2).sum(axis=0), draws.mean(axis=0)
-    excess = np.maximum((sums**2).sum(axis=0) * (1 + 1 / cluster.max()) - alone, 0)
+    membership = sparse.csr_array((np.ones(len(cluster)), (cluster, np.arange(len(cluster)))))  # (cluster, item)
+    cluster_sums = membership @ influence
+    small_sample_factor = 1 + 1 / cluster.max()  # n / (n − 1), for n clusters
+    clustered_variance = (cluster_sums**2).sum(axis=0) * small_sample_factor
+    independent_variance = (influence**2).sum(axis=0)
+    excess = np.maximum(clustered_variance - independent_variance, 0)
     # Where pooling has made the draws narrower than the items alone would, it narrows the excess as much.
-    return mean + (draws - mean) * np.sqrt(1 + excess / np.maximum(draws.var(axis=0), alone + 1e-300))
+    design_effect = 1 + excess / np.maximum(draws.var(axis=0), independent_variance + 1e-300)
+    mean = draws.mean(axis=0)
+    return mean + (draws - mean) * np.sqrt(design_effect)

@@ -27,92 +27,126 @@ from bayes_annot.results.rated import positions
 from bayes_annot.results.record import Record
 
 CONCENTRATIONS = np.array([2.0, 8.0, 32.0, 128.0])
-"""How many ratings the model's row may be worth."""
+"""The model's row may be worth any of these numbers of ratings."""
 N_PASSES = 8
+"""EM alternates the rows and the expected counts this many times."""
 FLOOR = 1e-4
-"""Added to the model's cells, so that it rules out no habit."""
+"""This is added to the model's cells, so that it rules out no habit."""
 
 
 def confusion_table(fit: Record, prob: float, annotators: Iterable[Any] | None) -> pd.DataFrame:
+    """Tabulate P(rating | truth) for these annotators, or for all, with intervals and expected counts."""
     check_prob(prob)
     if not fit.model.has_free_tables:
         fit.require_ratings_were_held("An annotator's own confusion matrix under this model")
-    ids, scale = fit.annotator_ids, fit.layout.scale
+    ids = fit.annotator_ids
+    scale = fit.layout.scale
     who = np.arange(len(ids)) if annotators is None else np.unique(positions(ids, annotators, "annotator"))
-    mean, variance, counts = (part[who] for part in matrices(fit))
-    j, truth, level = np.nonzero(np.broadcast_to(scale.can_give(who)[:, None], mean.shape))
-    mean, variance, counts = (part[j, truth, level] for part in (mean, variance, counts))
+    mean, variance, counts = matrices(fit)
+
+    # The table has a row for each level that an annotator can give.
+    is_listed = np.broadcast_to(scale.can_give(who)[:, None], (len(who), *mean.shape[1:]))
+    annotator, truth, level = np.nonzero(is_listed)
+    cells = (who[annotator], truth, level)
+    estimate = mean[cells]
+    low, high = _beta_interval(estimate, variance[cells], prob)
+
     levels = pd.Index(scale.bin_labels)
     if scale.own:
-        own = [label for one in who.tolist() for label in scale.labels_of(one) * len(fit.layout.classes)]
-        level, levels = pd.Index(own, dtype=object).factorize()
+        row_labels = [label for one in who.tolist() for label in scale.labels_of(one) * len(fit.layout.classes)]
+        level, levels = pd.Index(row_labels, dtype=object).factorize()
     axes = {"annotator": ids[who].to_flat_index(), "truth": pd.Index(fit.layout.classes), "rating": levels}
-    low, high = _beta_interval(mean, variance, prob)
-    index = pd.MultiIndex(list(axes.values()), [j, truth, level], names=list(axes))
-    return pd.DataFrame({"estimate": mean, "low": low, "high": high, "count": counts}, index)
+    index = pd.MultiIndex(list(axes.values()), [annotator, truth, level], names=list(axes))
+    return pd.DataFrame({"estimate": estimate, "low": low, "high": high, "count": counts[cells]}, index)
 
 
 def matrices(fit: Record) -> tuple[FloatArray, FloatArray, FloatArray]:
-    """(annotator, class, level) each: the mean and variance of P(level | class), and the expected count of ratings."""
+    """Return the mean and variance of P(level | class), and the expected count of ratings.
+
+    Each of the three is (annotator, class, level).
+    """
     return fit.cached("confusion", lambda: _matrices(fit))
 
 
 def _matrices(fit: Record) -> tuple[FloatArray, FloatArray, FloatArray]:
-    pooled, doubt = table_moments(fit.model, fit.draws, fit.layout, fit.design_if_any)
-    if fit.data is None or fit.model.has_free_tables:
-        is_point = fit.run.method in ("ml", "map") or n_draws(fit.draws) == 1
-        counts = np.full_like(pooled, np.nan) if fit.data is None else _counts(fit, _chances(fit), np.ones_like(pooled))
-        return pooled, np.full_like(doubt, np.nan) if is_point else doubt, counts
-    prior, chances = np.nan_to_num(pooled) + FLOOR, _chances(fit)
+    model_mean, model_variance = table_moments(fit.model, fit.draws, fit.layout, fit.design_if_any)
+    if fit.data is not None and not fit.model.has_free_tables:
+        return _shrunk_matrices(fit, model_mean, model_variance)
+    if fit.data is None:
+        counts = np.full_like(model_mean, np.nan)
+    else:
+        counts = _expected_counts(fit, _row_probabilities(fit), np.ones_like(model_mean))
+    is_point = fit.run.method in ("ml", "map") or n_draws(fit.draws) == 1
+    variance = np.full_like(model_variance, np.nan) if is_point else model_variance
+    return model_mean, variance, counts
+
+
+def _shrunk_matrices(
+    fit: Record, model_mean: FloatArray, model_variance: FloatArray
+) -> tuple[FloatArray, FloatArray, FloatArray]:
+    """Compute `matrices` by EM, with each annotator's observed rows shrunk toward the model's."""
+    chances = _row_probabilities(fit)
+    prior = np.nan_to_num(model_mean) + FLOOR
     prior /= prior.sum(axis=-1, keepdims=True)
-    mean, common = prior, np.full(len(CONCENTRATIONS), 1 / len(CONCENTRATIONS))
+    mean = prior
+    frequency = np.full(len(CONCENTRATIONS), 1 / len(CONCENTRATIONS))  # of each concentration among all rows
     for _ in range(N_PASSES):
-        counts = _counts(fit, chances, mean / prior)
-        weight = softmax(np.log(common) + _log_evidence(prior, counts), axis=-1)  # (annotator, class, concentration)
-        common = (weight.sum(axis=(0, 1)) + 1) / (weight.sum() + len(common))
+        counts = _expected_counts(fit, chances, mean / prior)
+        log_weight = np.log(frequency) + _log_evidence(prior, counts)
+        weight = softmax(log_weight, axis=-1)  # (annotator, class, concentration)
+        frequency = (weight.sum(axis=(0, 1)) + 1) / (weight.sum() + len(frequency))
         n = counts.sum(axis=-1, keepdims=True)
-        own = (weight * n / (n + CONCENTRATIONS)).sum(axis=-1, keepdims=True)
-        mean = (1 - own) * prior + own * counts / np.maximum(n, 1e-300)
-    spread = (weight / (n + CONCENTRATIONS + 1)).sum(axis=-1, keepdims=True)
-    return np.where(np.isnan(pooled), np.nan, mean), mean * (1 - mean) * spread + doubt, counts
+        data_weight = (weight * n / (n + CONCENTRATIONS)).sum(axis=-1, keepdims=True)
+        mean = (1 - data_weight) * prior + data_weight * counts / np.maximum(n, 1e-300)
+    dispersion = (weight / (n + CONCENTRATIONS + 1)).sum(axis=-1, keepdims=True)
+    variance = mean * (1 - mean) * dispersion + model_variance
+    return np.where(np.isnan(model_mean), np.nan, mean), variance, counts
 
 
-def _chances(fit: Record) -> FloatArray:
-    """(row, class)"""
+def _row_probabilities(fit: Record) -> FloatArray:
+    """Return the class probabilities of each row of the design, as (row, class)."""
     return class_probabilities(fit.model, thinned(fit.draws, 100), fit.design.take(slice(None)))
 
 
-def _counts(fit: Record, chances: FloatArray, ratio: FloatArray) -> FloatArray:
-    """The expected counts, if each annotator's table is `ratio` times the model's and the others' are as it says."""
-    design, n_classes = fit.design, chances.shape[1]
-    by_cell = ratio.swapaxes(1, 2).reshape(-1, n_classes)
-    total, entries = np.zeros_like(by_cell), design.counts.tocoo()
+def _expected_counts(fit: Record, chances: FloatArray, ratio: FloatArray) -> FloatArray:
+    """Return the expected counts, if each annotator's table is `ratio` times the model's and the others' are not."""
+    design = fit.design
+    n_classes = chances.shape[1]
+    cell_ratio = ratio.swapaxes(1, 2).reshape(-1, n_classes)  # (annotator × level, class)
+    total = np.zeros_like(cell_ratio)
+    entries = design.counts.tocoo()
     for part in slices(entries.nnz, BUDGET // n_classes):
-        row, cell = entries.row[part], entries.col[part]
+        row = entries.row[part]
+        cell = entries.col[part]
         # An annotator's repeat ratings of an item, and anonymous votes, are each judged apart.
-        tilted = chances[row] * by_cell[cell]
+        tilted = chances[row] * cell_ratio[cell]
         share = entries.data[part] * design.weight[row] / tilted.sum(axis=1)
         total += _by_cell(cell, share, len(total)) @ tilted
     return total.reshape(len(ratio), -1, n_classes).swapaxes(1, 2)
 
 
 def _by_cell(cell: IntArray, values: FloatArray, n_cells: int) -> sparse.csc_array:
+    """Return the matrix (cell, entry) that holds each entry's value in the row of its cell."""
     return sparse.csc_array((values, cell, np.arange(len(cell) + 1)), shape=(n_cells, len(cell)))
 
 
 def _log_evidence(prior: FloatArray, counts: FloatArray) -> FloatArray:
-    """(annotator, class, concentration): the Dirichlet-multinomial's, up to a constant."""
+    """Return the Dirichlet-multinomial log likelihood, up to a constant, as (annotator, class, concentration)."""
     n = counts.sum(axis=-1)
-    each = [
-        (gammaln(size * prior + counts) - gammaln(size * prior)).sum(axis=-1) + gammaln(size) - gammaln(size + n)
-        for size in CONCENTRATIONS
-    ]
-    return np.stack(each, axis=-1)
+    by_concentration = []
+    for concentration in CONCENTRATIONS:
+        alpha = concentration * prior
+        of_cells = (gammaln(alpha + counts) - gammaln(alpha)).sum(axis=-1)
+        by_concentration.append(of_cells + gammaln(concentration) - gammaln(concentration + n))
+    return np.stack(by_concentration, axis=-1)
 
 
 def _beta_interval(mean: FloatArray, variance: FloatArray, prob: float) -> tuple[FloatArray, FloatArray]:
-    """Of the beta distribution with these moments, widened to hold the mean where it is very skewed."""
+    """Return the interval of the beta distribution with these moments, widened if need be to hold the mean."""
     inside = np.clip(mean, 1e-12, 1 - 1e-12)
-    size = np.clip(inside * (1 - inside) / np.maximum(variance, 1e-30) - 1, 0.1, 1e9)
-    low, high = (betaincinv(size * inside, size * (1 - inside), tail) for tail in ((1 - prob) / 2, (1 + prob) / 2))
+    concentration = np.clip(inside * (1 - inside) / np.maximum(variance, 1e-30) - 1, 0.1, 1e9)
+    alpha = concentration * inside
+    beta = concentration * (1 - inside)
+    low = betaincinv(alpha, beta, (1 - prob) / 2)
+    high = betaincinv(alpha, beta, (1 + prob) / 2)
     return np.minimum(low, mean), np.maximum(high, mean)

@@ -13,13 +13,18 @@ from bayes_annot.results.chunks import BUDGET, over_draws, pieces, slices, thinn
 from bayes_annot.results.intervals import interval
 
 GRID = np.linspace(0, 1, 61) ** 2
-"""False positive rates, closer together where a good curve is steep."""
+"""Curves are given at these false positive rates, which are closer together where a good curve is steep."""
 MOST_DRAWS = 400
+"""Curves and the moments of tables use at most this many draws."""
 FEWEST_DRAWS = 20
+"""However large a table is, it is not thinned to fewer draws than this."""
 
 
 def level_tables(model: Model, draws: Draws, layout: Layout, design: Design | None, who: IntArray) -> FloatArray:
-    """(draw, annotator, class, level) for these annotators. NaN in draws that leave one undefined."""
+    """Return P(level | class) for these annotators, as (draw, annotator, class, level).
+
+    It is NaN in the draws that leave an annotator undefined.
+    """
 
     def some(piece: Draws) -> FloatArray:
         table = model.level_probabilities(piece, layout, design)
@@ -31,22 +36,31 @@ def level_tables(model: Model, draws: Draws, layout: Layout, design: Design | No
 def table_moments(
     model: Model, draws: Draws, layout: Layout, design: Design | None, most: int = MOST_DRAWS
 ) -> tuple[FloatArray, FloatArray]:
-    """(annotator, class, level): the mean and variance of `level_tables`. Large tables get fewer draws."""
-    cost, everyone = _table_cost(model, draws, layout, design), np.arange(layout.n_annotators)
-    sums = np.zeros((3, layout.n_annotators, len(layout.classes), layout.n_levels))
-    for piece in pieces(thinned(draws, min(most, max(20 * BUDGET // sums[0].size, FEWEST_DRAWS))), cost):
+    """Return the mean and variance of `level_tables`, as (annotator, class, level). Large tables get fewer draws."""
+    shape = (layout.n_annotators, len(layout.classes), layout.n_levels)
+    count = np.zeros(shape)
+    total = np.zeros(shape)
+    total_of_squares = np.zeros(shape)
+    affordable = max(20 * BUDGET // total.size, FEWEST_DRAWS)
+    kept = thinned(draws, min(most, affordable))
+    everyone = np.arange(layout.n_annotators)
+    for piece in pieces(kept, _table_cost(model, draws, layout, design)):
         tables = level_tables(model, piece, layout, design, everyone)
-        sums += [(~np.isnan(tables)).sum(axis=0), np.nansum(tables, axis=0), np.nansum(tables**2, axis=0)]
-    mean, squares = sums[1:] / np.where(sums[0] > 0, sums[0], np.nan)
-    return mean, np.maximum(squares - mean**2, 0)
+        count += (~np.isnan(tables)).sum(axis=0)
+        total += np.nansum(tables, axis=0)
+        total_of_squares += np.nansum(tables**2, axis=0)
+    count[count == 0] = np.nan
+    mean = total / count
+    return mean, np.maximum(total_of_squares / count - mean**2, 0)
 
 
 def _table_cost(model: Model, draws: Draws, layout: Layout, design: Design | None) -> int:
+    """Count the numbers that the tables of one draw take to compute."""
     return max(model.cost(draws, design), layout.usage.size * len(layout.classes))
 
 
 def of_annotators(model: Model, draws: Draws, layout: Layout, who: IntArray) -> Draws:
-    """The draws, with the parameters of these annotators only."""
+    """Return the draws with the parameters of these annotators only."""
     own = {name for name, dims in model.dims(layout).items() if dims[:1] == ("annotator",)}
     return {name: value[:, who] if name in own else value for name, value in draws.items()}
 
@@ -54,7 +68,10 @@ def of_annotators(model: Model, draws: Draws, layout: Layout, who: IntArray) -> 
 def curve_draws(
     model: Model, draws: Draws, layout: Layout, tables: FloatArray, who: IntArray, rates: FloatArray
 ) -> FloatArray:
-    """(draw, annotator, point): the model's smooth curve, or else the straight lines between operating points."""
+    """Return the true positive rate at these false positive rates, as (draw, annotator, point).
+
+    It follows the model's smooth curve, or else the straight lines between operating points.
+    """
     smooth = model.smooth_roc(of_annotators(model, draws, layout, who), layout, rates)
     return polyline(tables[..., 0, :], tables[..., 1, :], rates) if smooth is None else smooth
 
@@ -62,23 +79,28 @@ def curve_draws(
 def points_and_curves(
     model: Model, draws: Draws, layout: Layout, design: Design | None, ids: pd.Index, who: IntArray, prob: float
 ) -> pd.DataFrame:
+    """Tabulate these annotators' operating points and then their ROC curves, each with its interval."""
     draws = thinned(draws, MOST_DRAWS)
     tables = level_tables(model, draws, layout, design, who)
-    own = layout.scale.has_threshold(who)
+    has_threshold = layout.scale.has_threshold(who)  # (annotator, boundary)
     thresholds = pd.array([label for j in who for label in layout.scale.labels_of(j)[1:]], dtype=object)
-    points = {"annotator": ids[who].repeat(own.sum(axis=1)), "kind": "point", "threshold": thresholds}
+    points = {"annotator": ids[who].repeat(has_threshold.sum(axis=1)), "kind": "point", "threshold": thresholds}
     for name, truth in (("fpr", 0), ("tpr", 1)):
-        points |= _band(name, rate_above(tables[:, :, truth])[:, own], prob)
+        rates = rate_above(tables[:, :, truth])
+        points |= _band(name, rates[:, has_threshold], prob)
 
     def curves(part: slice) -> pd.DataFrame:
-        band = _band("tpr", curve_draws(model, draws, layout, tables[:, part], who[part], GRID), prob)
-        rates = np.tile(GRID, len(who[part]))
-        return pd.DataFrame({"annotator": ids[who[part]].repeat(len(GRID)), "kind": "curve", "fpr": rates} | band)
+        some = who[part]
+        true_positive_rate = curve_draws(model, draws, layout, tables[:, part], some, GRID)
+        columns = {"annotator": ids[some].repeat(len(GRID)), "kind": "curve", "fpr": np.tile(GRID, len(some))}
+        return pd.DataFrame(columns | _band("tpr", true_positive_rate, prob))
 
-    runs = list(slices(len(who), BUDGET // (10 * n_draws(draws) * len(GRID))))
+    annotators_at_once = BUDGET // (10 * n_draws(draws) * len(GRID))
+    runs = list(slices(len(who), annotators_at_once))
     return pd.concat([pd.DataFrame(points), *in_threads(curves, runs)], ignore_index=True)
 
 
 def _band(name: str, values: FloatArray, prob: float) -> dict[str, FloatArray]:
-    columns = zip((name, f"{name}_low", f"{name}_high"), interval(values, prob), strict=True)
-    return {column: value.ravel() for column, value in columns}
+    """Summarise draws as three flat columns: the mean and the bounds of its interval."""
+    mean, low, high = interval(values, prob)
+    return {name: mean.ravel(), f"{name}_low": low.ravel(), f"{name}_high": high.ravel()}

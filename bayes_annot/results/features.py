@@ -13,13 +13,14 @@ from bayes_annot.results.record import Record
 
 
 def feature_names(fit: Record) -> tuple[Label, ...]:
+    """Return the names of the fit's features, which its posterior knows even without the ratings."""
     if fit.data is not None and fit.data.features is not None:
         return fit.data.features.names
     return tuple(fit.groups["posterior"]["feature"].to_numpy().tolist())
 
 
 def with_fitted_features(fit: Record, new: Ratings) -> Ratings:
-    """The new ratings with their features matched to the fit's by name or, if they have none, with the fit's own."""
+    """Match the new items' features to the fit's by name or, if they have none, give them the fit's own."""
     names = feature_names(fit)
     if new.features is None:
         if fit.data is None or fit.data.features is None:
@@ -28,7 +29,8 @@ def with_fitted_features(fit: Record, new: Ratings) -> Ratings:
                 "this fit was saved without its ratings. Give the new items' features with features= (--features)."
             )
         return replace(new, features=FittedFeatures(fit.data.features.values, names))
-    values, given = new.features.values, new.features.names
+    values = new.features.values
+    given = new.features.names
     if given == names:
         return new
     is_unnamed = given == tuple(range(len(given)))  # as an array's columns are, which then count by position

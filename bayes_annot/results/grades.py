@@ -13,7 +13,7 @@ from bayes_annot.reading.scales.numerals import step_values
 
 
 def level_numbers(scale: Scale) -> FloatArray:
-    """(level,): the number that each level counts as in a mean or a distance.
+    """Return the number that each level counts as in a mean or a distance.
 
     Numbers count as themselves, and so do numbered words such as "Grade 5". They may rise or fall along the scale.
     Numbers that do neither are only codes, so those levels count as their positions from 0, as other words do.
@@ -28,31 +28,35 @@ def level_numbers(scale: Scale) -> FloatArray:
 
 
 def bin_numbers(scale: Scale) -> FloatArray:
-    """(bin,): the mean of the numbers that each bin's levels count as."""
+    """Return, for each bin, the mean of the numbers that its levels count as."""
     if scale.bin_means:
         return np.array(scale.bin_means)
     return np.bincount(scale.bins, level_numbers(scale)) / np.bincount(scale.bins)
 
 
 def grade_summary(chances: FloatArray, scale: Scale, prob: float) -> FloatArray:
-    """(3, row): the expected grade, and the positions of the levels that bound an equal-tailed interval of grades.
+    """Return the expected grade, and the positions of the levels that bound an equal-tailed interval, as (3, row).
 
     On a binned scale the grades are the bins. Each counts as the mean of its levels, and is covered whole.
     """
-    below, tail = chances[:, :-1].cumsum(axis=1), (1 - prob) / 2
-    low, high = (below <= tail).sum(axis=1), (below < 1 - tail).sum(axis=1)
-    bounds = np.searchsorted(scale.bins, low), np.searchsorted(scale.bins, high, side="right") - 1
-    return np.stack([chances @ bin_numbers(scale), *bounds])
+    cumulative = chances[:, :-1].cumsum(axis=1)
+    tail = (1 - prob) / 2
+    low_bin = (cumulative <= tail).sum(axis=1)
+    high_bin = (cumulative < 1 - tail).sum(axis=1)
+    low_level = np.searchsorted(scale.bins, low_bin)
+    high_level = np.searchsorted(scale.bins, high_bin, side="right") - 1
+    return np.stack([chances @ bin_numbers(scale), low_level, high_level])
 
 
 def grade_columns(summary: FloatArray, scale: Scale, gold: Gold | None) -> dict[str, FloatArray | pd.Index]:
-    """From each item's `grade_summary`. Gold is taken as it was given, which may be between two levels."""
+    """Turn each item's `grade_summary` into columns. Gold counts as given, which may be between two levels."""
     expected, low, high = summary
     if gold is not None and gold.level is not None:
         exact = exact_positions(gold)
         known = np.flatnonzero(~np.isnan(exact))
         expected[known] = np.interp(exact[known], np.arange(len(scale.levels)), level_numbers(scale))
-        low[known], high[known] = np.floor(exact[known]), np.ceil(exact[known])
+        low[known] = np.floor(exact[known])
+        high[known] = np.ceil(exact[known])
     levels = pd.Index(scale.levels)
     return {
         "expected": expected,

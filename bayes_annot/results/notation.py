@@ -1,5 +1,7 @@
 """The table of parameters as the papers write them."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -7,23 +9,44 @@ from bayes_annot.results.intervals import interval
 from bayes_annot.results.record import Record
 
 COLUMNS = {"boundary": "level", "response": "level", "outcome": "truth"}
+"""These dimensions are shown in a column of another name."""
 
 
 def parameter_table(fit: Record, prob: float) -> pd.DataFrame:
-    stored, levels = fit.groups["posterior"].coords, list(fit.layout.scale.bin_labels)
-    labels = {"annotator": fit.annotator_ids, "truth": fit.layout.classes, "response": levels, "boundary": levels[1:]}
-    scale, everyone, parts = fit.layout.scale, np.arange(len(fit.annotator_ids)), []
+    """Tabulate each parameter under its symbol in the papers, with a row for each of its entries."""
+    scale = fit.layout.scale
+    everyone = np.arange(len(fit.annotator_ids))
+    parts = []
     for symbol, (dims, draws) in fit.model.notation(fit.values, fit.layout).items():
-        own = [labels[dim] if dim in labels else stored[fit.run.renamed.get(dim, dim)].to_numpy() for dim in dims]
-        names = ["parameter", *(COLUMNS.get(dim, dim) for dim in dims)]
-        rows = pd.MultiIndex.from_product([[symbol], *(range(len(one)) for one in own)], names=names).to_frame(False)
-        for name, values in zip(names[1:], own, strict=True):
-            rows[name] = pd.Index(list(values), dtype=object, tupleize_cols=False).take(rows[name])
-        estimate, low, high = (bound.ravel() for bound in interval(draws, prob))
-        rows = rows.assign(estimate=estimate, low=low, high=high)
+        estimate, low, high = interval(draws, prob)
+        rows = _entries(fit, symbol, dims).assign(estimate=estimate.ravel(), low=low.ravel(), high=high.ravel())
         if scale.own and dims == ("annotator", "boundary"):  # each has fewer thresholds, in their own units
-            own = [label for j in everyone.tolist() for label in scale.labels_of(j)[1:]]
-            rows = rows[scale.has_threshold(everyone).ravel()].assign(level=pd.array(own, dtype=object))
+            own_levels = [label for j in everyone.tolist() for label in scale.labels_of(j)[1:]]
+            rows = rows[scale.has_threshold(everyone).ravel()]
+            rows = rows.assign(level=pd.array(own_levels, dtype=object))
         parts.append(rows)
-    table, last = pd.concat(parts, ignore_index=True), ["estimate", "low", "high"]
+    table = pd.concat(parts, ignore_index=True)
+    last = ["estimate", "low", "high"]
     return table[[*table.columns.drop(last), *last]]
+
+
+def _entries(fit: Record, symbol: str, dims: tuple[str, ...]) -> pd.DataFrame:
+    """Label each entry of one parameter, in the order of its flattened array."""
+    labels = [_labels(fit, dim) for dim in dims]
+    columns = [COLUMNS.get(dim, dim) for dim in dims]
+    # The product is of positions, so that each label keeps its own type.
+    positions = [range(len(values)) for values in labels]
+    rows = pd.MultiIndex.from_product([[symbol], *positions], names=["parameter", *columns]).to_frame(index=False)
+    for column, values in zip(columns, labels, strict=True):
+        rows[column] = pd.Index(values, dtype=object, tupleize_cols=False).take(rows[column])
+    return rows
+
+
+def _labels(fit: Record, dim: str) -> list[Any]:
+    """Return the labels along a dimension: the user's own where there are any, or else the posterior's."""
+    levels = list(fit.layout.scale.bin_labels)
+    known = {"annotator": fit.annotator_ids, "truth": fit.layout.classes, "response": levels, "boundary": levels[1:]}
+    if dim in known:
+        return list(known[dim])
+    stored = fit.groups["posterior"].coords[fit.run.renamed.get(dim, dim)]
+    return list(stored.to_numpy())

@@ -21,25 +21,29 @@ from bayes_annot.results.scores import reported
 from bayes_annot.results.verdicts import leniency
 
 DRAW_GROUPS = ("posterior", "link_posterior", "sample_stats", "prior", "log_prior", "reported")
-"""Listed apart from those of a whole fit, so that a group added there does not enter this file unasked."""
+"""These groups are kept. They are listed apart from a whole fit's, so that a new one does not enter unasked."""
 OF_THE_RUN = (
     *("method", "seed", "log_likelihood", "converged", "n_iter", "diagnostics", "versions", "size", "reason"),
     *("calibrated", "custom_graph", "added", "replaced", "given", "by_item", "renamed"),
 )
+"""These fields of the run are kept."""
 OF_THE_METHOD = ("method", "max_iter", "tol", "restarts", "accelerate", "draws", "tune", "chains", "n")
+"""These options of the method are kept."""
 OF_THE_READING = (
     *("item", "annotator", "rating", "count", "condition", "cluster", "item_data"),  # the names of columns
     *("format", "header", "duplicates", "truth", "deciding_level", "positive", "gold_is_cut"),
 )
+"""These options of the reading are kept."""
 MOST_WORDS = 50
-"""Of an ordered scale. More are measurements with a unit."""
+"""An ordered scale of more words than this is taken to hold measurements with a unit."""
 FEWEST_IN_A_CATEGORY = 5
-"""Items, on average."""
+"""A fact's categories must average this many items, or their names would nearly identify items."""
 LEFT_OUT = "Reading the ratings raised warnings, which are left out with them."
+"""This warning takes the place of those that might quote a rating."""
 
 
 def without_ratings(fit: Record, findings: Doubts) -> Record:
-    """What speaks of annotators and of the population alone. `findings` are those of the checks, without items."""
+    """Keep only what speaks of annotators and of the population. `findings` are the checks', without items."""
     return Record(
         model=_model(fit),
         data=None,
@@ -52,15 +56,18 @@ def without_ratings(fit: Record, findings: Doubts) -> Record:
 
 
 def _draws(fit: Record) -> Groups:
-    """The variables that run only along the model's own dimensions. Any other may hold items under any name."""
-    own = {dim for dims in fit.model.dims(fit.layout).values() for dim in dims} - {"item"}
-    allowed = {fit.run.renamed.get(dim, dim) for dim in own | {"annotator", "truth"}} | {"chain", "draw", "sample"}
-    shares = fit.run.renamed.get("prevalence", "prevalence")  # its dimension, if any, may have no name
+    """Keep the variables that run only along the model's own dimensions. Any other may hold items under any name."""
+    model_dims = {dim for dims in fit.model.dims(fit.layout).values() for dim in dims}
+    safe_dims = (model_dims - {"item"}) | {"annotator", "truth"}
+    allowed = {fit.run.renamed.get(dim, dim) for dim in safe_dims} | {"chain", "draw", "sample"}
+    prevalence = fit.run.renamed.get("prevalence", "prevalence")  # its dimension, if any, may have no name
 
     def kept(group: xr.Dataset) -> xr.Dataset:
-        return group[[name for name, one in group.data_vars.items() if name == shares or allowed >= set(one.dims)]]
+        names = [name for name, one in group.data_vars.items() if name == prevalence or allowed >= set(one.dims)]
+        return group[names]
 
-    return {name: kept(group) for name, group in (fit.groups | reported(fit)).items() if name in DRAW_GROUPS}
+    groups = fit.groups | reported(fit)
+    return {name: kept(group) for name, group in groups.items() if name in DRAW_GROUPS}
 
 
 def _run(run: Run, findings: Doubts) -> Run:
@@ -77,7 +84,7 @@ def _run(run: Run, findings: Doubts) -> Run:
 
 
 def _facts_in_use(fit: Record) -> pd.DataFrame | None:
-    """Annotators' conditions, and the facts that the formulas for skill and leniency name."""
+    """Keep the annotators' conditions, and the facts that the formulas for skill and leniency name."""
     facts = fit.study.annotator_data
     if facts is None:
         return None
@@ -88,6 +95,7 @@ def _facts_in_use(fit: Record) -> pd.DataFrame | None:
 
 
 def _leniency(fit: Record) -> tuple[float, ...] | None:
+    """Work out the annotators' leniency while the measurements that it needs are still there."""
     return tuple(leniency(fit).tolist()) if fit.layout.truth.is_ordered else None
 
 
@@ -99,9 +107,11 @@ def _scale(fit: Record) -> Scale:
         return scale
     if scale.own or scale.bin_starts:
         bounds = _own_bounds(scale, scale.own) if scale.own else _common_bounds(scale)
-        scale = replace(bounds, bin_votes=tuple(positive_votes(scale, fit.model.positive_from).tolist()))
+        votes = positive_votes(scale, fit.model.positive_from)
+        scale = replace(bounds, bin_votes=tuple(votes.tolist()))
     n_ratings = int(fit.layout.usage.sum())
-    if (n_kept := _n_bounds(scale)) > max(MOST_BINS, n_ratings / 2):
+    n_kept = _n_bounds(scale)
+    if n_kept > max(MOST_BINS, n_ratings / 2):
         raise DataError(
             f"The fit's bins are bounded by {n_kept:,} of its {n_ratings:,} measurements, so it cannot be saved "
             f"without them. Fit again with fewer bins, as with {option('bins', 3 if scale.own else 5)}."
@@ -110,6 +120,7 @@ def _scale(fit: Record) -> Scale:
 
 
 def _n_bounds(scale: Scale) -> int:
+    """Count the distinct ratings that the scale gives away."""
     if scale.own is None:
         return len(scale.levels)
     return len({value for one in scale.own.scales for part in one.bins for value in (part.first, part.last)})
@@ -119,7 +130,9 @@ def _model(fit: Record) -> Model:
     """The terms of a formula name a fact's categories, which must not be the items themselves or their patients."""
     model = fit.model.without_items()
     terms = model.terms.get("truth") if isinstance(model, Mixture) else None
-    for name, levels in terms.levels.items() if terms else ():
+    if terms is None:
+        return model
+    for name, levels in terms.levels.items():
         if len(levels) > max(MOST_BINS, fit.run.size["items"] / FEWEST_IN_A_CATEGORY):
             raise DataError(
                 f"The formula for truth has a term for each of {len(levels):,} values of {shown(name)}, which nearly "
@@ -129,7 +142,7 @@ def _model(fit: Record) -> Model:
 
 
 def _common_bounds(scale: Scale) -> Scale:
-    """The same bins, with only the first and the last level of each."""
+    """Return the same bins, with only the first and the last level of each."""
     firsts = np.array(scale.bin_starts)
     lasts = np.r_[firsts[1:], len(scale.levels)] - 1
     kept = np.union1d(firsts, lasts)
@@ -143,6 +156,7 @@ def _common_bounds(scale: Scale) -> Scale:
 
 
 def _own_bounds(scale: Scale, own: OwnScales) -> Scale:
+    """Return the annotators' own scales, with no measurements but those that bound their bins."""
     scales = tuple(map(_without_medians, own.scales))
     bins = [part for one in scales for part in one.bins]
     levels = sorted({value for part in bins for value in (part.first, part.median, part.last)})

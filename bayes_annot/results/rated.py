@@ -1,6 +1,7 @@
 """What would be found if the truth of the items in hand were revealed, by drawing that truth."""
 
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -19,23 +20,25 @@ from bayes_annot.numerics.roc import concordant
 from bayes_annot.results.chunks import BUDGET, slices, thinned
 
 N_TRUTHS = 1000
+"""The truth of every item is drawn this many times."""
 
 
 def chosen_items(data: Ratings, items: Iterable[Any] | None) -> BoolArray:
-    """(item,): a mask of the listed items, or of all."""
+    """Return a mask over the items that marks the listed ones, or all if there is no list."""
     if items is None:
         return np.ones(len(data.items), dtype=bool)
     return np.isin(np.arange(len(data.items)), positions(data.items, items, "item"))
 
 
 def positions(known: pd.Index, wanted: Any, kind: str) -> IntArray:
-    """Where one id, or each of a list, stands among the fit's."""
+    """Find where one id, or each of a list, stands among the fit's, and refuse any that is unknown."""
     wanted = list(wanted) if pd.api.types.is_list_like(wanted) else [wanted]
     if not wanted:
         raise DataError(f"The list of {kind}s is empty. Name at least one.")
     found = match_ids(known, wanted)
     if (found < 0).any():
-        first, some = wanted[int(np.argmax(found < 0))], ", ".join(f'"{name}"' for name in known[:3])
+        first = wanted[int(np.argmax(found < 0))]
+        some = ", ".join(f'"{name}"' for name in known[:3])
         raise DataError(
             f'The fit has no {kind} "{first}" ({(found < 0).sum()} unknown in all). Its ids are like {some}.'
         )
@@ -43,55 +46,71 @@ def positions(known: pd.Index, wanted: Any, kind: str) -> IntArray:
 
 
 def truths(model: Model, draws: Draws, design: Design, seed: int) -> Iterator[IntArray]:
-    """(draw, item): draws of every item's class, a few at a time. The same seed gives the same ones."""
-    rng, draws = np.random.default_rng([seed, 1]), thinned(draws, N_TRUTHS)
+    """Yield draws of every item's class, a few at a time, as (draw, item). The same seed gives the same ones."""
+    rng = np.random.default_rng([seed, 1])
+    draws = thinned(draws, N_TRUTHS)
     cost = max(model.cost(draws, design), len(design.row) * len(design.layout.classes))
     for part in slices(N_TRUTHS, BUDGET // cost):
-        some = take_draws(draws, np.arange(part.start, part.stop) % n_draws(draws))
-        yield model.truth_draws(some, design, rng, part.stop - part.start)
+        recycled = np.arange(part.start, part.stop) % n_draws(draws)
+        yield model.truth_draws(take_draws(draws, recycled), design, rng, len(recycled))
 
 
 def class_shares(drawn: Iterable[IntArray], chosen: BoolArray, n_classes: int) -> FloatArray:
-    """(draw, class)"""
-    counts = [np.bincount(truth[chosen], minlength=n_classes) for some in drawn for truth in some]
+    """Return the share of each class among the chosen items, as (draw, class)."""
+    counts = [np.bincount(truth[chosen], minlength=n_classes) for truth in chain.from_iterable(drawn)]
     return np.array(counts) / chosen.sum()
 
 
 def auc(drawn: Iterable[IntArray], data: Ratings, chosen: BoolArray) -> FloatArray:
-    """(draw, annotator): the Mann-Whitney AUC of each annotator's unbinned ratings. NaN with one class only."""
+    """Return the Mann-Whitney AUC of each annotator's unbinned ratings, as (draw, annotator).
+
+    It is NaN where the annotator's items are all of one class.
+    """
     kept = chosen[data.item_codes]
-    item, annotator = data.item_codes[kept], data.annotator_codes[kept]
+    item = data.item_codes[kept]
+    annotator = data.annotator_codes[kept]
     rank = pd.Series(data.level_codes[kept]).groupby(annotator).rank().to_numpy()
     shape = (len(data.annotators), len(data.items))
-    ranks, ones = (sparse.csr_array((value, (annotator, item)), shape=shape) for value in (rank, np.ones(len(rank))))
-    total, parts = ones.sum(axis=1)[:, None], []
+    ranks = sparse.csr_array((rank, (annotator, item)), shape=shape)
+    counts = sparse.csr_array((np.ones(len(rank)), (annotator, item)), shape=shape)
+    n_ratings = counts.sum(axis=1)[:, None]
+    parts = []
     for truth in drawn:
-        positive = np.ascontiguousarray(truth.T, dtype=float)
-        n = ones @ positive
-        pairs = n * (total - n)
-        parts.append(((ranks @ positive - n * (n + 1) / 2) / np.where(pairs > 0, pairs, np.nan)).T)
+        positive = np.ascontiguousarray(truth.T, dtype=float)  # (item, draw)
+        n_positive = counts @ positive  # (annotator, draw)
+        n_pairs = n_positive * (n_ratings - n_positive)
+        u_statistic = ranks @ positive - n_positive * (n_positive + 1) / 2
+        parts.append((u_statistic / np.where(n_pairs > 0, n_pairs, np.nan)).T)
     return np.concatenate(parts)
 
 
 def ordinal_auc(drawn: Iterable[IntArray], data: Ratings, chosen: BoolArray, n_grades: int) -> FloatArray:
-    """(draw, annotator): the same over all pairs of items of different grades."""
+    """Return each annotator's AUC over all pairs of items of different grades, as (draw, annotator)."""
     kept = chosen[data.item_codes]
-    item, annotator = data.item_codes[kept], data.annotator_codes[kept].astype(np.int64)
+    item = data.item_codes[kept]
+    annotator = data.annotator_codes[kept].astype(np.int64)
     rank = pd.Series(data.level_codes[kept]).groupby(annotator).rank(method="dense").to_numpy(int) - 1
-    shape, scores = (len(data.annotators), n_grades, rank.max(initial=0) + 1), []
-    first = annotator * n_grades * shape[2] + rank
-    for truth in (truth for some in drawn for truth in some):
-        counts = np.bincount(first + truth[item].astype(np.int64) * shape[2], minlength=np.prod(shape)).reshape(shape)
-        n = counts.sum(axis=-1)
-        pairs = (n * (n.cumsum(axis=-1) - n)).sum(axis=-1)
-        scores.append(concordant(counts) / np.where(pairs > 0, pairs, np.nan))
+    n_ranks = rank.max(initial=0) + 1
+    shape = (len(data.annotators), n_grades, n_ranks)
+    cell_at_lowest_grade = annotator * n_grades * n_ranks + rank
+    scores = []
+    for truth in chain.from_iterable(drawn):
+        cell = cell_at_lowest_grade + truth[item].astype(np.int64) * n_ranks
+        counts = np.bincount(cell, minlength=np.prod(shape)).reshape(shape)
+        in_grade = counts.sum(axis=-1)  # (annotator, grade)
+        below_grade = in_grade.cumsum(axis=-1) - in_grade
+        n_pairs = (in_grade * below_grade).sum(axis=-1)
+        scores.append(concordant(counts) / np.where(n_pairs > 0, n_pairs, np.nan))
     return np.array(scores)
 
 
 def accuracy(drawn: Iterable[IntArray], data: Ratings, chosen: BoolArray, scale: Scale) -> FloatArray:
-    """(draw, annotator): the share of each annotator's labels that are right, on the model's `scale`."""
-    kept, n = chosen[data.item_codes], len(data.annotators)
-    item, annotator, label = data.item_codes[kept], data.annotator_codes[kept], scale.responses(data)[kept]
+    """Return the share of each annotator's labels that are right, on the model's `scale`, as (draw, annotator)."""
+    kept = chosen[data.item_codes]
+    item = data.item_codes[kept]
+    annotator = data.annotator_codes[kept]
+    label = scale.responses(data)[kept]
+    n = len(data.annotators)
     total = np.bincount(annotator, minlength=n)
-    right = [np.bincount(annotator, truth[item] == label, minlength=n) for some in drawn for truth in some]
+    right = [np.bincount(annotator, truth[item] == label, minlength=n) for truth in chain.from_iterable(drawn)]
     return np.array(right) / np.where(total > 0, total, np.nan)

@@ -14,22 +14,25 @@ from bayes_annot.results.resampled import drawn_truths, has_ample_gold, resample
 from bayes_annot.results.sampling import population_shares
 
 MOST_RESAMPLED = 200
-"""Annotators. More are a crowd, which pooling serves better."""
+"""More annotators than this are a crowd, which pooling serves better than resampling."""
 
 
 def score_draws(fit: Record, scope: str, items: Iterable[Any] | None, name: str | None = None) -> FloatArray:
-    """(draw, annotator): "auc" or "accuracy". Without a name, the one that the table leads with."""
+    """Return draws of "auc" or "accuracy", as (draw, annotator). The default is the score that the table leads with."""
     name = name or fit.score
     if not _is_rated(scope, items):
         return fit.cached(("scores", name), lambda: _of_population(fit, name))
-    revealed = drawn_truths(fit), fit.ratings, rated.chosen_items(fit.ratings, items)
+    truths = drawn_truths(fit)
+    chosen = rated.chosen_items(fit.ratings, items)
     if name == "accuracy":
-        return rated.accuracy(*revealed, fit.layout.scale)
-    return rated.auc(*revealed) if fit.layout.truth.has_roc else rated.ordinal_auc(*revealed, len(fit.layout.classes))
+        return rated.accuracy(truths, fit.ratings, chosen, fit.layout.scale)
+    if fit.layout.truth.has_roc:
+        return rated.auc(truths, fit.ratings, chosen)
+    return rated.ordinal_auc(truths, fit.ratings, chosen, len(fit.layout.classes))
 
 
 def is_resampled(fit: Record) -> bool:
-    """Whether AUCs are the ratings' own, as a reader study with most truths known reports them."""
+    """Say whether AUCs are the ratings' own, as a reader study with most truths known reports them."""
     if "reported" in fit.groups:
         return bool(fit.groups["reported"].attrs["resampled"])
     is_study = fit.conditions is not None or clusters.is_clustered(fit)
@@ -38,6 +41,7 @@ def is_resampled(fit: Record) -> bool:
 
 
 def _of_population(fit: Record, name: str) -> FloatArray:
+    """Return the draws of a score on items yet to come, resampled or widened where the study calls for it."""
     if "reported" in fit.groups:
         return fit.groups["reported"][name].to_numpy()
     draws = fit.values[name]
@@ -45,14 +49,15 @@ def _of_population(fit: Record, name: str) -> FloatArray:
         samples = resampled_auc(fit, np.arange(len(fit.annotator_ids)))
         # No sample shows a doubt about one who made no mistake.
         is_flat = np.nanmax(samples, axis=0) - np.nanmin(samples, axis=0) < 1e-12
-        return np.where(is_flat & (len(draws) > 1), draws[np.arange(len(samples)) % len(draws)], samples.clip(0, 1))
+        recycled = draws[np.arange(len(samples)) % len(draws)]
+        return np.where(is_flat & (len(draws) > 1), recycled, samples.clip(0, 1))
     if clusters.is_clustered(fit):
         return clusters.widened(fit, draws, clusters.score_influence(fit, name)).clip(0, 1)
     return draws
 
 
 def share_draws(fit: Record, scope: str, items: Iterable[Any] | None) -> FloatArray:
-    """(draw, class)"""
+    """Return draws of the classes' shares in the population or among the rated items, as (draw, class)."""
     if _is_rated(scope, items):
         return rated.class_shares(drawn_truths(fit), rated.chosen_items(fit.ratings, items), len(fit.layout.classes))
     if "reported" in fit.groups:
@@ -63,7 +68,7 @@ def share_draws(fit: Record, scope: str, items: Iterable[Any] | None) -> FloatAr
 
 
 def reported(fit: Record) -> dict[str, xr.Dataset]:
-    """A group of the draws that take the ratings to work out, for a fit that is saved without those."""
+    """Gather the draws that take the ratings to work out, as a group for a fit that is saved without those."""
     if not (clusters.is_clustered(fit) or is_resampled(fit)):
         return {}
     names = {fit.score, fit.layout.truth.skill}
@@ -73,6 +78,7 @@ def reported(fit: Record) -> dict[str, xr.Dataset]:
 
 
 def _is_rated(scope: str, items: Iterable[Any] | None) -> bool:
+    """Check the scope, and say whether it is that of the items in hand."""
     if scope not in ("population", "rated"):
         raise DataError(f'scope="{scope}" is unknown. Use "population" (items yet to come) or "rated" (those in hand).')
     if items is not None and scope != "rated":

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from bayes_annot.arrays import FloatArray
+from bayes_annot.arrays import FloatArray, IntArray
 from bayes_annot.data.ids import match_ids
 from bayes_annot.data.phrases import listed, option
 from bayes_annot.data.ratings import Ratings, warn_all
@@ -29,6 +29,7 @@ from bayes_annot.results.verdicts import below_crowd, leniency, verdicts
 def annotator_table(
     fit: Record, prob: float, scope: str = "population", items: Iterable[Any] | None = None
 ) -> pd.DataFrame:
+    """Tabulate each annotator's score with its interval, their verdict, and the model's own columns."""
     if items is None and isinstance(scope, str):
         check_prob(prob)
         return fit.cached(("annotators", prob, scope), lambda: _annotator_table(fit, prob, scope, None)).copy()
@@ -36,68 +37,83 @@ def annotator_table(
 
 
 def _annotator_table(fit: Record, prob: float, scope: str, items: Iterable[Any] | None) -> pd.DataFrame:
-    columns: dict[str, Any] = dict(
-        zip((fit.score, "low", "high"), interval(score_draws(fit, scope, items), prob), strict=True)
-    )
-    columns["n_ratings"] = fit.layout.n_ratings.astype(np.int64)
-    if items is not None:
-        counted = rated.chosen_items(fit.ratings, items)[fit.ratings.item_codes]
-        columns["n_ratings"] = np.bincount(fit.ratings.annotator_codes[counted], minlength=len(fit.annotator_ids))
-    prefixes = {fit.score: ""}
+    score, low, high = interval(score_draws(fit, scope, items), prob)
+    columns: dict[str, Any] = {fit.score: score, "low": low, "high": high, "n_ratings": _n_ratings(fit, items)}
+    prefixes = {fit.score: ""}  # what stands before "low" and "high" in the columns of each score's bounds
     if fit.layout.is_graded:
-        columns |= zip(
-            ("auc", "auc_low", "auc_high"), interval(score_draws(fit, scope, items, "auc"), prob), strict=True
-        )
+        auc, low, high = interval(score_draws(fit, scope, items, "auc"), prob)
+        columns |= {"auc": auc, "auc_low": low, "auc_high": high}
         prefixes["auc"] = "auc_"
     if fit.layout.truth.is_ordered:
         columns["leniency"] = leniency(fit)
-    sampled = dict(prefixes) if scope == "population" else {}
+
+    lacking_sampling_error = dict(prefixes) if scope == "population" else {}
     if is_resampled(fit):
-        sampled.pop(fit.score, None)
-    own = [name for name in fit.model.columns if name not in columns]
-    for name in own:
+        lacking_sampling_error.pop(fit.score, None)
+    model_columns = [name for name in fit.model.columns if name not in columns]
+    for name in model_columns:
         columns[name], low, high = interval(fit.values[name], prob)
         if name == "auc_latent":
             columns |= {"auc_latent_low": low, "auc_latent_high": high}
-            sampled[name] = "auc_latent_"
+            lacking_sampling_error[name] = "auc_latent_"
     table = pd.DataFrame(columns, index=fit.annotator_ids)
     if "link_posterior" in fit.groups:
-        for name, prefix in sampled.items():
-            _add_sampling_error(table, name, prefix, score_error(fit, name, table[name].to_numpy()), prob)
-    shown = (table[prefixes[fit.layout.truth.skill] + bound].to_numpy() for bound in ("low", "high"))
-    table.insert(4, "verdict", verdicts(fit, *shown))
+        for name, prefix in lacking_sampling_error.items():
+            error = score_error(fit, name, table[name].to_numpy())
+            _add_sampling_error(table, name, prefix, error, prob)
+
+    prefix = prefixes[fit.layout.truth.skill]
+    verdict = verdicts(fit, table[f"{prefix}low"].to_numpy(), table[f"{prefix}high"].to_numpy())
+    table.insert(4, "verdict", verdict)
     # One level throughout says nothing of what an annotator perceives: their curve would only be the crowd's.
-    of_curve = table.columns.intersection([*own, "auc_latent_low", "auc_latent_high"])
+    of_curve = table.columns.intersection([*model_columns, "auc_latent_low", "auc_latent_high"])
     table.loc[table["verdict"] == "constant", of_curve] = np.nan
     table = table.assign(below_crowd=below_crowd(fit))
     return table if fit.conditions is None else table.join(fit.conditions)
 
 
+def _n_ratings(fit: Record, items: Iterable[Any] | None) -> IntArray:
+    """Count each annotator's ratings of these items, or of all."""
+    if items is None:
+        return fit.layout.n_ratings.astype(np.int64)
+    is_counted = rated.chosen_items(fit.ratings, items)[fit.ratings.item_codes]
+    return np.bincount(fit.ratings.annotator_codes[is_counted], minlength=len(fit.annotator_ids))
+
+
 def _add_sampling_error(table: pd.DataFrame, name: str, prefix: str, error: FloatArray, prob: float) -> None:
-    """A point fit's draws of the link hold all else fixed, so with much gold their interval alone would vanish."""
-    estimate, reach = table[name].to_numpy(), ndtri((1 + prob) / 2) * error
+    """Widen an interval of the table, in place, by this standard error.
+
+    A point fit's draws of the link hold all else fixed, so with much gold their interval alone would vanish.
+    """
+    estimate = table[name].to_numpy()
+    margin = ndtri((1 + prob) / 2) * error
     for bound, side in ((f"{prefix}low", -1), (f"{prefix}high", 1)):
-        table[bound] = np.clip(estimate + side * np.hypot(table[bound] - estimate, reach), 0, 1)
+        distance = np.hypot(table[bound] - estimate, margin)
+        table[bound] = np.clip(estimate + side * distance, 0, 1)
 
 
 def prevalence_table(
     fit: Record, prob: float, scope: str = "population", items: Iterable[Any] | None = None
 ) -> pd.Series | pd.DataFrame:
-    columns = dict(zip(("estimate", "low", "high"), interval(share_draws(fit, scope, items), prob), strict=True))
-    table = pd.DataFrame(columns, index=pd.Index(fit.layout.classes, name="label"))
+    """Tabulate each class's share with its interval. A truth that is negative or positive gives the positive row."""
+    estimate, low, high = interval(share_draws(fit, scope, items), prob)
+    labels = pd.Index(fit.layout.classes, name="label")
+    table = pd.DataFrame({"estimate": estimate, "low": low, "high": high}, index=labels)
     if fit.layout.truth.has_roc:
         return table.iloc[1].rename("prevalence")
     if "link_posterior" in fit.groups and scope == "population":
-        _add_sampling_error(table, "estimate", "", share_error(columns["estimate"], fit.run.size["items"]), prob)
+        _add_sampling_error(table, "estimate", "", share_error(estimate, fit.run.size["items"]), prob)
     return table
 
 
 def class_table(fit: Record, design: Design, data: Ratings) -> pd.DataFrame:
+    """Tabulate the probability of each class for each item of these ratings."""
     values = class_probabilities(fit.model, fit.draws, design)
     return pd.DataFrame(values, index=data.items, columns=pd.Index(fit.layout.classes, name="label"))
 
 
 def roc_table(fit: Record, prob: float, annotators: Iterable[Any] | None) -> pd.DataFrame:
+    """Tabulate the operating points and ROC curves of these annotators, or of all."""
     fit.require_binary("An ROC curve")
     ids = fit.annotator_ids
     who = np.arange(len(ids)) if annotators is None else rated.positions(ids, annotators, "annotator")
@@ -105,27 +121,28 @@ def roc_table(fit: Record, prob: float, annotators: Iterable[Any] | None) -> pd.
 
 
 def design_of_new(fit: Record, new: Ratings) -> Design:
-    """New ratings in the fit's own coding of annotators."""
-    known, n = match_ids(fit.annotator_ids, new.annotators), len(fit.annotator_ids)
-    _require_conditions(fit, new, new.annotators[known < 0])
-    codes = np.where(known < 0, n, known).astype(np.int32)[new.annotator_codes]
-    if (share := (codes == n).sum() / max(len(codes), 1)) > 0.5:
-        strangers = new.annotators[known < 0]
-        warn_all(
-            [
-                f"{share:.0%} of the new ratings are by annotators whom the fit has not seen, and who count as average "
-                f"ones: {listed(strangers, 3)}. Check their spelling against the fit's: {listed(fit.annotator_ids, 3)}."
-            ]
+    """Build the design of new ratings in the fit's own coding of annotators, where one more code is for all others."""
+    known = match_ids(fit.annotator_ids, new.annotators)
+    n_fitted = len(fit.annotator_ids)
+    strangers = new.annotators[known < 0]
+    _require_conditions(fit, new, strangers)
+    codes = np.where(known < 0, n_fitted, known).astype(np.int32)[new.annotator_codes]
+    share = (codes == n_fitted).sum() / max(len(codes), 1)
+    if share > 0.5:
+        message = (
+            f"{share:.0%} of the new ratings are by annotators whom the fit has not seen, and who count as average "
+            f"ones: {listed(strangers, 3)}. Check their spelling against the fit's: {listed(fit.annotator_ids, 3)}."
         )
+        warn_all([message])
     if new.probabilities is not None and "trust" not in fit.values:
         warn_all(["The fit has not learned how far to trust any probabilities, so those of the new items are ignored."])
     if new.probabilities is None and "trust" in fit.values:
         warn_all(["The fit had probabilities= and the new items have none, so only their ratings count."])
-    if own := fit.layout.scale.own:
-        new = on_own_scales(own, new, known)
-    new = replace(new, annotators=pd.RangeIndex(n + 1), annotator_codes=codes)
+    if fit.layout.scale.own:
+        new = on_own_scales(fit.layout.scale.own, new, known)
+    new = replace(new, annotators=pd.RangeIndex(n_fitted + 1), annotator_codes=codes)
     if fit.model.uses_features:
-        return fit.model.for_new_items(with_fitted_features(fit, new), fit.layout)
+        new = with_fitted_features(fit, new)
     return fit.model.for_new_items(new, fit.layout)
 
 
@@ -134,7 +151,8 @@ def _require_conditions(fit: Record, new: Ratings, strangers: pd.Index) -> None:
     if fit.conditions is None:
         return
     readers = pd.Index(fit.conditions["reader"].unique())
-    if len(bare := strangers[match_ids(readers, strangers) >= 0]):
+    bare = strangers[match_ids(readers, strangers) >= 0]
+    if len(bare):
         raise DataError(
             f"{new.source}: the fit knows {listed(bare, 3)} under each condition, and these ratings have none. "
             f"Give them a column of conditions, and name it with {option('condition')}."
@@ -142,10 +160,11 @@ def _require_conditions(fit: Record, new: Ratings, strangers: pd.Index) -> None:
 
 
 def rated_by(data: Ratings, annotators: Iterable[Any], fitted: pd.Index) -> Ratings:
-    """The same items with the ratings of these annotators only, who may be none."""
+    """Return the same items with the ratings of these annotators only, who may be none."""
     wanted = list(annotators) if pd.api.types.is_list_like(annotators) else [annotators]
     found = match_ids(data.annotators, wanted) if wanted else np.empty(0, dtype=int)
-    if absent := [name for name, position in zip(wanted, found, strict=True) if position < 0]:
+    absent = [name for name, position in zip(wanted, found, strict=True) if position < 0]
+    if absent:
         rated.positions(fitted, absent, "annotator")  # a name that neither knows is a slip
     kept = np.isin(data.annotator_codes, found)
     codes = {name: getattr(data, name)[kept] for name in ("item_codes", "annotator_codes", "level_codes")}

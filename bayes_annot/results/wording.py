@@ -8,10 +8,12 @@ from bayes_annot.results.record import Record
 
 @dataclass(frozen=True)
 class Wording:
+    """These are the phrases that describe one fit. The defaults are those for a model of the ratings."""
+
     quantity: str
-    """What the consensus states, for an axis."""
+    """This names what the consensus states, for an axis."""
     heading: str
-    """The same, for a table."""
+    """This names the same, for a table."""
     fitted: str = "The {name} model, fitted by {method} to"
     passes: str = "Log likelihood {run.log_likelihood:,.2f} after {run.n_iter:,} passes."
     in_doubt: str = "The label is in doubt (under {sure:.0%} sure) for {items}."
@@ -20,7 +22,7 @@ class Wording:
         "This quick fit gives one best guess at how annotators behave, and leaves out how far off that may be."
     )
     intervals: str = ""
-    """Takes the place of what the method says of them."""
+    """If it is not empty, this takes the place of what the method says of its intervals."""
 
 
 OF_A_BASELINE = {
@@ -31,9 +33,11 @@ OF_A_BASELINE = {
     "roughness": "This is a simple baseline that weighs all annotators alike, and its scores are not probabilities.",
     "intervals": 'A baseline has intervals only with scope="rated", where its scores are taken for probabilities.',
 }
+"""These phrases replace the defaults for a baseline."""
 
 
 def wording(fit: Record) -> Wording:
+    """Choose the phrases that suit the fit's model and its kind of truth."""
     truth = fit.layout.truth
     if isinstance(fit.model, Generative):
         return Wording(*truth.probability)
