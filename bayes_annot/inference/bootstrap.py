@@ -25,7 +25,7 @@ def refits(
     progress: bool,
     executor: Executor | None,
 ) -> tuple[Draws, int]:
-    """A draw for each of `n` samples, and how many of them did not converge."""
+    """Refit the model on `n` bootstrap samples. Return a draw from each, and how many did not converge."""
     refit = partial(_refit, model, data, options, with_prior, seed)
     results = run_all(refit, range(n), executor, "Bootstrap samples", progress=progress)
     draws = {name: np.concatenate([draw[name] for draw, _ in results]) for name in results[0][0]}
@@ -33,12 +33,18 @@ def refits(
 
 
 def _refit(model: Model, data: Ratings, options: EMOptions, with_prior: bool, seed: int, k: int) -> tuple[Draws, bool]:
+    """Fit the k-th bootstrap sample. Return one draw, and whether EM converged."""
     rng = np.random.default_rng([seed, k])
     cluster = data.cluster_codes
-    items = rng.integers(n := int(cluster.max()) + 1, size=n)
-    if data.cluster is not None:
-        items = np.arange(len(cluster)).repeat(np.bincount(items, minlength=n)[cluster])
+    n_clusters = int(cluster.max()) + 1
+    picked = rng.integers(n_clusters, size=n_clusters)
+    if data.cluster is None:
+        items = picked
+    else:
+        copies = np.bincount(picked, minlength=n_clusters)
+        items = np.arange(len(cluster)).repeat(copies[cluster])
     design = model.design(take_items(data, items))
     optimum = optimise(model, InMemory(design), options, with_prior=with_prior, seed=seed)
     draws = optimum.draws | model.link_draws(optimum.draws, design, rng)
-    return take_draws(draws, rng.integers(n_draws(draws), size=1)), optimum.converged
+    chosen = rng.integers(n_draws(draws), size=1)
+    return take_draws(draws, chosen), optimum.converged

@@ -7,17 +7,21 @@ from pathlib import Path
 
 import numpy as np
 
-OWN_GROUPS, ALL_GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+OWN_GROUPS = Path("/proc/self/cgroup")
+"""Linux lists this process's control groups in this file."""
+ALL_GROUPS = Path("/sys/fs/cgroup")
+"""Linux keeps the settings of every control group under this folder."""
 OWN_PAGES = Path("/proc/self/statm")
+"""This file opens with the size of this process's address space, in pages."""
 
 
 def available_memory() -> float:
-    """In bytes: the least of the machine's, its container's limit, and what is left of this process's address space."""
+    """Return, in bytes, the least of the machine's memory, its container's, and the free address space."""
     return min(_machine_memory(), _free_address_space())
 
 
 def _free_address_space() -> float:
-    """Under a limit such as `ulimit -v` or a batch system sets. Libraries have taken a good part of it already."""
+    """Return what is left under a limit such as `ulimit -v` sets. Libraries have taken a good part already."""
     try:
         import resource
     except ImportError:  # Windows
@@ -26,12 +30,13 @@ def _free_address_space() -> float:
     if limit == resource.RLIM_INFINITY:
         return np.inf
     with suppress(OSError):
-        limit -= int(OWN_PAGES.read_text().split()[0]) * resource.getpagesize()
+        n_pages = int(OWN_PAGES.read_text().split()[0])
+        limit -= n_pages * resource.getpagesize()
     return max(limit, 0)
 
 
 def _machine_memory() -> float:
-    """Infinite where neither the machine's nor a container's is known."""
+    """Return the lesser of the machine's memory and a container's limit, or infinity if neither is known."""
     limits = [np.inf]
     with suppress(AttributeError, OSError, ValueError):
         limits.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
@@ -42,12 +47,20 @@ def _machine_memory() -> float:
 
 
 def _limit_files() -> Iterator[Path]:
-    """Of this process's control group and each one above it, as any of them may set the limit. Both versions count."""
+    """Yield the files that may limit this process's control group or one above it, in both versions of cgroups."""
     lines = ["0::/", "1:memory:/"]
     with suppress(OSError):
         lines += OWN_GROUPS.read_text().splitlines()
-    for _, controllers, group in (line.split(":", 2) for line in lines):
-        if not controllers or "memory" in controllers.split(","):
-            root, name = ("memory", "memory.limit_in_bytes") if controllers else ("", "memory.max")
-            own = Path(group.lstrip("/"))
-            yield from (ALL_GROUPS / root / folder / name for folder in (own, *own.parents))
+    for line in lines:
+        _, controllers, group = line.split(":", 2)
+        if not controllers:  # version 2
+            root = ALL_GROUPS
+            name = "memory.max"
+        elif "memory" in controllers.split(","):
+            root = ALL_GROUPS / "memory"
+            name = "memory.limit_in_bytes"
+        else:
+            continue
+        own = Path(group.lstrip("/"))
+        for folder in (own, *own.parents):
+            yield root / folder / name

@@ -9,12 +9,15 @@ from bayes_annot.errors import DataError
 
 @dataclass(frozen=True)
 class EMOptions:
+    """These options say how long EM runs, and from how many starts."""
+
     max_iter: int = 2000
-    """The most passes over the data."""
+    """EM makes at most this many passes over the data."""
     tol: float = 1e-9
     """Stop when a round gains less than this in log posterior, per rating. With 0, all passes run."""
     restarts: int = 0
-    accelerate: bool | None = None  # by default on, except for ML tables of counts, where it reaches another optimum
+    accelerate: bool | None = None
+    """Acceleration is on by default, except for ML tables of counts, where it reaches another optimum."""
 
     def __post_init__(self) -> None:
         require_count("max_iter", self.max_iter, 1)
@@ -24,8 +27,10 @@ class EMOptions:
 
 @dataclass(frozen=True)
 class LaplaceOptions:
+    """These are the options of the Laplace approximation."""
+
     draws: int | None = None
-    """By default 1,000, or 200 for a model with very many parameters."""
+    """There are 1,000 draws by default, or 200 for a model with very many parameters."""
 
     def __post_init__(self) -> None:
         if self.draws is not None:
@@ -34,11 +39,13 @@ class LaplaceOptions:
 
 @dataclass(frozen=True)
 class NutsOptions:
+    """These are the options of the NUTS sampler. `draws` and `tune` count the steps of each chain."""
+
     draws: int = 1000
     tune: int = 600
     chains: int = 4
     sampler_options: dict[str, Any] = field(default_factory=dict)
-    """Keyword arguments for `pm.sample`."""
+    """These keyword arguments are passed to `pm.sample`."""
 
     def __post_init__(self) -> None:
         require_count("draws", self.draws, 4)
@@ -47,14 +54,17 @@ class NutsOptions:
 
     @property
     def target_accept(self) -> float:
+        """This is the acceptance rate that the step size is tuned to."""
         return self.sampler_options.get("target_accept", 0.9)
 
 
 def require_count(name: str, value: object, least: int) -> None:
+    """Refuse an option that is not a whole number of at least this size."""
     if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
         raise DataError(f"{name}={value!r} cannot be used: give a whole number of at least {least}.")
 
 
 def require_number(name: str, value: object, least: float) -> None:
+    """Refuse an option that is not a finite number of at least this size."""
     if not isinstance(value, Real) or not least <= float(value) < float("inf"):
         raise DataError(f"{name}={value!r} cannot be used: give a number of at least {least}.")

@@ -9,7 +9,7 @@ from bayes_annot.progress import progress_bar
 def run_all[Task, Result](
     work: Callable[[Task], Result], tasks: Sequence[Task], executor: Executor | None, label: str, *, progress: bool
 ) -> list[Result]:
-    """The results in the order of the tasks. Each task must carry its own seed."""
+    """Do the work on every task, and return the results in order. Each task must carry its own seed."""
     futures = [executor.submit(work, task) for task in tasks] if executor else []
     results = []
     try:

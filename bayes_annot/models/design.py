@@ -17,51 +17,55 @@ from bayes_annot.models.parts.truth import BINARY, CLASSES, GRADES, Truth
 from bayes_annot.numerics.mixture import distinct_rows
 
 ITEM_WEIGHT = "item_log_weight"
-"""(item, class): what a user's own prevalence and evidence add to the log probability of each item's class."""
+"""This names the parameter (item, class) that a user's own prevalence and evidence add to log P(class)."""
 
 
 @dataclass(frozen=True, eq=False)
 class Layout:
-    """What a model needs to know of a whole data set. Its size does not grow with the items."""
+    """A layout is what a model needs to know of a whole data set. Its size does not grow with the items."""
 
     scale: Scale
-    """The scale as the model sees it: without bins if each label is a class."""
+    """This is the scale as the model sees it, which has no bins if each label is a class."""
     classes: tuple[Label, ...]
     usage: FloatArray  # (annotator, level): how often each annotator gave each level
     has_gold: bool
     vote_varies: bool
     is_graded: bool = False
-    """Whether the classes are the scale's levels, in their order."""
+    """This says whether the classes are the scale's levels, in their order."""
     has_probabilities: bool = False
 
     @property
     def truth(self) -> Truth:
+        """This is the kind of truth: negative or positive, a grade, or an unordered class."""
         if self.is_graded:
             return GRADES
         return BINARY if len(self.classes) == 2 and self.scale.ordered else CLASSES
 
     @property
     def n_annotators(self) -> int:
+        """This is the number of annotators."""
         return self.usage.shape[0]
 
     @property
     def n_levels(self) -> int:
+        """This is the number of levels, or of bins if the scale is binned."""
         return self.usage.shape[1]
 
     @property
     def n_ratings(self) -> FloatArray:
+        """This is the number of ratings by each annotator."""
         return self.usage.sum(axis=1)
 
     @property
     def level_ranks(self) -> FloatArray:
-        """(level,): the share of all ratings below it, with those at it counting half."""
+        """This is the share of all ratings below each level, with those at it counting half."""
         used = self.usage.sum(axis=0)
         return (used.cumsum() - used / 2) / used.sum()
 
 
 @dataclass(frozen=True, eq=False)
 class Design:
-    """A sparse count matrix of items by (annotator, level) cells. Items that look alike share one weighted row."""
+    """A design counts ratings by item and (annotator, level) cell. Items that look alike share one weighted row."""
 
     layout: Layout
     counts: sparse.csr_array  # (row, annotator × level)
@@ -72,20 +76,21 @@ class Design:
     is_new: bool = False
     """These items were not fitted. The last annotator then stands for everyone whom the fit has not seen."""
     position: IntArray | None = None
-    """(row,): as `Ratings.positions`. Each item then has a row to itself."""
+    """This is each row's entry of `Ratings.positions`. Each item then has a row to itself."""
     probabilities: FloatArray | None = None
-    """(row, class): a classifier's, or NaN. Each item then has a row to itself."""
+    """These are a classifier's probabilities (row, class), or NaN. Each item then has a row to itself."""
 
     covariates: FloatArray | None = None
-    """(row, term): as `Ratings.covariates`."""
+    """These are each row's `Ratings.covariates`, as (row, term)."""
 
     @property
     def n_rows(self) -> int:
+        """This is the number of rows, which is at most that of the items."""
         return len(self.weight)
 
     @cached_property
     def cells_used(self) -> BoolArray:
-        """(annotator, level): whether any of these rows has such a rating."""
+        """This mask (annotator, level) marks the cells in which any of these rows has a rating."""
         used = np.zeros(self.counts.shape[1], dtype=bool)
         used[self.counts.indices] = True
         return used.reshape(-1, self.layout.n_levels)
@@ -100,19 +105,20 @@ class Design:
 
     @property
     def item_gold(self) -> IntArray:
-        """(item,): the class, or UNKNOWN."""
+        """This is each item's gold class, or UNKNOWN."""
         return self.gold[self.row]
 
     def without_gold(self) -> Self:
-        """The same rows, to be judged by their ratings alone."""
+        """Return the same rows, to be judged by their ratings alone."""
         return replace(self, gold=np.full_like(self.gold, UNKNOWN))
 
     def take(self, rows: slice | IntArray) -> Self:
-        """Some of the rows, each standing for one item."""
+        """Return some of the rows, each standing for one item."""
         weight = self.weight[rows]
+        counts = _run_of_rows(self.counts, rows) if isinstance(rows, slice) and not rows.step else self.counts[rows]
         return replace(
             self,
-            counts=_run_of_rows(self.counts, rows) if isinstance(rows, slice) and not rows.step else self.counts[rows],
+            counts=counts,
             weight=weight,
             gold=self.gold[rows],
             vote=self.vote[rows],
@@ -123,29 +129,31 @@ class Design:
         )
 
     def mean_rank(self) -> FloatArray:
-        """Each row's mean rating, with each level scored by its rank."""
+        """Return each row's mean rating, with each level scored by its rank. A row without ratings gets ½."""
         total = self.counts @ np.tile(self.layout.level_ranks, self.layout.n_annotators)
         return (total + 1e-9 / 2) / (self.counts.sum(axis=1) + 1e-9)
 
 
 def item_log_weight(parameters: Parameters, position: IntArray | None) -> FloatArray | None:
-    """(row, ..., class), for rows at these positions among the fitted items."""
+    """Return any `ITEM_WEIGHT` of the rows at these positions among the fitted items, as (row, ..., class)."""
     if position is None or ITEM_WEIGHT not in parameters:
         return None
     return np.moveaxis(parameters[ITEM_WEIGHT][..., position, :], -2, 0)
 
 
 def _run_of_rows(counts: sparse.csr_array, rows: slice) -> sparse.csr_array:
-    """`counts[rows]`, without a copy."""
+    """Return `counts[rows]` without making a copy."""
     start, stop, _ = rows.indices(counts.shape[0])
-    ends = counts.indptr[start : max(start, stop) + 1]
+    bounds = counts.indptr[start : max(start, stop) + 1]
+    entries = slice(bounds[0], bounds[-1])
     # SciPy copies a small view of a large array. One that is made from its buffer does not show that it is a view.
-    data, indices = (np.asarray(array[ends[0] : ends[-1]].data) for array in (counts.data, counts.indices))
-    return sparse.csr_array((data, indices, ends - ends[0]), (len(ends) - 1, counts.shape[1]))
+    data = np.asarray(counts.data[entries].data)
+    indices = np.asarray(counts.indices[entries].data)
+    return sparse.csr_array((data, indices, bounds - bounds[0]), (len(bounds) - 1, counts.shape[1]))
 
 
 def binary_design(data: Ratings, *, collapse: bool = True) -> Design:
-    """The design for a truth that is negative or positive, with ratings on an ordered scale."""
+    """Build the design for a truth that is negative or positive, with ratings on an ordered scale."""
     if not data.scale.ordered:
         raise DataError(
             f"{data.source}: the ratings {listed(data.levels)} have no known order, and this model needs one. "
@@ -158,17 +166,21 @@ def binary_design(data: Ratings, *, collapse: bool = True) -> Design:
             "truth is negative or positive. Read it with positive= (--positive) or deciding_level= (--deciding-level), "
             'or ask for truth="grade" or "class".'
         )
-    scale, n_items = data.scale, len(data.items)
-    classes = scale.levels if len(scale.levels) == 2 else data.gold.classes if data.gold else (0, 1)
+    scale = data.scale
+    classes: tuple[Label, ...] = (0, 1)
+    if len(scale.levels) == 2:
+        classes = scale.levels
+    elif data.gold:
+        classes = data.gold.classes
     share = item_means(data, scale.votes(data))
     gold = data.gold.binary if data.gold else None
-    vote = np.stack([1 - share, share], axis=1).reshape(n_items, 2)
+    vote = np.stack([1 - share, share], axis=1).reshape(len(data.items), 2)
     return _design(data, _counts(data, scale), scale, classes, gold, vote, collapse)
 
 
 def labelled_design(data: Ratings, *, collapse: bool = True) -> Design:
-    """The design for a truth that is one of the labels."""
-    scale, n_levels = data.scale.unbinned(), len(data.levels)
+    """Build the design for a truth that is one of the labels."""
+    scale = data.scale.unbinned()
     if data.gold is not None and data.gold.level is None:
         raise DataError(
             f"{data.source}: this model's classes are the labels {listed(data.levels)}, and the gold does not use "
@@ -176,11 +188,12 @@ def labelled_design(data: Ratings, *, collapse: bool = True) -> Design:
         )
     counts = _counts(data, scale)
     gold = data.gold.level if data.gold else None
-    return _design(data, counts, scale, scale.levels, gold, _shares_of_votes(counts, n_levels), collapse)
+    vote = _shares_of_votes(counts, len(data.levels))
+    return _design(data, counts, scale, scale.levels, gold, vote, collapse)
 
 
 def graded_design(data: Ratings) -> Design:
-    """The design for a truth that is one of the levels of an ordered scale or, on a long one, one of its bins."""
+    """Build the design for a truth that is one of the levels of an ordered scale or, on a long one, its bins."""
     scale = data.scale
     if not scale.ordered:
         raise DataError(
@@ -194,14 +207,17 @@ def graded_design(data: Ratings) -> Design:
             f"{data.source}: the grades are the levels {listed(data.levels)}, and the gold does not use them. Give "
             'the gold as grades, or ask for truth="binary".'
         )
-    counts, gold = _counts(data, scale), data.gold.level if data.gold else None
-    gold = None if gold is None else np.where(gold == UNKNOWN, gold, scale.bins[gold])
-    design = _design(data, counts, scale, scale.bin_labels, gold, _shares_of_votes(counts, scale.n_bins), True)
+    counts = _counts(data, scale)
+    gold = data.gold.level if data.gold else None
+    if gold is not None:
+        gold = np.where(gold == UNKNOWN, gold, scale.bins[gold])
+    vote = _shares_of_votes(counts, scale.n_bins)
+    design = _design(data, counts, scale, scale.bin_labels, gold, vote, collapse=True)
     return replace(design, layout=replace(design.layout, is_graded=True))
 
 
 def _shares_of_votes(counts: sparse.csr_array, n_levels: int) -> FloatArray:
-    """(item, level), and even for an item without ratings."""
+    """Return each item's share of ratings at each level. The shares are even for an item without ratings."""
     shape = (counts.shape[0], n_levels)
     vote = sparse.csr_array((counts.data, counts.indices % n_levels, counts.indptr), shape).toarray()
     vote[np.diff(counts.indptr) == 0] = 1
@@ -210,13 +226,14 @@ def _shares_of_votes(counts: sparse.csr_array, n_levels: int) -> FloatArray:
 
 
 def item_means(data: Ratings, score: FloatArray) -> FloatArray:
-    """Each item's mean of a score from 0 to 1 given to each rating; ½ for an item without ratings."""
+    """Average a score from 0 to 1 over each item's ratings. An item without ratings gets ½."""
     n_ratings = np.bincount(data.item_codes, minlength=len(data.items))
     total = np.bincount(data.item_codes, score, minlength=len(data.items))
     return np.divide(total, n_ratings, out=np.full(len(total), 0.5), where=n_ratings > 0)
 
 
 def _counts(data: Ratings, scale: Scale) -> sparse.csr_array:
+    """Count the ratings in a sparse matrix of shape (item, annotator × level)."""
     cell = data.annotator_codes * np.int32(scale.n_bins)
     cell += scale.responses(data)
     shape = (len(data.items), len(data.annotators) * scale.n_bins)
@@ -235,15 +252,24 @@ def _design(
     vote: FloatArray,
     collapse: bool,
 ) -> Design:
-    weight = np.ones(counts.shape[0])
-    usage = (weight @ counts).reshape(-1, scale.n_bins)
-    gold = np.full(len(weight), UNKNOWN, dtype=np.int32) if gold is None else gold
-    layout = Layout(scale, classes, usage, bool((gold != UNKNOWN).any()), bool((vote != vote[0]).any()))
-    design = Design(layout, counts, weight, gold, vote, np.arange(len(weight), dtype=np.int32), position=data.positions)
-    design = replace(design, covariates=data.covariates)
+    """Assemble a design from each item's counts, gold and vote, and merge like items if `collapse` and data allow."""
+    n_items = counts.shape[0]
+    weight = np.ones(n_items)
+    if gold is None:
+        gold = np.full(n_items, UNKNOWN, dtype=np.int32)
+    layout = Layout(
+        scale,
+        classes,
+        usage=(weight @ counts).reshape(-1, scale.n_bins),
+        has_gold=bool((gold != UNKNOWN).any()),
+        vote_varies=bool((vote != vote[0]).any()),
+    )
+    row = np.arange(n_items, dtype=np.int32)
+    design = Design(layout, counts, weight, gold, vote, row, position=data.positions, covariates=data.covariates)
     if data.probabilities is not None:
         layout = replace(layout, has_probabilities=bool(np.isfinite(data.probabilities).any()))
-        return replace(design, layout=layout, probabilities=_by_class(data, data.probabilities, scale, len(classes)))
+        probabilities = _by_class(data, data.probabilities, scale, len(classes))
+        return replace(design, layout=layout, probabilities=probabilities)
     return _collapsed(design) if collapse and data.positions is None else design
 
 
@@ -257,7 +283,8 @@ def _by_class(data: Ratings, probabilities: FloatArray, scale: Scale, n_classes:
             "classes. Give a column for each class."
         )
     votes = scale.response_votes()
-    return probabilities @ (np.c_[1 - votes, votes] if n_classes == 2 else np.eye(n_classes))[scale.bins]
+    class_of_bin = np.c_[1 - votes, votes] if n_classes == 2 else np.eye(n_classes)  # (bin, class)
+    return probabilities @ class_of_bin[scale.bins]
 
 
 def _collapsed(design: Design) -> Design:
@@ -265,7 +292,8 @@ def _collapsed(design: Design) -> Design:
     group = design.gold
     if design.covariates is not None:
         group = np.unique(np.c_[group, design.covariates], axis=0, return_inverse=True)[1]
-    if (alike := distinct_rows(design.counts, group)) is None:
+    alike = distinct_rows(design.counts, group)
+    if alike is None:
         return design
     row, member = alike
     weight = np.bincount(row).astype(float)

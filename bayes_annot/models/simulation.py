@@ -15,7 +15,7 @@ from bayes_annot.models.draws import Parameters
 
 @dataclass(frozen=True, eq=False)
 class Simulation:
-    """Simulated ratings, with the truth and the parameters behind them."""
+    """A simulation holds drawn ratings, with the truth and the parameters behind them."""
 
     ratings: Ratings
     truth: pd.Series
@@ -25,28 +25,31 @@ class Simulation:
 def blank_study(
     n_items: int, n_annotators: int, n_levels: int, ratings_per_item: int | None, rng: np.random.Generator
 ) -> Ratings:
-    """Who rates what, with every rating still at the first level."""
+    """Draw who rates what, and leave every rating at the first level."""
     per_item = n_annotators if ratings_per_item is None else ratings_per_item
     if n_items < 1 or n_levels < 2 or not 1 <= per_item <= n_annotators:
         raise DataError("A simulation needs an item, two levels, and from 1 to n_annotators ratings an item.")
     annotator = _distinct(n_items, n_annotators, per_item, rng).ravel()
     scale = Scale((0, 1) if n_levels == 2 else tuple(range(1, n_levels + 1)))
-    study = from_codes(np.arange(n_items).repeat(per_item), annotator, np.zeros_like(annotator), scale)
+    item = np.arange(n_items).repeat(per_item)
+    study = from_codes(item, annotator, np.zeros_like(annotator), scale)
     return replace(study, annotators=pd.RangeIndex(n_annotators, name="annotator"), source="the simulation")
 
 
 def _distinct(n_rows: int, n: int, size: int, rng: np.random.Generator) -> IntArray:
-    """(row, size): a random subset of range(n) for each row, by Floyd's algorithm."""
+    """Draw a subset of range(n) for each row by Floyd's algorithm, as (row, size)."""
     if size == n:
         return np.tile(np.arange(n, dtype=np.int32), (n_rows, 1))
     chosen = np.empty((n_rows, size), dtype=np.int32)
     for k, top in enumerate(range(n - size, n)):
         pick = rng.integers(top + 1, size=n_rows)
-        chosen[:, k] = np.where((chosen[:, :k] == pick[:, None]).any(axis=1), top, pick)
+        is_taken = (chosen[:, :k] == pick[:, None]).any(axis=1)
+        chosen[:, k] = np.where(is_taken, top, pick)
     return chosen
 
 
 def given_parameter(name: str, value: ArrayLike, drawn: Parameters) -> np.ndarray:
+    """Check a parameter that the user fixed, and broadcast it to the shape of the one that was drawn."""
     if name not in drawn:
         raise DataError(f'This model has no parameter "{name}". It has: {", ".join(drawn)}.')
     try:
@@ -55,8 +58,13 @@ def given_parameter(name: str, value: ArrayLike, drawn: Parameters) -> np.ndarra
         raise DataError(f'The parameter "{name}" must be numbers of shape {np.shape(drawn[name])}.') from None
     if name == "thresholds" and (np.diff(array) < 0).any():
         raise DataError("Each annotator's thresholds must be in rising order.")
-    if name in ("prevalence", "confusion") and (
-        ((array < 0) | (array > 1)).any() or (array.ndim and not np.allclose(array.sum(axis=-1), 1))
-    ):
+    if name in ("prevalence", "confusion") and not _holds_probabilities(array):
         raise DataError(f'The parameter "{name}" must hold probabilities, and each row of them must add to 1.')
     return array
+
+
+def _holds_probabilities(array: np.ndarray) -> bool:
+    """Say whether this is one probability, or rows of them that each add to 1."""
+    if ((array < 0) | (array > 1)).any():
+        return False
+    return array.ndim == 0 or np.allclose(array.sum(axis=-1), 1)

@@ -14,10 +14,11 @@ import numpy as np
 from bayes_annot.arrays import FloatArray
 
 MEMORY = 16
+"""L-BFGS remembers this many moves."""
 
 
 class Iterate(NamedTuple):
-    """A vector, with the objective's gradient and EM's step there. The difference of two has the same form."""
+    """An iterate is a vector with the objective's gradient and EM's step there. A difference has the same form."""
 
     x: FloatArray
     gradient: FloatArray
@@ -26,23 +27,32 @@ class Iterate(NamedTuple):
 
 @dataclass(eq=False)
 class LBFGSMemory:
-    """The last few moves, each with the fall in the gradient and in EM's step that came with it."""
+    """The memory holds the last few moves, each with the fall in the gradient and in EM's step that it brought."""
 
     moves: deque[tuple[Iterate, float]] = field(default_factory=lambda: deque(maxlen=MEMORY))
-    """Each with its curvature."""
+    """Each move is paired with its curvature, the product of the change in x and the fall in the gradient."""
 
     def learn(self, before: Iterate, after: Iterate) -> None:
-        move = Iterate(after.x - before.x, before.gradient - after.gradient, before.step - after.step)
-        if (bend := float(move.x @ move.gradient)) > 1e-12 * np.linalg.norm(move.x) * np.linalg.norm(move.gradient):
-            self.moves.append((move, bend))
+        """Remember the move between two iterates, if the objective was concave along it."""
+        move = Iterate(x=after.x - before.x, gradient=before.gradient - after.gradient, step=before.step - after.step)
+        curvature = float(move.x @ move.gradient)
+        if curvature > 1e-12 * np.linalg.norm(move.x) * np.linalg.norm(move.gradient):
+            self.moves.append((move, curvature))
 
     def direction(self, here: Iterate) -> FloatArray:
-        """By the two-loop recursion. The first guess is linear, so its product follows from the steps already seen."""
-        gradient, direction, shares = here.gradient.copy(), here.step.copy(), []
-        for move, bend in reversed(self.moves):
-            shares.append(move.x @ gradient / bend)
-            gradient -= shares[-1] * move.gradient
-            direction -= shares[-1] * move.step
-        for (move, bend), share in zip(self.moves, reversed(shares), strict=True):
-            direction += (share - move.gradient @ direction / bend) * move.x
+        """Return the quasi-Newton step from here, by the two-loop recursion.
+
+        The first guess of the inverse curvature is linear, so its product follows from the EM steps already seen.
+        """
+        gradient = here.gradient.copy()
+        direction = here.step.copy()
+        alphas = []
+        for move, curvature in reversed(self.moves):
+            alpha = move.x @ gradient / curvature
+            gradient -= alpha * move.gradient
+            direction -= alpha * move.step
+            alphas.append(alpha)
+        for (move, curvature), alpha in zip(self.moves, reversed(alphas), strict=True):
+            beta = move.gradient @ direction / curvature
+            direction += (alpha - beta) * move.x
         return direction

@@ -23,59 +23,67 @@ from bayes_annot.models.formulas.syntax import Formula, parse
 from bayes_annot.numerics.backend import NUMPY, Array, Backend
 
 MOST_TERMS = 1000
-"""Of one formula, with each level of a category counting as one."""
+"""One formula may have this many terms, with each level of a category counting as one."""
 MOST_CROSSED = 6
-"""Categorical factors in one term."""
+"""One term may cross this many categorical factors."""
 MOST_PATTERNS = 200
-"""So many distinct rows of terms stand for a study's items."""
+"""At most this many distinct rows of terms stand for a study's items."""
 
 
 @dataclass(frozen=True)
 class Terms:
-    """What a formula came to on one study, as plain values that a fit can save."""
+    """These are the terms that a formula came to on one study, as plain values that a fit can save."""
 
     role: str
     formula: str
     levels: dict[str, list[Label]]
-    """Of each column that holds categories. An empty list lets any value pass."""
+    """These are the levels of each column that holds categories. An empty list lets any value pass."""
     state: str = "{}"
-    """What each call such as scale(age) or C(age > 40) learned from the study, as JSON."""
+    """This JSON holds what each call such as scale(age) or C(age > 40) learned from the study."""
     names: tuple[str, ...] = ()
     centre: Any = ()  # (term,)
     rotation: Any = ()  # (term, term): from centred terms to standardised ones
     rows: Any = ()
-    """(row, term): standardised, for each annotator or for the items' distinct patterns."""
+    """These are the standardised terms (row, term), for each annotator or for the items' distinct patterns."""
     shares: Any = ()
-    """(row,): of the items."""
+    """This is the share of the items that each row stands for."""
 
     @classmethod
     def of(cls, role: str, formula: str, facts: pd.DataFrame) -> tuple[Self, FloatArray]:
-        """The terms, and their standardised values for each row of the facts."""
+        """Evaluate a formula. Return its terms, and their standardised values for each row of the facts."""
         used = _used(role, parse(role, formula), facts)
         levels = {name: levels_of(facts[name]) for name in used if facts[name].dtype.kind not in "iufb"}
-        if too_many := [name for name, own in levels.items() if len(own) > MOST_LEVELS]:
+        too_many = [name for name, own in levels.items() if len(own) > MOST_LEVELS]
+        if too_many:
             raise DataError(
                 f"The formula for {role} uses {shown(too_many[0])}, which has over {MOST_LEVELS} different values. "
                 "Merge them or, if they are numbers, remove any text among them."
             )
-        if constant := [name for name in used if facts[name].nunique() < 2]:
+        constant = [name for name in used if facts[name].nunique() < 2]
+        if constant:
             raise DataError(f"The formula for {role} uses {shown(constant[0])}, which never varies. Leave it out.")
+
         values, state = cls(role, formula, levels)._evaluated(facts)
-        centred = values.to_numpy() - (centre := values.mean().to_numpy())
+        centre = values.mean().to_numpy()
+        centred = values.to_numpy() - centre
         rotation = _whitening(role, centred, list(values.columns))
-        rows = standard = centred @ rotation
-        shares = np.empty(0)
-        if role == "truth":
-            rows, counts = np.unique(standard, axis=0, return_counts=True)
-            if len(rows) > MOST_PATTERNS:  # evenly spaced among the items, in the order of their terms
-                places = (np.arange(MOST_PATTERNS) + 0.5) * len(standard) / MOST_PATTERNS
-                rows, counts = rows[np.searchsorted(counts.cumsum(), places)], np.ones(MOST_PATTERNS, int)
-            shares = counts / counts.sum()
-        arrays = (array.tolist() for array in (centre, rotation, rows, shares))
-        return cls(role, formula, levels, state, tuple(values.columns), *arrays), standard
+        standard = centred @ rotation
+        rows, shares = _patterns(standard) if role == "truth" else (standard, np.empty(0))
+        terms = cls(
+            role,
+            formula,
+            levels,
+            state,
+            names=tuple(values.columns),
+            centre=centre.tolist(),
+            rotation=rotation.tolist(),
+            rows=rows.tolist(),
+            shares=shares.tolist(),
+        )
+        return terms, standard
 
     def standardised(self, facts: pd.DataFrame) -> FloatArray:
-        """(row, term), for further rows, in the coding of the fitted study."""
+        """Return the standardised terms of further rows, as (row, term), in the coding of the fitted study."""
         values = self._evaluated(facts)[0]
         if set(values.columns) != set(self.names):
             raise DataError(
@@ -86,38 +94,41 @@ class Terms:
 
     @property
     def columns(self) -> list[str]:
-        """The facts that the formula uses."""
+        """These are the facts that the formula uses."""
         return parse(self.role, self.formula).columns
 
     def without_rows(self) -> Self:
-        """Without the items' own terms, or the values of a fact that is only compared, as in I(site == "north")."""
+        """Leave out the items' own terms, and the values of a fact that is only compared, as in I(site == "a")."""
         levels = {name: own if self._names_any(own) else [] for name, own in self.levels.items()}
         return replace(self, levels=levels, rows=(), shares=())
 
     def _names_any(self, levels: list[Label]) -> bool:
+        """Say whether the name of any term shows one of these levels."""
         return any(f"[T.{level}]" in name or f"[{level}]" in name for name in self.names for level in levels)
 
     @cached_property
     def matrix(self) -> FloatArray:
+        """This is `rows` as an array (row, term)."""
         return np.array(self.rows, dtype=float).reshape(-1, len(self.names))
 
     @property
     def standard(self) -> str:
-        """The name of the parameter that holds the coefficients of the standardised terms."""
+        """This names the parameter that holds the coefficients of the standardised terms."""
         return f"{self.role}_standard"
 
     @property
     def coefficients(self) -> str:
-        """The name of the one that holds them in the user's units."""
+        """This names the parameter that holds the coefficients in the user's units."""
         return f"{self.role}_coefficients"
 
     def parameters(self, standard: Array, xp: Backend = NUMPY) -> dict[str, Array]:
-        """Both, from the former (..., term)."""
+        """Return the coefficients in both units, by name, from the standardised ones (..., term)."""
         return {self.standard: standard, self.coefficients: standard @ xp.constant(np.array(self.rotation).T)}
 
     def _evaluated(self, facts: pd.DataFrame) -> tuple[pd.DataFrame, str]:
-        """The terms in the user's units, and the `state` afterwards."""
-        formula, learned = parse(self.role, self.formula), json.loads(self.state)
+        """Return the terms in the user's units, and the `state` afterwards."""
+        formula = parse(self.role, self.formula)
+        learned = json.loads(self.state)
         used = _used(self.role, formula, facts)
         try:
             evaluation = Evaluation({name: self._column(facts[name]) for name in used}, learned)
@@ -129,7 +140,8 @@ class Terms:
             raise DataError(
                 f"The formula for {self.role}, {shown(self.formula)}, fails on the facts: {cause}."
             ) from None
-        if not (finite := np.isfinite(values.to_numpy())).all():
+        finite = np.isfinite(values.to_numpy())
+        if not finite.all():
             row, term = np.argwhere(~finite)[0]
             raise DataError(
                 f"The term {shown(values.columns[term])} of the formula for {self.role} is not a finite number for "
@@ -149,6 +161,16 @@ class Terms:
         return numbers.to_numpy()
 
 
+def _patterns(standard: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """Return the distinct rows of the items' terms, and the share of the items that each stands for."""
+    rows, counts = np.unique(standard, axis=0, return_counts=True)
+    if len(rows) > MOST_PATTERNS:  # evenly spaced among the items, in the order of their terms
+        places = (np.arange(MOST_PATTERNS) + 0.5) * len(standard) / MOST_PATTERNS
+        rows = rows[np.searchsorted(counts.cumsum(), places)]
+        counts = np.ones(MOST_PATTERNS, int)
+    return rows, counts / counts.sum()
+
+
 def _design_matrix(formula: Formula, factors: dict[str, Any], n_rows: int) -> pd.DataFrame:
     """formulaic codes the categories and multiplies the factors, which it only has to look up by name."""
     from formulaic import ModelSpec, SimpleFormula
@@ -159,7 +181,8 @@ def _design_matrix(formula: Formula, factors: dict[str, Any], n_rows: int) -> pd
         Term(Factor(str(one), eval_method="lookup" if isinstance(one, str) else "literal") for one in product)
         for product in formula.products
     ]
-    spec = ModelSpec(SimpleFormula([Term([Factor("1", eval_method="literal")]), *terms]), na_action="ignore")
+    intercept = Term([Factor("1", eval_method="literal")])
+    spec = ModelSpec(SimpleFormula([intercept, *terms]), na_action="ignore")
     context = {name: _as_column(values, n_rows) for name, values in factors.items()}
     matrix = spec.get_model_matrix(pd.DataFrame(index=range(n_rows)), context=context)
     return pd.DataFrame(matrix).iloc[:, 1:].astype(float)
@@ -178,10 +201,12 @@ def _check_size(products: list[list[Any]]) -> None:
 
 
 def _is_category(values: Any) -> bool:
+    """Say whether a factor's values are categorical."""
     return isinstance(getattr(values, "dtype", None), pd.CategoricalDtype)
 
 
 def _width(values: Any) -> int:
+    """Count the columns that a factor's values take, with one for each level of a category."""
     if isinstance(values, dict):  # the pieces of a spline
         return len(values)
     return len(values.dtype.categories) if _is_category(values) else 1
@@ -197,7 +222,9 @@ def _as_column(values: Any, n_rows: int) -> Any:
 
 
 def _used(role: str, formula: Formula, facts: pd.DataFrame) -> list[str]:
-    who, used = "item" if role == "truth" else "annotator", formula.columns
+    """Return the facts that the formula uses, and refuse any that is absent or has gaps."""
+    who = "item" if role == "truth" else "annotator"
+    used = formula.columns
     for name in used:
         if name not in facts:
             has = f"The facts by {who} are {listed(facts.columns, 30)}" if len(facts.columns) else "There are none"
@@ -205,7 +232,8 @@ def _used(role: str, formula: Formula, facts: pd.DataFrame) -> list[str]:
                 f"The formula for {role} needs the fact {shown(name)} about each {who}. {has}. "
                 f"Give it with {option(f'{who}_data')}."
             )
-        if (missing := facts[name].isna()).any():
+        missing = facts[name].isna()
+        if missing.any():
             raise DataError(
                 f"The formula for {role} uses {shown(name)}, which is missing for {counted(missing.sum(), who)}: "
                 f"{listed(facts.index[missing], 5)}. Fill it in, or leave out their ratings."
@@ -218,6 +246,7 @@ class CollinearError(DataError):
 
 
 def _whitening(role: str, centred: FloatArray, names: list[str]) -> FloatArray:
+    """Return the symmetric whitening matrix (term, term), scaled to give each term a standard deviation of ½."""
     sd = centred.std(axis=0)
     scaled = centred / np.where(sd > 0, sd, 1)
     values, axes = np.linalg.eigh(scaled.T @ scaled / len(scaled))
