@@ -26,7 +26,7 @@ class FittedFeatures(Features):
 
 @dataclass(frozen=True, eq=False)
 class FeatureLayout(Layout):
-    """A layout that also knows how the features are standardised."""
+    """This layout also knows how the features are standardised."""
 
     standard: Standardisation = field(kw_only=True)
     """A saved fit leaves this out: only the priors need it, as the parameters are in the user's units."""
@@ -39,7 +39,7 @@ def standard_of(layout: Layout) -> Standardisation:
 
 @dataclass(frozen=True, eq=False)
 class FeatureDesign(Design):
-    """A design that holds each row's features beside its ratings."""
+    """This design holds each row's features beside its ratings."""
 
     features: FloatArray = field(kw_only=True)  # (row, feature), in the user's units
     is_marginal: bool = field(default=False, kw_only=True)

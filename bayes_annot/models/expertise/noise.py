@@ -154,7 +154,8 @@ class Ordinal:
     ) -> RatingDerivatives:
         """Return the derivatives of an ordered probit, in u and in the thresholds."""
         low, high = _edges(u[:, None], annotator, level, draws)
-        low, high = low[:, 0], high[:, 0]  # (rating, class)
+        low = low[:, 0]  # (rating, class)
+        high = high[:, 0]
         mass = _mass(low, high)
         below = _density_over_mass(low, mass)
         above = _density_over_mass(high, mass)
