@@ -17,9 +17,9 @@ from .estimators import ExpertiseClassifier as ExpertiseClassifier
 from .fitted import Fit as Fit
 from .models.baselines import MajorityVote as MajorityVote
 from .models.baselines import MeanRating as MeanRating
-from .models.binormal import Binormal as Binormal
-from .models.dawid_skene import DawidSkene as DawidSkene
-from .models.empirical_roc import EmpiricalROC as EmpiricalROC
+from .models.binormal.model import Binormal as Binormal
+from .models.dawid_skene.model import DawidSkene as DawidSkene
+from .models.empirical_roc.model import EmpiricalROC as EmpiricalROC
 from .models.expertise.model import Expertise as Expertise
 from .models.latent_grade.model import LatentGrade as LatentGrade
 from .models.latent_trait.model import LatentTrait as LatentTrait

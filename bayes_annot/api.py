@@ -24,10 +24,12 @@ from bayes_annot.inference.methods import Job
 from bayes_annot.inference.options import EMOptions, LaplaceOptions, NutsOptions, require_count
 from bayes_annot.models.base import NAMED, Model
 from bayes_annot.models.baselines import MajorityVote, MeanRating
-from bayes_annot.models.binormal import Binormal
-from bayes_annot.models.dawid_skene import DawidSkene
-from bayes_annot.models.empirical_roc import EmpiricalROC
+from bayes_annot.models.binormal.model import Binormal
+from bayes_annot.models.dawid_skene.model import DawidSkene
+from bayes_annot.models.empirical_roc.model import EmpiricalROC
 from bayes_annot.models.expertise.model import Expertise
+from bayes_annot.models.from_graph import FromGraph
+from bayes_annot.models.generative import Generative
 from bayes_annot.models.latent_grade.model import LatentGrade
 from bayes_annot.models.latent_trait.model import LatentTrait
 from bayes_annot.models.look_alike.model import LookAlike
@@ -89,7 +91,8 @@ def fit(
     | "laplace" | draws from the curvature at the mode  | the same, and draws                          |
     | "nuts"    | the full posterior                    | the same, and draws, tune, chains, sampler_options |
 
-    `pymc_model` is a changed `model.to_pymc(data)` for NUTS to sample. `executor` runs restarts side by side.
+    `pymc_model` is any PyMC model that holds a `MarginalRatings` of these ratings, or that `to_pymc` added to. It
+    takes the place of `model`. `executor` runs restarts side by side.
 
     `scheduler` fits on a Dask cluster, by any method but "nuts": it is an address, a `Client` or "local". A Dask
     DataFrame or a folder of Parquet files goes to a local cluster unless it is given. Past 500,000 ratings those stay
@@ -98,25 +101,23 @@ def fit(
     """
     if method not in METHODS:
         raise DataError(f'The method "{method}" is unknown. Use one of: {", ".join(METHODS)}.')
-    if pymc_model is not None and (method != "nuts" or model == "auto"):
-        raise DataError('pymc_model= needs method="nuts", and the model whose to_pymc it came from.')
+    if pymc_model is not None and (method == "ml" or formulas or scheduler is not None or is_partitioned(data)):
+        raise DataError('A pymc_model is fitted in one process, by "map", "laplace" or "nuts", and takes no formulas.')
     own = METHODS[method] and METHODS[method](**_take(options, _field_names(METHODS[method])))
     options |= {"truth": truth, "formulas": formulas}
 
     def run(job: Job) -> Record:
-        if pymc_model is not None:
-            from bayes_annot.inference.own_graph import sampled  # imports PyMC
-
-            return sampled(job, pymc_model, own)
-        if (used := job.model.method(method)) in ("ml", "map"):
-            return job.point(with_prior=used == "map")
-        return job.nuts(own) if used == "nuts" else job.laplace(own)
+        if method in ("ml", "map") or not isinstance(job.model, Generative):
+            return job.point(with_prior=method != "ml")
+        return job.nuts(own) if method == "nuts" else job.laplace(own)
 
     if scheduler is None and not is_partitioned(data):
         if consensus is not None or class_probabilities is not None:
             name = "class_probabilities" if consensus is None else "consensus"
             raise DataError(f"{name}= is for a fit on a cluster. Give scheduler=, or use the fit's {name}().")
-        job, reason = _job(data, model, method, seed, progress, executor, options, has_graph=pymc_model is not None)
+        if pymc_model is not None:
+            return _fit_of_graph(data, model, pymc_model, method, own, seed, progress, options)
+        job, reason = _job(data, model, method, seed, progress, executor, options)
         return Fit(with_warnings(run(job), reason))
     if method == "nuts" or executor is not None:
         raise DataError('A fit on a cluster takes the method "map", "ml" or "laplace" (--method), and no executor.')
@@ -134,16 +135,17 @@ def fit(
 
 
 @checked
-def from_pymc(trace: Any, graph: Any, *, name: str | None = None, seed: int = 0) -> Fit:
-    """The `Fit` of a posterior that you sampled yourself, from a PyMC model that `to_pymc` built or added to.
+def from_pymc(trace: Any, graph: Any, *, name: str | None = None, data: Ratings | None = None, seed: int = 0) -> Fit:
+    """The `Fit` of a posterior that you sampled yourself, from a PyMC model that holds a `MarginalRatings`.
 
-    If the model holds several sets of ratings, `name` is the observed variable of the one that you mean. `seed` serves
-    what is drawn afterwards, such as the truths behind scope="rated".
+    If the model holds several sets of ratings, `name` is the observed variable of the one that you mean. `data` is its
+    `Ratings`, which a model from `to_pymc` knows already. `seed` serves what is drawn afterwards, such as the truths
+    behind scope="rated".
     """
-    from bayes_annot.inference.own_graph import from_trace  # imports PyMC
+    from bayes_annot.inference.graphs.own import from_trace  # imports PyMC
 
     require_count("seed", seed, 0)
-    return Fit(with_warnings(from_trace(trace, graph, name, seed), ""))
+    return Fit(with_warnings(from_trace(trace, graph, name, data, seed), ""))
 
 
 @checked
@@ -167,7 +169,7 @@ def bootstrap(
     if method not in ("ml", "map"):
         raise DataError(f'The bootstrap refits by EM, so its method is "ml" or "map", not "{method}".')
     job, reason = _job(data, model, method, seed, progress, executor, options | {"truth": truth})
-    return Fit(with_warnings(job.bootstrap(n, with_prior=job.model.method(method) == "map"), reason))
+    return Fit(with_warnings(job.bootstrap(n, with_prior=method == "map"), reason))
 
 
 @checked
@@ -213,7 +215,11 @@ def load(path: str | PathLike[str]) -> Fit:
 
     `path` is the file, or the folder of results that the command line wrote.
     """
-    return Fit(storage.read(Path(path, "fit.nc") if Path(path).is_dir() else Path(path), NAMED | MODELS))
+    return Fit(
+        storage.read(
+            Path(path, "fit.nc") if Path(path).is_dir() else Path(path), NAMED | MODELS | {FromGraph.name: FromGraph}
+        )
+    )
 
 
 def read_for(source: Any, model: str | Model, options: dict[str, Any]) -> tuple[Ratings, str | None]:
@@ -231,30 +237,54 @@ def _job(
     executor: Executor | None,
     options: dict[str, Any],
     ratings_per_item: float | None = None,
-    *,
-    has_graph: bool = False,
 ) -> tuple[Job, str]:
     formulas = options.get("formulas")
-    em, reading = _settings(model, method, options, has_graph=has_graph)
-    seed = secrets.randbits(31) if seed is None else seed
-    require_count("seed", seed, 0)
-    data = as_ratings(source, reading)
-    if np.ptp(data.level_codes) == 0:
-        raise DataError(
-            f'{data.source}: only one level was ever used ("{data.levels[data.level_codes[0]]}"), so the ratings '
-            "cannot tell items apart. Check that the right column was read as the rating."
-        )
+    em, reading = _settings(model, method, options)
+    seed, data = _seed(seed), _varied(as_ratings(source, reading))
     doubts = data.warnings
     data, chosen, reason = (
         choose_model(data, formulas) if model == "auto" else (*named_model(data, _named(model), reading["truth"]), "")
     )
     warn_all(doubt for doubt in data.warnings if doubt not in doubts)
     chosen = chosen if formulas is None else chosen.with_formulas(formulas)
-    data, chosen = chosen.for_study(data, with_prior=method != "ml")
-    chosen = chosen.resolved(data.annotators, ratings_per_item or len(data) / len(data.items))
+    data, chosen = chosen.for_study(data, with_prior=method != "ml", ratings_per_item=ratings_per_item)
     design = checked_design(chosen, data)
     require_truth(data, chosen, design.layout.truth.name, reading["truth"])
-    return Job(chosen, data, design, int(seed), progress, em, executor), reason
+    return Job(chosen, data, design, seed, progress, em, executor), reason
+
+
+def _fit_of_graph(
+    source: Any,
+    model: str | Model,
+    pymc_model: Any,
+    method: str,
+    own: LaplaceOptions | NutsOptions | None,
+    seed: int | None,
+    progress: bool,
+    options: dict[str, Any],
+) -> Fit:
+    from bayes_annot.inference.graphs.own import fitted, graph_of  # imports PyMC
+
+    em, reading = _settings(model, method, options, has_graph=True)
+    graph = graph_of(pymc_model, _varied(as_ratings(source, reading)), None if model == "auto" else _named(model))
+    data, chosen = graph.origin.data, graph.origin.model
+    require_truth(data, chosen, graph.design.layout.truth.name, reading["truth"])
+    return Fit(with_warnings(fitted(Job(chosen, data, graph.design, _seed(seed), progress, em), graph, own), ""))
+
+
+def _seed(seed: int | None) -> int:
+    seed = secrets.randbits(31) if seed is None else seed
+    require_count("seed", seed, 0)
+    return int(seed)
+
+
+def _varied(data: Ratings) -> Ratings:
+    if np.ptp(data.level_codes) == 0:
+        raise DataError(
+            f'{data.source}: only one level was ever used ("{data.levels[data.level_codes[0]]}"), so the ratings '
+            "cannot tell items apart. Check that the right column was read as the rating."
+        )
+    return data
 
 
 def _named(model: str | Model) -> Model:

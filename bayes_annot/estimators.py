@@ -99,7 +99,7 @@ class ExpertiseClassifier(BaseEstimator):
         check_is_fitted(self, "fit_")
         record, features = self.fit_._record, self._features(X)
         design = design_of_new(record, unrated(record, pd.RangeIndex(len(features.values)), features))
-        return class_probabilities(record.model, record.draws, design)
+        return class_probabilities(record.model, record.item_draws, design)
 
     def predict(self, X: Any) -> np.ndarray:
         likeliest = self.predict_proba(X).argmax(axis=1)

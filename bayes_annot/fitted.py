@@ -165,7 +165,7 @@ class Fit:
         new = self._read_new(new_data, read_options)
         if annotators is not None:
             new = tables.rated_by(new, annotators, fit.annotator_ids)
-        return consensus.consensus_table(fit.model, fit.draws, tables.design_of_new(fit, new), new, prob)
+        return consensus.consensus_table(fit.model, fit.item_draws, tables.design_of_new(fit, new), new, prob)
 
     def _read_new(self, source: Any, read_options: dict[str, Any]) -> Ratings:
         fit = self._record

@@ -108,3 +108,31 @@ def _unmet(value: Any, annotation: Any) -> str:
 
 def _is_nested(value: Any) -> bool:
     return isinstance(value, list | tuple) and not all(isinstance(part, Hashable) for part in value)
+
+
+def check_numbers(name: str, value: Any, size: int, allowed: Callable[[float], bool], wanted: str) -> None:
+    """Require one finite number, or a sequence of `size` of them, each allowed. `wanted` says so in words."""
+
+    def is_valid(number: Any) -> bool:
+        return isinstance(number, Real) and bool(np.isfinite(float(number))) and allowed(float(number))
+
+    if size == 1:
+        is_usable = is_valid(value)
+    else:
+        is_usable = isinstance(value, tuple | list) and len(value) == size and all(map(is_valid, value))
+    if not is_usable:
+        raise DataError(f"{name}={value!r} cannot be used: give {wanted}.")
+
+
+def check_concentration(name: str, value: Any, size: int = 2) -> None:
+    """Require the concentrations of a Beta or Dirichlet prior to be at least 1."""
+    kind = "a Beta prior, as a pair like (2, 10)" if size == 2 else "one number"
+    check_numbers(name, value, size, lambda x: x >= 1, f"{kind}, of at least 1, which is flat")
+
+
+def check_positive(record: Any, *names: str) -> None:
+    """Require each of these fields of a model to be a number above zero, or a pair of such where it is annotated so."""
+    sizes = {field.name: max(len(get_args(field.type)), 1) for field in fields(record)}
+    for name in names:
+        wanted = "a number above zero" if sizes[name] == 1 else "a median and an sd, both above zero"
+        check_numbers(name, getattr(record, name), sizes[name], lambda x: x > 0, wanted)

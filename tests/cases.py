@@ -6,6 +6,7 @@ import pytest
 
 import bayes_annot as ba
 from bayes_annot.api import MODELS
+from bayes_annot.inference.em.loop import EMRun, InMemory
 from bayes_annot.models.generative import Generative
 
 VARIANTS = {name: model() for name, model in MODELS.items()}
@@ -13,7 +14,7 @@ VARIANTS |= {"median_vote": ba.MajorityVote("median")}
 VARIANTS |= {f"expertise_{noise}": ba.Expertise(noise) for noise in ("bernoulli", "gaussian")}
 VARIANTS |= {"expertise_blurred": ba.Expertise(ambiguity=0.3, lapse=0.1, base_rates=(0.6, 0.4))}
 VARIANTS |= {"expertise_constant": ba.Expertise("bernoulli", input_dependent=False)}
-VARIANTS |= {"grouped_trait": ba.LatentTrait(groups=[[0, 1]], nodes=21).resolved(pd.RangeIndex(5), 4)}
+VARIANTS |= {"grouped_trait": ba.LatentTrait(groups=[[0, 1]], nodes=21)}
 GENERATIVE = {name: model for name, model in VARIANTS.items() if isinstance(model, Generative)}
 
 every_model = pytest.mark.parametrize("model", VARIANTS.values(), ids=VARIANTS)
@@ -47,6 +48,18 @@ def table_for(model, n_items=120, seed=0, n_gold=0):
 def study_for(model, **size):
     table, options = table_for(model, **size)
     return ba.read(table, **options)
+
+
+def prepared(model, data, with_prior=True):
+    """The model as a fit would use it on these ratings, and its design."""
+    data, model = model.for_study(data, with_prior=with_prior)
+    return model, model.design(data)
+
+
+def em_run(model, design, with_prior=True):
+    """A run of EM that has not begun, and its first vector."""
+    e_step, solver = model.e_step(design.layout), model.solver(design, with_prior=with_prior)
+    return EMRun(e_step, InMemory(design), solver), solver.begin(e_step.start(design, 0, 0))
 
 
 def quick_fit(data, model, method="map", **options):

@@ -11,9 +11,11 @@ from bayes_annot.analysis.selection.ambiguity import calibrated_expertise
 from bayes_annot.arrays import FloatArray
 from bayes_annot.data.ratings import UNKNOWN, Ratings
 from bayes_annot.errors import DataError
-from bayes_annot.inference.methods import Job
+from bayes_annot.inference.link import link_draws
+from bayes_annot.inference.methods import Job, at_the_mean
 from bayes_annot.inference.options import EMOptions, LaplaceOptions, NutsOptions, require_count
-from bayes_annot.models.draws import n_draws
+from bayes_annot.models.base import Model
+from bayes_annot.models.draws import mean_draw, n_draws
 from bayes_annot.models.expertise.model import Expertise
 from bayes_annot.reading.gold import with_gold
 from bayes_annot.results.chunks import BUDGET, thinned
@@ -33,29 +35,32 @@ def calibrate(fit: Record, gold: Any, positive: Any) -> Record:
     data = with_gold(fit.ratings, gold, positive)
     if data.levels != fit.ratings.levels:
         raise DataError(f'positive="{positive}" turns the scale round, so the fit must be made again with it.')
-    model = fit.model.resolved(data.annotators, len(data) / len(data.items))
+    data, model = fit.model.for_study(data, with_prior=not fit.run.is_ml)
     design = model.design(data)
-    link = model.link_draws(fit.draws, design, np.random.default_rng(fit.run.seed))
+    # Gold may show that the scale is reversed, and a fit of an earlier release has the link of that release.
+    is_the_same = type(model) is type(fit.model) and getattr(model, "structure", None) == getattr(
+        fit.model, "structure", None
+    )
+    link = link_draws(model, fit.draws, design, np.random.default_rng(fit.run.seed)) if is_the_same else {}
     if not link:
-        return with_warnings(_refitted(fit, data), fit.run.reason)
+        return with_warnings(_refitted(fit, model, data), fit.run.reason)
     draws = with_derived(model, fit.draws | link, design)
     groups = as_groups(model, draws, design.layout, data, fit.groups["posterior"].sizes["chain"])
-    mean = {name: value.mean(axis=0) for name, value in draws.items()}
+    log_likelihood = at_the_mean(model, mean_draw(draws), design).log_likelihood
     record = Record.of(model, data, design, fit.groups | groups, fit.run)
     size = fit.run.size | {"gold": int(design.weight[design.gold != UNKNOWN].sum())}
-    record = record.with_run(size=size, calibrated=True, log_likelihood=model.expect(mean, design).log_likelihood)
+    record = record.with_run(size=size, calibrated=True, log_likelihood=log_likelihood)
     return with_warnings(record, fit.run.reason)
 
 
-def _refitted(fit: Record, data: Ratings) -> Record:
+def _refitted(fit: Record, model: Model, data: Ratings) -> Record:
     run = fit.run
 
     def kept(options: Any) -> Any:
         return options(**{field.name: run.options[field.name] for field in fields(options)})
 
-    model = (
-        calibrated_expertise(data) if run.reason and isinstance(fit.model, Expertise) and fit.model.lapse else fit.model
-    )
+    if run.reason and isinstance(model, Expertise) and model.lapse:
+        model = calibrated_expertise(data)
     job = Job(model, data, model.design(data), run.seed, em=kept(EMOptions))
     if run.method == "bootstrap":
         return job.bootstrap(run.options["n"], with_prior=run.options["method"] == "map")

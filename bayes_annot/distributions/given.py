@@ -5,34 +5,16 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pytensor
 import pytensor.tensor as pt
 
-from bayes_annot.arrays import IntArray
 from bayes_annot.data.ids import match_ids
+from bayes_annot.distributions.ratings import BY_SHAPE, shape_of
 from bayes_annot.errors import DataError
 from bayes_annot.numerics.backend import Array
 
-BY_SHAPE = pytensor.compile.Mode(linker="py", optimizer="o1").including("ShapeOpt", "specialize").excluding("cxx_only")
-"""Finds a shape without drawing from the priors, some of which have no draws."""
-
-
-def shape_of(value: Array) -> tuple[int, ...]:
-    return tuple(pt.as_tensor(value).shape.eval(mode=BY_SHAPE).tolist())
-
-
-def positions(name: str, value: Any, n: float) -> IntArray:
-    codes = np.asarray(value)
-    if codes.dtype.kind not in "iubf" or not codes.size or not ((codes >= 0) & (codes < n) & (codes % 1 == 0)).all():
-        upto, held = f" to {n - 1}" if n < np.inf else "", name.replace("observed", "level")
-        raise DataError(f"{name} must be whole numbers from 0{upto}. `Ratings` has them, as {held}_codes.")
-    return codes.astype(np.int64)
-
 
 def shares(prevalence: Any, items: pd.Index, classes: Sequence[Any]) -> Array:
-    """(class,) or (item, class)"""
-    if prevalence is None:
-        return None
+    """Return a user's prevalence as shares, (class,) or (item, class)."""
     value = _tensor("prevalence", prevalence, items)
     if len(classes) == 2 and shape_of(value) in ((), (len(items),)):
         value = pt.stack([1 - value, value], axis=-1)
@@ -47,8 +29,7 @@ def shares(prevalence: Any, items: pd.Index, classes: Sequence[Any]) -> Array:
 
 
 def by_item_and_class(name: str, given: Any, items: pd.Index, classes: Sequence[Any]) -> Array:
-    if given is None:
-        return None
+    """Return a user's table as a tensor (item, class)."""
     value = _tensor(name, given, items)
     if shape_of(value) != (len(items), len(classes)):
         raise DataError(

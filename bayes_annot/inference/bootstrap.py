@@ -8,6 +8,7 @@ import numpy as np
 from bayes_annot.data.ratings import Ratings
 from bayes_annot.data.subsets import take_items
 from bayes_annot.inference.em.loop import InMemory, optimise
+from bayes_annot.inference.link import link_draws
 from bayes_annot.inference.options import EMOptions
 from bayes_annot.inference.tasks import run_all
 from bayes_annot.models.base import Model
@@ -44,7 +45,7 @@ def _refit(model: Model, data: Ratings, options: EMOptions, with_prior: bool, se
         copies = np.bincount(picked, minlength=n_clusters)
         items = np.arange(len(cluster)).repeat(copies[cluster])
     design = model.design(take_items(data, items))
-    optimum = optimise(model, InMemory(design), options, with_prior=with_prior, seed=seed)
-    draws = optimum.draws | model.link_draws(optimum.draws, design, rng)
+    optimum = optimise(model, model.solver(design, with_prior=with_prior), InMemory(design), options, seed=seed)
+    draws = optimum.draws | link_draws(model, optimum.draws, design, rng)
     chosen = rng.integers(n_draws(draws), size=1)
     return take_draws(draws, chosen), optimum.converged

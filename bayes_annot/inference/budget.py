@@ -13,12 +13,12 @@ from bayes_annot.data.ratings import Ratings, warn_all
 from bayes_annot.data.subsets import take_items
 from bayes_annot.errors import DataError
 from bayes_annot.inference.em.lbfgs import MEMORY
+from bayes_annot.inference.link import LINK_DRAWS
 from bayes_annot.inference.memory import available_memory
 from bayes_annot.inference.options import EMOptions, NutsOptions
 from bayes_annot.models.base import Model
 from bayes_annot.models.design import Design, Layout
 from bayes_annot.models.generative import Generative
-from bayes_annot.models.parts.link_draws import LINK_DRAWS
 from bayes_annot.numerics.threads import n_cores
 from bayes_annot.progress import say
 
@@ -70,7 +70,7 @@ class Budget:
         """Raises if there are more classes or levels than the model can take."""
         layout = design.layout
         _require_few_classes(model, data, layout)
-        n_blocks, block_size = model.solver(layout, with_prior=with_prior).blocks
+        n_blocks, block_size = model.solver(design, with_prior=with_prior).blocks
         if block_size:
             _require_few_levels(model, data, layout)
         n_states = model.n_states(layout)
@@ -121,6 +121,7 @@ class Budget:
         features = self.data.features
         a_rating = 5 + 1.2 * self.n_states + (200 + 10 * len(features.names) if features else 0)
         nanoseconds = self.design.counts.nnz * a_rating + 15 * self.n_cells * self.n_states + 150 * self.n_parameters
+        nanoseconds += 100 * self.n_cells * len(self.design.layout.classes)  # each annotator's confusion matrix
         if self.has_blocks and self.design.layout.truth.is_ordered:  # a dense matrix to invert for each annotator
             nanoseconds += self.n_parameters**3 / self.design.layout.n_annotators**2 / 8
         return 0.002 + nanoseconds / 1e9
@@ -158,6 +159,11 @@ class Budget:
             warn_all([f"{work} will take about {hours} on {self.data.size_text}. Ctrl-C stops it, and {quicker}"])
         elif seconds > LONG:
             say(f"{work} will take about {seconds / 60:.0f} minutes; {quicker}", show=progress)
+
+
+def require_dense_curvature(n_parameters: int, data: Ratings) -> None:
+    """Laplace's method on a graph of the user's forms a matrix of all the parameters by themselves."""
+    _require(8 * 4 * n_parameters**2, data, 'Most of that is the curvature. Use the method "map" or "nuts".')
 
 
 def _miniature(data: Ratings) -> Ratings:

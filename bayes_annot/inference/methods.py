@@ -15,12 +15,14 @@ from bayes_annot.inference.bootstrap import refits
 from bayes_annot.inference.budget import Budget
 from bayes_annot.inference.diagnostics import diagnose
 from bayes_annot.inference.em.loop import InMemory, ItemSums, Optimum, optimise
+from bayes_annot.inference.link import link_draws
 from bayes_annot.inference.options import EMOptions, LaplaceOptions, NutsOptions
 from bayes_annot.models.base import Model
 from bayes_annot.models.design import Design
-from bayes_annot.models.draws import Draws, n_draws, one_draw
+from bayes_annot.models.draws import Draws, mean_draw, one_draw
 from bayes_annot.models.generative import Generative
 from bayes_annot.models.mixture import Mixture
+from bayes_annot.models.protocols import Expectations
 from bayes_annot.results.posterior import as_groups, with_derived
 from bayes_annot.results.record import Record
 from bayes_annot.results.run import Run, chains_agree, versions
@@ -28,7 +30,7 @@ from bayes_annot.results.run import Run, chains_agree, versions
 
 @dataclass(frozen=True, eq=False)
 class Job:
-    """One model on one data set, with what every method needs."""
+    """This is one model on one data set, with what every method needs."""
 
     model: Model
     data: Ratings
@@ -38,43 +40,48 @@ class Job:
     em: EMOptions = field(default_factory=EMOptions)
     executor: Executor | None = None
     spread: ItemSums | None = None
-    """All the items, if a cluster makes the passes. `data` and `design` may then hold only the gold and a sample."""
+    """These are all the items, if a cluster makes the passes. `data` and `design` may hold the gold and a sample."""
     typical: Design | None = None
-    """In that case the sample alone, as gold items are seldom typical."""
+    """In that case this is the sample alone, as gold items are seldom typical."""
 
     @property
     def passes(self) -> ItemSums:
+        """These are the items, wherever they are held."""
         return self.spread or InMemory(self.design)
 
     def affordable(self, n_draws: int, *, with_prior: bool) -> Budget:
-        """Raises if the machine cannot hold the fit."""
+        """Return what the fit will cost, or refuse it if the machine cannot hold it."""
         budget = Budget.of(self.model, self.data, self.design, with_prior=with_prior)
         budget.require(n_draws)
         return budget
 
     def point(self, *, with_prior: bool) -> Record:
+        """Fit by "map" or by "ml". A baseline has no prior to use."""
+        with_prior = with_prior and isinstance(self.model, Generative)
         budget = self.affordable(0, with_prior=with_prior)
         budget.warn_if_slow("EM", budget.em_seconds(self.em), progress=self.progress)
-        optimum = self._optimum(with_prior)
-        link = self.model.link_draws(optimum.draws, self.design, np.random.default_rng(self.seed))
-        return self._record("map" if with_prior else "ml", optimum.draws | link, optimum)
+        optimum = self.optimum(with_prior=with_prior)
+        link = link_draws(self.model, optimum.draws, self.design, np.random.default_rng(self.seed))
+        return self._after_em("map" if with_prior else "ml", optimum.draws | link, optimum)
 
     def laplace(self, options: LaplaceOptions) -> Record:
+        """Fit by "laplace"."""
         from bayes_annot.inference.laplace.draws import approximate
 
         budget = self.affordable(n := options.draws or 200, with_prior=True)
         budget.require_curvature()
         budget.warn_if_slow("Laplace's method", budget.laplace_seconds(self.em, n), progress=self.progress)
-        optimum = self._optimum(True)
+        optimum = self.optimum(with_prior=True)
         draws = approximate(self.model, self.passes, optimum, options, seed=self.seed, progress=self.progress)
-        draws |= self.model.link_draws(draws, self.design, np.random.default_rng(self.seed))
-        return self._record("laplace", draws, optimum, asdict(options))
+        return self._after_em("laplace", draws, optimum, asdict(options))
 
     def nuts(self, options: NutsOptions) -> Record:
+        """Fit by "nuts", on the model's page of PyMC."""
         optimum, model = self.start_of_chains(options), cast(Generative, self.model)
-        from bayes_annot.inference.nuts import graphs, sample  # imports PyMC
+        from bayes_annot.inference.graphs.stock import Graph  # imports PyMC
+        from bayes_annot.inference.nuts import sample
 
-        graph = graphs.Graph.stock(model, self.data, self.design)
+        graph = Graph.stock(model, self.data, self.design)
         start = graph.start(one_draw(optimum.draws, 0))
         draws, stats, doubts = sample(
             graph.pymc, start, graph.parameters, options, seed=self.seed, progress=self.progress
@@ -83,59 +90,69 @@ class Job:
         return self.sampled(draws, stats, vars(options)).with_run(n_iter=optimum.n_iter, doubts=doubts)
 
     def start_of_chains(self, options: NutsOptions) -> Optimum:
+        """Return the peak, once it is known that the machine can hold the chains."""
         budget = self.affordable(options.chains * options.draws, with_prior=True)
         budget.warn_if_slow("NUTS", budget.nuts_seconds(options), progress=self.progress)
-        return self._optimum(True)
+        return self.optimum(with_prior=True)
 
     def sampled(
         self, draws: Draws, stats: xr.Dataset, options: dict[str, Any], watched: Sequence[FloatArray] = ()
     ) -> Record:
-        """The record of chains. Those of the reported quantities are diagnosed, and those in `watched`."""
-        record = self._record("nuts", draws, None, options, stats.sizes["chain"])
+        """Return the record of chains. Those of the reported quantities are diagnosed, and those in `watched`."""
+        record = self.record("nuts", draws, options, stats.sizes["chain"])
         record.groups["sample_stats"] = stats
         found = diagnose([record.values[record.score], record.values["prevalence"], *watched], stats)
         return record.with_run(diagnostics=found, converged=chains_agree(found))
 
     def bootstrap(self, n: int, *, with_prior: bool) -> Record:
+        """Refit by EM on `n` samples of the items."""
+        with_prior = with_prior and isinstance(self.model, Generative)
         budget = self.affordable(n, with_prior=with_prior)
         budget.warn_if_slow("The bootstrap", budget.em_seconds(self.em, n), progress=self.progress)
-        optimum = self._optimum(with_prior)
+        optimum = self.optimum(with_prior=with_prior)
         settings: dict[str, Any] = {"seed": self.seed, "progress": self.progress, "executor": self.executor}
         draws, failed = refits(self.model, self.data, n, self.em, with_prior=with_prior, **settings)
-        record = self._record("bootstrap", draws, optimum, {"n": n, "method": "map" if with_prior else "ml"})
+        record = self._after_em("bootstrap", draws, optimum, {"n": n, "method": "map" if with_prior else "ml"})
         return record.with_run(converged=not failed, diagnostics={"unconverged": failed})
 
-    def _optimum(self, with_prior: bool) -> Optimum:
+    def optimum(self, *, with_prior: bool) -> Optimum:
+        """Run EM."""
+        solver = self.model.solver(self.design, with_prior=with_prior)
         settings: dict[str, Any] = {"seed": self.seed, "progress": self.progress, "executor": self.executor}
-        return optimise(self.model, self.passes, self.em, with_prior=with_prior, **settings)
+        return optimise(self.model, solver, self.passes, self.em, **settings)
 
-    def _record(
-        self, method: str, draws: Draws, optimum: Optimum | None, options: dict[str, Any] | None = None, chains: int = 1
+    def record(
+        self, method: str, draws: Draws, options: dict[str, Any], chains: int = 1, log_likelihood: float | None = None
     ) -> Record:
-        model = self.model if method in ("ml", "map") else self.model.for_posterior(n_draws(draws))
-        data, design = self.data, self.design
-        if optimum and method != "laplace":
-            log_likelihood = optimum.point.expected.log_likelihood
-        else:
-            mean = {name: value.mean(axis=0) for name, value in draws.items()}
-            log_likelihood = self.passes.total(partial(model.expect, mean)).log_likelihood
+        """Return the record of these draws. The log likelihood is by default that at their mean."""
+        model, data, design = self.model, self.data, self.design
+        if log_likelihood is None:
+            log_likelihood = self.passes.total(partial(at_the_mean, model, mean_draw(draws))).log_likelihood
         run = Run(
             method,
             self.seed,
             log_likelihood,
-            bool(optimum and optimum.converged),
-            optimum.n_iter if optimum else 0,
-            asdict(self.em) | (options or {}),
+            converged=False,
+            n_iter=0,
+            options=asdict(self.em) | options,
             versions=versions(method),
             size={"items": len(data.items), "gold": int(design.weight[design.gold != UNKNOWN].sum())},
             read_options=dict(data.options),
         )
         groups = partial(_groups, model, draws, self.typical or design, data, chains)
-        if (
-            isinstance(model, Mixture) and method != "nuts" and not design.layout.has_gold
-        ):  # gold derives parameters too
+        if isinstance(model, Mixture) and method != "nuts":  # labels need no scores, so those wait until asked for
             return Record.of(model, data, design, groups, run, draws=draws)
         return Record.of(model, data, design, groups(), run)
+
+    def _after_em(self, method: str, draws: Draws, optimum: Optimum, options: dict[str, Any] | None = None) -> Record:
+        at_the_peak = None if method == "laplace" else optimum.point.expected.log_likelihood
+        record = self.record(method, draws, options or {}, log_likelihood=at_the_peak)
+        return record.with_run(converged=optimum.converged, n_iter=optimum.n_iter)
+
+
+def at_the_mean(model: Model, mean: Draws, design: Design) -> Expectations:
+    """Return the log likelihood of one draw, as a sum over the items."""
+    return Expectations(float(model.item_log_likelihood(mean, design)[0] @ design.weight), {})
 
 
 def _groups(model: Model, draws: Draws, design: Design, data: Ratings, chains: int) -> dict[str, xr.Dataset]:

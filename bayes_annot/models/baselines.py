@@ -11,13 +11,15 @@ from bayes_annot.arrays import FloatArray
 from bayes_annot.data.ratings import Ratings
 from bayes_annot.data.scale import as_votes
 from bayes_annot.errors import DataError
-from bayes_annot.models.base import Expectations, Solver
 from bayes_annot.models.counting import CountingSolver
 from bayes_annot.models.design import Design, Layout, binary_design, item_means, labelled_design
-from bayes_annot.models.draws import Draws, Parameters
-from bayes_annot.models.mixture import Mixture, Parts
+from bayes_annot.models.draws import Draws, Parameters, marked
+from bayes_annot.models.e_step import MixtureEStep
+from bayes_annot.models.mixture import Mixture
+from bayes_annot.models.parts.assembled import Parts
 from bayes_annot.models.parts.responses import FreeTable
 from bayes_annot.models.parts.states import Classes, starting_classes
+from bayes_annot.models.protocols import EStep, Expectations, Solver
 
 
 @dataclass(frozen=True)
@@ -28,32 +30,36 @@ class Baseline(Mixture):
 
     @abstractmethod
     def voted(self, data: Ratings) -> Design:
-        """A design whose vote is the rule's consensus."""
+        """Return a design whose vote is the rule's consensus."""
 
     def design(self, data: Ratings) -> Design:
         return self.voted(replace(data, probabilities=None))
 
-    def solver(self, layout: Layout, *, with_prior: bool) -> Solver:
-        return CountingSolver((layout.n_annotators, len(layout.classes), layout.n_levels), scalar_prevalence=False)
-
-    def method(self, asked: str) -> str:
-        return "ml"
-
     def compose(self, layout: Layout) -> Parts:
         return Parts(Classes(np.ones(len(layout.classes))), FreeTable({}, layout.n_levels))
 
-    def start(self, design: Design, attempt: int, seed: int) -> Expectations:
-        return self._counted(None, design, -np.inf, _consensus(design))
+    def e_step(self, layout: Layout) -> EStep:
+        return _ByRule(self.parts(layout))
 
-    def expect(self, parameters: Parameters, design: Design) -> Expectations:
-        log_likelihood = super().expect(parameters, design).log_likelihood
-        return replace(self.start(design, 0, 0), log_likelihood=log_likelihood)
+    def solver(self, design: Design, *, with_prior: bool) -> Solver:
+        layout = design.layout
+        return CountingSolver((layout.n_annotators, len(layout.classes), layout.n_levels), scalar_prevalence=False)
 
     def item_probabilities(self, draws: Draws, design: Design) -> FloatArray:
         return _consensus(design)[None]
 
     def doubts(self, draws: Draws) -> dict[str, Any]:
-        return {"met no item of some class, so they have no score (NaN)": self.unscored(draws).all(axis=0)}
+        return {"met no item of some class, so they have no score (NaN)": marked(draws, "lacks_class").all(axis=0)}
+
+
+class _ByRule(MixtureEStep):
+    """The counts are always those of the rule's consensus."""
+
+    def start(self, design: Design, attempt: int, seed: int) -> Expectations:
+        return self.counted(design, _consensus(design))
+
+    def expect(self, parameters: Parameters, design: Design) -> Expectations:
+        return replace(self.start(design, 0, 0), log_likelihood=super().expect(parameters, design).log_likelihood)
 
 
 @dataclass(frozen=True)

@@ -1,250 +1,223 @@
-"""All that follows from a model's parts and their priors: EM, orientation, simulation and the PyMC graph."""
+"""All that follows from a model's parts and their priors: its solver, its orientation, and simulation."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
-from bayes_annot.arrays import FloatArray, IntArray
-from bayes_annot.data.ratings import UNKNOWN, Ratings
+from bayes_annot.arrays import IntArray
+from bayes_annot.data.ratings import Ratings
 from bayes_annot.errors import DataError
-from bayes_annot.models.base import Solver
-from bayes_annot.models.design import ITEM_WEIGHT, Design, Layout
-from bayes_annot.models.draws import Dims, Draws, Parameters, as_draws, changed_where, n_draws
+from bayes_annot.models.design import ITEM_WEIGHT, Design, Layout, binary_design
+from bayes_annot.models.draws import Dims, Draws, Parameters, as_draws, changed_where, marked
 from bayes_annot.models.formulas.syntax import ROLES, checked
 from bayes_annot.models.formulas.terms import Terms
 from bayes_annot.models.generative import Generative, drawn_truth
 from bayes_annot.models.mixture import Mixture
-from bayes_annot.models.parts import trust
+from bayes_annot.models.parts.assembled import Parts
 from bayes_annot.models.parts.hierarchy import Hierarchy, is_pooled
-from bayes_annot.models.parts.known import Imagined, placed
-from bayes_annot.models.parts.link_draws import LINK_DRAWS, MOST_GOLD, given_gold, stratified_noise
-from bayes_annot.models.parts.populations import SD, Regressing
-from bayes_annot.models.solver import NewtonSolver
-from bayes_annot.models.study import annotator_terms
-from bayes_annot.numerics.backend import NUMPY, Array
-from bayes_annot.numerics.mixture import TINY, draw_categories, safe_log
-
-if TYPE_CHECKING:
-    from bayes_annot.distributions.builder import Builder
+from bayes_annot.models.parts.item_terms import ItemTerm
+from bayes_annot.models.parts.known import EarlierStudies, placed
+from bayes_annot.models.parts.states import Classes
+from bayes_annot.models.parts.trust import Trust
+from bayes_annot.models.parts.truth_formula import TruthFormula
+from bayes_annot.models.protocols import Solver
+from bayes_annot.models.simulation import Simulation, with_shared_errors
+from bayes_annot.models.solver import PooledSolver
+from bayes_annot.models.study import Structure, Study, annotator_terms, runs_against_gold
+from bayes_annot.numerics.backend import NUMPY
+from bayes_annot.numerics.mixture import draw_categories, safe_log
 
 
 @dataclass(frozen=True)
 class Composed(Mixture, Generative):
-    """A model made of parts. A subclass is a frozen dataclass of options, with a `name` and a method `compose`."""
+    """A model is made of parts. A subclass is a frozen dataclass of options, with a `name` and a method `compose`."""
 
     roles: ClassVar[tuple[str, ...]] = ROLES
-    """What it takes formulas for."""
+    """These are the roles that it takes formulas for."""
     heeds_reference: ClassVar[bool] = False
 
     known: Any = field(default=(), kw_only=True)
-    """Maps single annotators to what is `Known` of them. Fitting adds their positions."""
-
+    """This maps single annotators to what is `Known` of them. Fitting adds their positions."""
     formulas: Any = field(default=None, kw_only=True, hash=False)
-    """Maps "truth", "skill" or "leniency" to a right-hand side over the facts by item or by annotator."""
+    """This maps "truth", "skill" or "leniency" to a right-hand side over the facts by item or by annotator."""
+    coefficient_sd: float = field(default=2.5, kw_only=True)
+    """This is the prior sd of a standardised coefficient of the formula for the truth, as in Gelman and others."""
+    trust: tuple[float, float] = field(default=(0.7, 0.5), kw_only=True)
+    """These are the prior mean and sd of the power on any `probabilities`. Most classifiers are a little too sure."""
+    trust_offset_sd: float = field(default=2.0, kw_only=True)
+    structure: Structure = field(default=Structure(), kw_only=True, repr=False, compare=False)
 
-    posterior_size: int = field(default=1, kw_only=True, repr=False, compare=False)
-    """How many draws its fit has. Many repay compiled code."""
+    def page(self, study: Study) -> None:
+        from bayes_annot.models.graphs.generic import from_parts  # imports PyMC
 
-    def for_posterior(self, size: int) -> Self:
-        return replace(self, posterior_size=size)
+        from_parts(self, study)
+
+    def with_formulas(self, formulas: Any) -> Self:
+        return replace(self, formulas=checked(self.formulas) | checked(formulas))
 
     def without_items(self) -> Self:
         own = {"truth": self.terms["truth"].without_rows()} if "truth" in self.terms else {}
         return replace(self, terms=self.terms | own)
 
-    def with_formulas(self, formulas: Any) -> Self:
-        return replace(self, formulas=checked(self.formulas) | checked(formulas))
+    def for_study(
+        self, data: Ratings, *, with_prior: bool = True, ratings_per_item: float | None = None
+    ) -> tuple[Ratings, Self]:
+        if data.reference and not self.heeds_reference:
+            super().for_study(data)  # it refuses
+        data, terms = self._with_terms(replace(data, covariates=None), with_prior=with_prior)
+        known = placed(self.known, data.annotators) if self.known else ()
+        return data, replace(self, terms=terms, known=known, structure=self.structure_of(data, ratings_per_item))
 
-    def for_study(self, data: Ratings, *, with_prior: bool = True) -> tuple[Ratings, Self]:
-        formulas, reference = checked(self.formulas), data.reference
-        terms: dict[str, Terms] = {}
-        data, _ = super().for_study(replace(data, reference=()) if self.heeds_reference and reference else data)
-        data = replace(data, reference=reference) if reference else data
-        if "truth" in formulas:
-            if "truth" not in self.roles:
-                raise DataError(f'"{self.name}" takes no formula for the truth. Use the model "dawid_skene".')
-            own, covariates = Terms.of("truth", formulas["truth"], data.item_facts)
-            terms, data = ({"truth": own}, replace(data, covariates=covariates)) if own.names else (terms, data)
-        for role in ("skill", "leniency"):
-            if role in formulas and not (with_prior and role in self.roles):
-                why = f'"{self.name}" has no {role}' if with_prior else 'maximum likelihood pools nobody. Use "map"'
-                raise DataError(f"The formula for {role} cannot be used: {why}.")
-            if with_prior and role in self.roles and (found := annotator_terms(role, formulas.get(role), data)):
-                terms[role] = found
-        return data, replace(self, terms=terms)
+    def structure_of(self, data: Ratings, ratings_per_item: float | None) -> Structure:
+        """Return what the model takes from the study's structure."""
+        return Structure(is_reversed=runs_against_gold(data, data.gold.binary if data.gold else None))
 
-    def resolved(self, annotators: pd.Index, ratings_per_item: float) -> Self:
-        return replace(self, known=placed(self.known, annotators), posterior_size=1)
+    def plain_design(self, data: Ratings) -> Design:
+        """Return the design for this model's kind of truth."""
+        return binary_design(data)
+
+    def design(self, data: Ratings) -> Design:
+        design, structure = self.plain_design(data), self.structure
+        return replace(design, repeat_correlation=structure.repeat_correlation, is_reversed=structure.is_reversed)
+
+    def for_new_items(self, data: Ratings, layout: Layout) -> Design:
+        covariates = self.terms["truth"].standardised(data.item_facts) if "truth" in self.terms else None
+        design = super().for_new_items(replace(data, covariates=covariates), layout)
+        return replace(design, repeat_correlation=(0.0,)) if data.is_anonymous else design
+
+    def parts(self, layout: Layout) -> Parts:
+        parts = self.compose(layout)
+        item_terms: list[ItemTerm] = []
+        if layout.has_probabilities:
+            item_terms.append(Trust(parts.link.apparent, self.trust, self.trust_offset_sd))
+        if "truth" in self.terms:
+            item_terms.append(TruthFormula(parts.states, self.terms["truth"], self.coefficient_sd))
+        of_annotators = {role: terms for role, terms in self.terms.items() if role != "truth"}
+        return replace(parts, item_terms=tuple(item_terms), annotator_terms=of_annotators)
 
     def hierarchy(self, layout: Layout) -> Hierarchy:
-        return self.parts(layout).response.hierarchy
+        return self.compose(layout).response.hierarchy
 
     def dims(self, layout: Layout) -> Dims:
         return super().dims(layout) | {ITEM_WEIGHT: ("item", "truth")}
 
     def coords(self, layout: Layout) -> dict[str, list[Any]]:
         own: dict[str, list[Any]] = {f"{role}_term": list(terms.names) for role, terms in self.terms.items()}
-        own |= {"state": list(range(self.parts(layout).states.size))} if "truth" in self.terms else {}
-        return super().coords(layout) | own | {"link_coordinate": list(self.parts(layout).link.coordinates)}
+        if "truth" in self.terms:
+            own["state"] = list(range(self.compose(layout).states.size))
+        return super().coords(layout) | own
 
-    def for_new_items(self, data: Ratings, layout: Layout) -> Design:
-        covariates = self.terms["truth"].standardised(data.item_facts) if "truth" in self.terms else None
-        return super().for_new_items(replace(data, covariates=covariates), layout)
+    def earlier_studies(self, layout: Layout) -> EarlierStudies | None:
+        """Return the studies behind `known`."""
+        return EarlierStudies.of(self.known, layout) if self.known else None
 
-    def imagined(self, layout: Layout) -> Imagined | None:
-        return Imagined.of(self.known, layout) if self.known else None
-
-    def solver(self, layout: Layout, *, with_prior: bool) -> Solver:
+    def solver(self, design: Design, *, with_prior: bool) -> Solver:
         if self.known and not with_prior:
             raise DataError('known= is a prior, and maximum likelihood uses none. Use the method "map".')
-        solver: Solver = (
-            NewtonSolver.of(self.parts(layout), layout, self.imagined(layout)) if with_prior else self.ml_solver(layout)
-        )
-        if populations := self.parts(layout).populations:
-            inner = solver if with_prior else Composed.ml_solver(self, layout)
-            solver = Regressing(inner, populations, with_prior / SD**2)
-        return trust.Trusting.of(solver, len(layout.classes)) if layout.has_probabilities else solver
+        parts = self.parts(design.layout)
+        if with_prior:
+            spread = parts.response.hierarchy.median_spread
+            return PooledSolver(parts, design, spread, self.earlier_studies(design.layout))
+        needs_scoring = self.has_free_tables and parts.item_terms  # counting cannot fit such a term
+        return PooledSolver(parts, design, None, None) if needs_scoring else self.ml_solver(design)
 
-    def ml_solver(self, layout: Layout) -> Solver:
-        return NewtonSolver.of(self.parts(layout), layout, None).flat()
+    def ml_solver(self, design: Design) -> Solver:
+        """Return the solver of maximum likelihood."""
+        return PooledSolver(self.parts(design.layout), design, None, None)
 
     def is_symmetric(self, layout: Layout, *, with_prior: bool = True) -> bool:
-        """Whether reversing the states leaves the posterior as it is."""
-        states, response = self.parts(layout).states, self.parts(layout).response
-        means = response.hierarchy.mean[response.hierarchy.signs(*response.mirrored) < 0]
-        lopsided = means.any() or not states.is_symmetric or self.known
-        return bool(response.mirrored) and not (
-            layout.has_gold or layout.has_probabilities or (with_prior and lopsided)
+        """Say whether reversing the states leaves the posterior as it is."""
+        parts = self.compose(layout)
+        response, states = parts.response, parts.states
+        if not response.mirrored or layout.has_gold or layout.has_probabilities:
+            return False
+        mirrored_means = response.hierarchy.mean[response.hierarchy.signs(*response.mirrored) < 0]
+        is_lopsided = (
+            mirrored_means.any() or (isinstance(states, Classes) and np.ptp(states.concentration)) or self.known
         )
+        return not (with_prior and is_lopsided)
 
     def oriented(self, draws: Draws, layout: Layout) -> Draws:
         if not self.is_symmetric(layout, with_prior=is_pooled(draws)):
             return draws
         parts = self.parts(layout)
-        backwards = parts.response.lean(draws, NUMPY) @ layout.n_ratings < 0
+        is_backwards = parts.response.direction(draws, NUMPY) @ layout.n_ratings < 0
         mirrored = parts.response.reversed(draws) | parts.states.mirrored(draws)
         mirrored |= parts.predictors.mirrored(draws, parts.response.mirrored)
-        mirrored |= parts.populations.mirrored(draws) if parts.populations else {}
-        return changed_where(backwards, mirrored, draws)
+        for term in parts.item_terms:
+            mirrored |= term.mirrored(draws)
+        return changed_where(is_backwards, mirrored, draws)
 
     def doubts(self, draws: Draws) -> dict[str, Any]:
         text = "met no item of some class, so maximum likelihood cannot score them (NaN); other methods can"
-        return {text: np.atleast_2d(self.unscored(draws)).all(axis=0)}
-
-    def link_draws(self, draws: Draws, design: Design, rng: np.random.Generator) -> Draws:
-        """The link given the gold. What the gold says is judged at the mean of the rating model's draws."""
-        parts, imagined = self.parts(design.layout), self.imagined(design.layout)
-        if not (link := parts.link).coordinates:
-            return {}
-        draws = {name: value for name, value in draws.items() if name not in link.dims}
-        n, mean = LINK_DRAWS if n_draws(draws) == 1 else n_draws(draws), {k: v.mean(axis=0) for k, v in draws.items()}
-        if not (design.layout.has_gold or imagined):
-            return link.parameters(draws, stratified_noise(n, len(link.sd), rng))
-        rows = np.flatnonzero(design.gold != UNKNOWN)
-        rows = rows.repeat(design.weight[rows].astype(int))
-        gold = design.take(np.sort(rng.permutation(rows)[:MOST_GOLD]))
-        chances = self.under_any_link(as_draws(mean), gold)
-
-        def log_chances(offsets: FloatArray) -> FloatArray:
-            at = as_draws(mean) | link.parameters(mean, offsets)
-            found = safe_log(chances(at)[:, np.arange(gold.n_rows), gold.gold])
-            return np.c_[found, imagined.log_likelihood(parts.by_class(at))] if imagined else found
-
-        return link.parameters(draws, given_gold(log_chances, n, len(link.sd), rng))
-
-    def implied(self, draws: Draws, layout: Layout) -> Draws:
-        return self.parts(layout).response.at(draws["effects"])
+        return {text: np.atleast_2d(marked(draws, "lacks_class")).all(axis=0)}
 
     def prior_draw(self, layout: Layout, rng: np.random.Generator) -> Parameters:
         parts = self.parts(layout)
-        drawn = parts.states.sample(rng) | parts.response.hierarchy.sample(layout.n_annotators, rng)
-        if parts.predictors:
-            standard = rng.normal(0, parts.predictors.sd)
-            drawn["effects"] += parts.predictors.shift(standard)
-            drawn |= parts.predictors.parameters(standard)
-        drawn |= parts.response.at(drawn["effects"]) | (
-            parts.populations.sample(drawn, rng) if parts.populations else {}
-        )
-        drawn |= parts.link.sample(drawn, rng)
-        return drawn | trust.sample(len(layout.classes), rng) if layout.has_probabilities else drawn
+        drawn = parts.priors.sample(rng) | parts.response.hierarchy.sample(layout.n_annotators, rng)
+        if insight := parts.link.insight:
+            drawn["insight_spread"] = insight.of_spread.sample(rng)
+            drawn["insight"] = rng.normal(0, drawn["insight_spread"], layout.n_annotators)
+        standard = rng.normal(0, parts.predictors.sd)
+        drawn["effects"] += parts.predictors.shift(standard)
+        drawn |= parts.predictors.parameters(standard) | parts.response.at(drawn["effects"])
+        for term in parts.item_terms:
+            drawn |= term.derived(drawn, None)
+        return parts.with_link(drawn)
 
     def log_prior(self, draws: Draws, layout: Layout) -> Draws:
         parts = self.parts(layout)
-        found = super().log_prior(draws, layout) | parts.states.log_prior(draws) | parts.predictors.log_prior(draws)
-        found |= parts.populations.log_prior(draws) if parts.populations else {}
-        if imagined := self.imagined(layout):
-            found["known"] = imagined.log_likelihood(parts.by_class(draws))
-        return found | parts.link.log_prior(draws) | (trust.log_prior(draws) if layout.has_probabilities else {})
+        found = super().log_prior(draws, layout) | parts.priors.log_densities(draws) | parts.predictors.log_prior(draws)
+        if insight := parts.link.insight:
+            found["insight_spread"] = insight.of_spread.log_density(draws["insight_spread"])
+            del found["insight"]
+        if earlier := self.earlier_studies(layout):
+            found["known"] = earlier.log_likelihood(parts.by_class(draws))
+        return found
 
     def replicate(
         self, parameters: Parameters, data: Ratings, layout: Layout, rng: np.random.Generator
     ) -> tuple[IntArray, IntArray]:
         parts = self.parts(layout)
-        if parts.populations and data.covariates is not None:
-            states = parts.populations.chances(parameters, data.covariates)
-            link = np.exp(parts.link.log_table(parameters))
-            truth = drawn_truth(safe_log(states @ link.T), parameters, data, layout, rng)
-            state = draw_categories(states * link[truth], rng)
-        else:
-            truth = drawn_truth(safe_log(parts.shares(parameters)), parameters, data, layout, rng)
-            state = parts.link.draw(parts.log_joint(parameters), truth, rng)
-        return truth, parts.response.draw(parameters, state, data, rng)
+        states, link = np.exp(parts.states.log_weights(parameters)), np.exp(parts.link.log_table(parameters))
+        for term in parts.item_terms:
+            if isinstance(term, TruthFormula) and data.covariates is not None:
+                states = term.chances(parameters, data.covariates)
+        truth = drawn_truth(safe_log(states @ link.T), parameters, data, layout, rng)
+        state = truth if parts.own_link is None else draw_categories(states * link[truth], rng)
+        levels = parts.likelihood.draw(parameters, state, data, rng)
+        return truth, with_shared_errors(levels, data, self.structure.repeat_correlation, rng)
 
-    def declare(self, graph: "Builder", data: Ratings, design: Design, shares: Array, evidence: Array) -> None:
-        layout, parts = design.layout, self.parts(design.layout)
-        parameters, population, weight = self.declare_parameters(graph, design, shares, evidence)
-        log_prior, group = parts.states.log_weights(parameters, graph)[None], design.item_gold + 1
-        if weight is not None:
-            weight += graph.constant(parts.link.allowed(design.item_gold))
-            log_prior, group = log_prior + parts.link.by_state(parameters, weight, graph), np.arange(len(group))
-        elif layout.has_gold:
-            log_prior = parts.log_prior(parameters, graph)
-        if trust.BY_STATE in parameters:
-            log_prior = log_prior[graph.constant(group)] if group.any() else log_prior
-            log_prior, group = log_prior + parameters[trust.BY_STATE], np.arange(len(group))
-        structure, table = parts.response.observed(graph, parameters, data, group)
-        tables = table, parts.response.table(parameters, graph)
-        reported = parameters | parts.link.for_reports(parameters, design, structure, graph.origin.levels, *tables)
-        graph.all_named(layout.truth.all_scores(parts.by_class(reported, graph), population))
-        graph.observe(*parts.link.observed(parameters, design, weight, structure, log_prior, table))
+    def fill(self, blank: Ratings, given: Mapping[str, ArrayLike], rng: np.random.Generator) -> Simulation:
+        """Where the truth depends on the ratings themselves, it is drawn again once they are there."""
+        study = super().fill(blank, given, rng)
+        design = self.design(study.ratings)
+        parts = self.parts(design.layout)
+        if not (parts.face_value or parts.link.insight):
+            return study
+        chances = self.item_probabilities(as_draws(study.parameters), design)[0, design.row]
+        labels = pd.Index(design.layout.classes).take(draw_categories(chances, rng))
+        return replace(study, truth=pd.Series(labels, blank.items, name="truth"))
 
-    def declare_parameters(
-        self, graph: "Builder", design: Design, shares: Array, evidence: Array
-    ) -> tuple[Parameters, Array, Array]:
-        """The parameters, the classes' shares, and any log weights (item, class) that the user's own model adds."""
-        layout, parts = design.layout, self.parts(design.layout)
-        response, by_item = parts.response, shares is not None and shares.ndim == 2
-        if shares is not None and not parts.link.takes_shares:
-            raise DataError(
-                f"The prevalence of {self.name} follows from its other variables. Give what you know of each item as "
-                "evidence=, or use the prevalence= of ba.DawidSkene()."
-            )
-        overall = shares.mean(axis=0) if by_item else shares
-        parameters = parts.states.declare(graph, overall)
-        coefficients, shift = parts.predictors.declare(graph)
-        effects = response.hierarchy.declare(graph, layout.n_ratings, response.mirrored[:1], shift)
-        parameters |= coefficients | graph.all_named(response.parameters(effects, graph))
-        parameters |= graph.all_named(parts.link.declare(graph, parameters, overall))
-
-        population = parts.shares(parameters, graph)
-        if "prevalence" not in graph.variables:
-            graph.named("prevalence", layout.truth.reported(population))
-        if self.is_symmetric(layout):
-            graph.anchor(response.lean(parameters, graph) @ graph.constant(layout.n_ratings))
-        if imagined := self.imagined(layout):
-            graph.potential("known", imagined.log_likelihood(parts.by_class(parameters, graph), graph))
-        if layout.has_probabilities:
-            parameters[trust.BY_STATE] = graph.log(trust.declare(graph, design) @ graph.constant(parts.link.apparent))
-        if parts.populations and design.covariates is not None:
-            if by_item:
-                raise DataError("A formula for the truth and a prevalence by item say the same thing. Give one.")
-            parameters |= parts.populations.declare(graph, parameters)
-            rows, row = np.unique(design.covariates, axis=0, return_inverse=True)
-            ratio = parts.populations.log_ratio(parameters, rows, graph)[graph.constant(row[design.row])]
-            parameters[trust.BY_STATE] = parameters.get(trust.BY_STATE, 0) + ratio
-        if not by_item and evidence is None:
-            return parameters, population, None
-        weight = graph.log((shares + TINY) / (population + TINY)) if by_item else 0
-        return parameters, population, graph.named(ITEM_WEIGHT, weight if evidence is None else weight + evidence)
+    def _with_terms(self, data: Ratings, *, with_prior: bool) -> tuple[Ratings, dict[str, Terms]]:
+        """Return the ratings with any terms by item, and the terms of each formula."""
+        formulas = {} if self.formulas is None else checked(self.formulas)
+        terms: dict[str, Terms] = {}
+        if "truth" in formulas:
+            if "truth" not in self.roles:
+                raise DataError(f'"{self.name}" takes no formula for the truth. Use the model "dawid_skene".')
+            own, covariates = Terms.of("truth", formulas["truth"], data.item_facts)
+            if own.names:
+                terms["truth"], data = own, replace(data, covariates=covariates)
+        for role in ("skill", "leniency"):
+            is_pooled_role = with_prior and role in self.roles
+            if role in formulas and not is_pooled_role:
+                why = f'"{self.name}" has no {role}' if with_prior else 'maximum likelihood pools nobody. Use "map"'
+                raise DataError(f"The formula for {role} cannot be used: {why}.")
+            if is_pooled_role and (found := annotator_terms(role, formulas.get(role), data)):
+                terms[role] = found
+        return data, terms

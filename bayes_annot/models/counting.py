@@ -6,8 +6,8 @@ from typing import Self
 import numpy as np
 
 from bayes_annot.arrays import FloatArray
-from bayes_annot.models.base import Expectations
 from bayes_annot.models.draws import Parameters
+from bayes_annot.models.protocols import Expectations
 
 NEGLIGIBLE = 1e-6
 """An expected number of ratings below this is what EM leaves of a zero."""
@@ -34,23 +34,25 @@ class CountingSolver:
     def begin(self, expected: Expectations) -> FloatArray:
         """Return the square roots of the shares of the expected counts: the tables' first, and then the classes'."""
         cells = expected.counts["cells"]  # (annotator, class, level)
-        classes = expected.counts["groups"].sum(axis=0)
+        classes = expected.counts["states"]
         # A class that an annotator never met borrows everyone's row: no likelihood depends on it.
         pooled = _shares(cells.sum(axis=0) + 1e-250)
         table = _shares(cells + 1e-250 * pooled)
         return np.sqrt(np.concatenate([table.ravel(), _shares(classes)]))
 
     def maximise(self, x: FloatArray, expected: Expectations) -> FloatArray:
-        """Take the M-step, which is exact and so does not depend on `x`."""
+        """Return the M-step, which is exact and so does not depend on `x`."""
         return self.begin(expected)
 
-    propose = maximise
+    def ascent(self, x: FloatArray, expected: Expectations) -> tuple[FloatArray, FloatArray]:
+        """Return the gradient and the M-step."""
+        return self.gradient(x, expected), self.begin(expected)
 
     def gradient(self, x: FloatArray, expected: Expectations) -> FloatArray:
         """Return the log likelihood's gradient, by Fisher's identity, if `expected` is the E-step at `x`."""
         n_classes = self.shape[1]
         of_table = _root_gradient(x[:-n_classes].reshape(self.shape), expected.counts["cells"])
-        of_classes = _root_gradient(x[-n_classes:], expected.counts["groups"].sum(axis=0))
+        of_classes = _root_gradient(x[-n_classes:], expected.counts["states"])
         return np.concatenate([of_table.ravel(), of_classes])
 
     def revived(self, trial: FloatArray, x: FloatArray, stepped: FloatArray) -> FloatArray:
@@ -82,7 +84,7 @@ class CountingSolver:
         """Return the final parameters, with a mark on each annotator whose table the data leave undefined."""
         cells = expected.counts["cells"]
         # Accuracy weighs each class by its share, so it does not need the row of a class that is empty for everyone.
-        met = expected.counts["groups"].sum(axis=0) >= NEGLIGIBLE if self.shape[1] > 2 else slice(None)
+        met = expected.counts["states"] >= NEGLIGIBLE if self.shape[1] > 2 else slice(None)
         return self.parameters(x) | {"lacks_class": lacks_a_class(cells[:, met])}
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -14,10 +15,14 @@ from bayes_annot.data.scale import Label, Scale
 from bayes_annot.errors import DataError
 from bayes_annot.models.draws import Parameters
 from bayes_annot.models.parts.truth import BINARY, CLASSES, GRADES, Truth
-from bayes_annot.numerics.mixture import distinct_rows
+from bayes_annot.numerics.rows import Rows, distinct_rows
 
 ITEM_WEIGHT = "item_log_weight"
 """This names the parameter (item, class) that a user's own prevalence and evidence add to log P(class)."""
+RATINGS_A_BLOCK, MOST_BLOCKS = 100_000, 16
+"""An E-step gives each block of rows a thread to itself."""
+PSEUDO_RATINGS = 10
+"""An annotator's mean rating is drawn toward everyone's, as if they had so many more that were typical."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,6 +87,10 @@ class Design:
 
     covariates: FloatArray | None = None
     """These are each row's `Ratings.covariates`, as (row, term)."""
+    repeat_correlation: tuple[float, ...] = (0.0,)
+    """This says how far each annotator's ratings of one item share their error. The last value serves all others."""
+    is_reversed: bool = False
+    """This says that the gold shows low ratings to mean positive."""
 
     @property
     def n_rows(self) -> int:
@@ -96,12 +105,85 @@ class Design:
         return used.reshape(-1, self.layout.n_levels)
 
     @cached_property
-    def in_turn(self) -> tuple[IntArray, IntArray]:
-        """The cell of each rating, row after row, and where each row begins. They are unsigned, for compiled code."""
-        times = self.counts.data.astype(np.intp)
-        return self.counts.indices.astype(np.uint32).repeat(times), np.r_[0, times.cumsum()][self.counts.indptr].astype(
-            np.uint64
-        )
+    def effective_counts(self) -> sparse.csr_array:
+        """These are the counts in the likelihood. Each of an annotator's m ratings of an item has the weight
+        1 / (1 + (m − 1) ρ), where ρ is their `repeat_correlation`."""
+        if not any(self.repeat_correlation):
+            return self.counts
+        annotator = self.counts.indices // self.layout.n_levels
+        is_new_pair = np.r_[True, np.diff(annotator) != 0][: len(annotator)]
+        is_new_pair[self.counts.indptr[:-1][np.diff(self.counts.indptr) > 0]] = True
+        if is_new_pair.all() and (self.counts.data == 1).all():
+            return self.counts
+        pair = is_new_pair.cumsum() - 1
+        n_repeats = np.bincount(pair, self.counts.data)[pair]
+        correlation = np.take(self.repeat_correlation, annotator, mode="clip")
+        weighted = self.counts.data / (1 + (n_repeats - 1) * correlation)
+        return sparse.csr_array((weighted, self.counts.indices, self.counts.indptr), self.counts.shape)
+
+    @property
+    def has_item_priors(self) -> bool:
+        """This says whether rows differ in their prior, for any reason but gold."""
+        return any(own is not None for own in (self.position, self.probabilities, self.covariates))
+
+    @cached_property
+    def checked(self) -> IntArray:
+        """These are the rows of whose class more is known than their ratings, from gold or a user's evidence."""
+        return np.flatnonzero((self.gold != UNKNOWN) | (self.position is not None))
+
+    @cached_property
+    def checked_rows(self) -> Self:
+        """This is the design of the `checked` rows alone."""
+        return self.take(self.checked)
+
+    @cached_property
+    def blocks(self) -> list[Rows]:
+        """These are the rows for an E-step. A row with a prior of its own has a group of its own."""
+        if self.has_item_priors:
+            group = np.arange(self.n_rows)
+        else:
+            group = np.zeros(self.n_rows, dtype=np.int32)
+            group[self.checked] = 1 + np.arange(len(self.checked))
+        counts = self.effective_counts
+        size = max(RATINGS_A_BLOCK, 10 * counts.shape[1])
+        n_blocks = int(np.clip(counts.nnz // size, 1, MOST_BLOCKS))
+        runs = [slice(*ends) for ends in pairwise(self.n_rows * np.arange(n_blocks + 1) // n_blocks)]
+        return [Rows(_run_of_rows(counts, run), self.weight[run], group[run]) for run in runs]
+
+    @cached_property
+    def single_rows(self) -> Rows:
+        """These are all the rows, each in a group of its own."""
+        return Rows(self.effective_counts, self.weight, np.arange(self.n_rows))
+
+    @cached_property
+    def level_shares(self) -> FloatArray:
+        """These are the shares (row, level) of each row's ratings. A row without ratings has everyone's shares."""
+        counts, n_levels = self.effective_counts, self.layout.n_levels
+        by_level = sparse.csr_array((counts.data, counts.indices % n_levels, counts.indptr), (self.n_rows, n_levels))
+        shares = by_level.toarray()
+        shares[np.diff(counts.indptr) == 0] = self.layout.usage.sum(axis=0)
+        return shares / (shares @ np.ones(n_levels))[:, None]
+
+    @cached_property
+    def departures(self) -> sparse.csr_array:
+        """These say how much higher each annotator rates a row than its other annotators do, as (row, annotator).
+
+        A rating is scored by its level's rank, less the annotator's mean, in standard deviations. A departure is that
+        score less the row's mean score, over the root of the row's number of ratings.
+        """
+        layout, counts = self.layout, self.effective_counts
+        ranks = layout.level_ranks - 0.5
+        sd = np.sqrt(layout.usage.sum(axis=0) @ ranks**2 / layout.usage.sum()) + 1e-9
+        own_mean = np.r_[layout.usage @ ranks / (layout.n_ratings + PSEUDO_RATINGS), 0]
+
+        annotator, level = np.divmod(counts.indices, layout.n_levels)
+        row = np.arange(self.n_rows).repeat(np.diff(counts.indptr))
+        score = (ranks[level] - own_mean[annotator]) / sd
+        n_ratings = np.bincount(row, counts.data, self.n_rows)[row]
+        row_mean = np.bincount(row, counts.data * score, self.n_rows)[row] / n_ratings
+        departure = counts.data * (score - row_mean) / np.sqrt(n_ratings)
+        with_newcomer = sparse.csr_array((departure, annotator, counts.indptr), (self.n_rows, layout.n_annotators + 1))
+        return with_newcomer[:, :-1]
 
     @property
     def item_gold(self) -> IntArray:
@@ -131,7 +213,8 @@ class Design:
     def mean_rank(self) -> FloatArray:
         """Return each row's mean rating, with each level scored by its rank. A row without ratings gets ½."""
         total = self.counts @ np.tile(self.layout.level_ranks, self.layout.n_annotators)
-        return (total + 1e-9 / 2) / (self.counts.sum(axis=1) + 1e-9)
+        rank = (total + 1e-9 / 2) / (self.counts.sum(axis=1) + 1e-9)
+        return 1 - rank if self.is_reversed else rank
 
 
 def item_log_weight(parameters: Parameters, position: IntArray | None) -> FloatArray | None:

@@ -32,6 +32,11 @@ def one_draw(draws: Draws, index: int) -> Parameters:
     return {name: value[index % len(value)] for name, value in draws.items()}
 
 
+def mean_draw(draws: Draws) -> Draws:
+    """Return the mean of each parameter, as a posterior of one draw."""
+    return {name: value.mean(axis=0, keepdims=True) for name, value in draws.items()}
+
+
 def changed_where(chosen: BoolArray, changes: Draws, draws: Draws) -> Draws:
     """Return the draws with these changes made in the chosen ones."""
     # Transposing puts the axis of draws last, where the mask broadcasts.

@@ -1,9 +1,9 @@
-"""A model with a prior: it can make up a study, and has a PyMC graph."""
+"""A model with a prior: it can make up a study, and has a page of PyMC."""
 
 from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -13,46 +13,46 @@ from bayes_annot.arrays import FloatArray, IntArray
 from bayes_annot.data.ratings import UNKNOWN, Ratings
 from bayes_annot.errors import DataError
 from bayes_annot.models.base import Model
-from bayes_annot.models.design import Design, Layout, item_log_weight
+from bayes_annot.models.design import Layout, item_log_weight
 from bayes_annot.models.draws import Draws, Parameters, as_draws, one_draw
 from bayes_annot.models.parts.hierarchy import HIERARCHY_DIMS, Hierarchy
 from bayes_annot.models.simulation import Simulation, blank_study, given_parameter
-from bayes_annot.numerics.backend import Array
+from bayes_annot.models.study import Study
 from bayes_annot.numerics.mixture import draw_categories
 from bayes_annot.signatures import checked
-
-if TYPE_CHECKING:
-    from bayes_annot.distributions.builder import Builder
 
 
 @dataclass(frozen=True)
 class Generative(Model):
-    @abstractmethod
-    def hierarchy(self, layout: Layout) -> Hierarchy: ...
+    """This is a distribution over whole studies."""
+
+    has_prior: ClassVar[bool] = True
+    """This is false for a model that is only kept to answer for its draws."""
 
     @abstractmethod
-    def prior_draw(self, layout: Layout, rng: np.random.Generator) -> Parameters: ...
+    def page(self, study: Study) -> None:
+        """Add the model's variables to the PyMC model in context, by the function in its `graph.py`."""
+
+    @abstractmethod
+    def hierarchy(self, layout: Layout) -> Hierarchy:
+        """Return the prior of annotators' effects."""
+
+    @abstractmethod
+    def prior_draw(self, layout: Layout, rng: np.random.Generator) -> Parameters:
+        """Draw every parameter from the prior."""
 
     @abstractmethod
     def replicate(
         self, parameters: Parameters, data: Ratings, layout: Layout, rng: np.random.Generator
     ) -> tuple[IntArray, IntArray]:
-        """New truths for the items of `data`, gold apart, and a new level in place of each of its ratings."""
+        """Draw new truths for the items of `data`, gold apart, and a new level in place of each of its ratings."""
 
-    @abstractmethod
-    def declare(self, graph: "Builder", data: Ratings, design: Design, shares: Array, evidence: Array) -> None:
-        """Adds the model's variables. `shares` is (class,) or (item, class). It and `evidence` may be None."""
+    def log_prior(self, draws: Draws, layout: Layout) -> Draws:
+        """Return the log density of each prior that depends on no other variable, for tests of sensitivity."""
+        return self.hierarchy(layout).log_prior(draws)
 
     def coords(self, layout: Layout) -> dict[str, list[Any]]:
         return super().coords(layout) | self.hierarchy(layout).coords
-
-    def implied(self, draws: Draws, layout: Layout) -> Draws:
-        """Parameters as they follow from the effects. In a graph that was changed, they may be otherwise."""
-        return {}
-
-    def log_prior(self, draws: Draws, layout: Layout) -> Draws:
-        """(draw,) for each prior that depends on no other variable: those that a test of sensitivity scales."""
-        return self.hierarchy(layout).log_prior(draws)
 
     def to_pymc(self, data: Ratings, prevalence: Any = None, evidence: Any = None) -> Any:
         """The PyMC model of these ratings. Inside a `with pm.Model()` block, it adds to that model and returns it.
@@ -65,27 +65,14 @@ class Generative(Model):
             raise DataError(
                 f"to_pymc takes Ratings as its data, not a {type(data).__name__}. Pass it ba.read(...) of that."
             )
+        from bayes_annot.models.graphs.embedding import embedded  # imports PyMC
+
         data, model = self.for_study(data)
-        model = model.resolved(data.annotators, len(data) / len(data.items))
-        return model.add_to_graph(data, model.design(data), prevalence, evidence)
+        return embedded(model if prevalence is None else model.with_free_prevalence(), data, prevalence, evidence)
 
-    def add_to_graph(self, data: Ratings, design: Design, prevalence: Any = None, evidence: Any = None) -> Any:
-        from bayes_annot.distributions import builder, given  # imports PyMC
-
-        layout = design.layout
-        shares = given.shares(prevalence, data.items, layout.classes)
-        evidence = given.by_item_and_class("evidence", evidence, data.items, layout.classes)
-        dims = (
-            dict.fromkeys((layout.truth.score, *self.columns), ("annotator",))
-            | self.hierarchy(layout).views
-            | self.dims(layout)
-        )
-        coords = {"item": data.items, "annotator": data.annotators, **self.coords(layout)}
-        used = tuple(name for name, value in {"prevalence": shares, "evidence": evidence}.items() if value is not None)
-        origin = builder.Origin(self, data, layout.scale.responses(data), used)
-        with builder.building(origin, dims, coords) as graph:
-            self.declare(graph, data, design, shares, evidence)
-        return graph.model
+    def with_free_prevalence(self) -> "Generative":
+        """Return the model whose page has a variable `prevalence` that a user's own can replace."""
+        return self
 
     @checked
     def simulate(
@@ -105,9 +92,7 @@ class Generative(Model):
         """
         rng = np.random.default_rng(seed)
         blank = blank_study(n_items, n_annotators, n_levels, ratings_per_item, rng)
-        return (
-            self.for_study(blank)[1].resolved(blank.annotators, len(blank) / n_items).fill(blank, parameters or {}, rng)
-        )
+        return self.for_study(blank)[1].fill(blank, parameters or {}, rng)
 
     def fill(self, blank: Ratings, given: Mapping[str, ArrayLike], rng: np.random.Generator) -> Simulation:
         """Draw the truth and the ratings of a study whose items and annotators are those of `blank`."""
@@ -124,9 +109,17 @@ class Generative(Model):
 def drawn_truth(
     log_shares: FloatArray, parameters: Parameters, data: Ratings, layout: Layout, rng: np.random.Generator
 ) -> IntArray:
-    """(item,): a class for each item, from shares (class,) or (item, class) and all else that is known of it."""
+    """Draw a class for each item, from shares (class,) or (item, class) and all else that is known of it."""
     scores = np.broadcast_to(log_shares, (len(data.items), log_shares.shape[-1]))
     if (weight := item_log_weight(parameters, data.positions)) is not None:
         scores = scores + weight - weight.max(axis=1, keepdims=True)
     truth, gold = draw_categories(np.exp(scores), rng), layout.truth.coded(data.gold) if data.gold else None
     return truth if gold is None else np.where(gold == UNKNOWN, truth, gold)
+
+
+def refuse_a_prevalence(model: Model) -> DataError:
+    """Return the error of a model whose classes' shares are no variable of their own."""
+    return DataError(
+        f"The prevalence of {model.name} follows from its other variables. Give what you know of each item as "
+        "evidence=, or use the prevalence= of ba.DawidSkene()."
+    )

@@ -1,208 +1,138 @@
-"""The likelihood of any model that is made of parts:
-
-P(ratings, truth of an item) = Σ_state P(state) P(truth | state) Π_ratings P(level | annotator, state)
-"""
+"""The tables of any model that is made of parts."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Mapping
-from copy import copy
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cached_property, partial
-from typing import Any, Self
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from bayes_annot.arrays import FloatArray, IntArray
 from bayes_annot.data.ratings import UNKNOWN
-from bayes_annot.models.base import Expectations, KernelTerms, Model, Notation
+from bayes_annot.models.base import Model
 from bayes_annot.models.design import Design, Layout, item_log_weight
-from bayes_annot.models.draws import Dims, Draws, Parameters, marked, n_draws
+from bayes_annot.models.draws import Dims, Draws, marked, n_draws
+from bayes_annot.models.e_step import MixtureEStep, class_log_weights
 from bayes_annot.models.formulas.terms import Terms
-from bayes_annot.models.parts import trust
-from bayes_annot.models.parts.hierarchy import HIERARCHY_DIMS
-from bayes_annot.models.parts.links import Identity, Link
-from bayes_annot.models.parts.populations import Populations
-from bayes_annot.models.parts.predictors import Predictors
-from bayes_annot.models.parts.responses import Response
-from bayes_annot.models.parts.states import States
-from bayes_annot.numerics.backend import NUMPY, Array, Backend
+from bayes_annot.models.parts.assembled import Parts
+from bayes_annot.models.parts.likelihood import n_own_draws
+from bayes_annot.models.protocols import EStep, ItemSummary, Notation
+from bayes_annot.numerics.backend import backend_for
 from bayes_annot.numerics.mixture import normalise, safe_log
 from bayes_annot.numerics.roc import rate_above
 
-MARKS: Dims = {"lacks_class": ("annotator",), "lacks_curve": ("annotator",)}
-
-
-class Parts:
-    """A model's parts, for one data set. Without a link, the states are the classes."""
-
-    def __init__(self, states: States, response: Response, link: Link | None = None) -> None:
-        self.states, self.response, self.link = states, response, link or Identity(states.size)
-        self.predictors = Predictors(response.hierarchy, {})
-        self.populations: Populations | None = None
-
-    def regressed(self, terms: Mapping[str, Terms]) -> Self:
-        """The parts, once they have the terms of the formulas."""
-        kinds = {self.response.kind_for(role): own for role, own in terms.items() if role != "truth"}
-        self.predictors = Predictors(self.response.hierarchy, {kind: own for kind, own in kinds.items() if kind})
-        self.populations = Populations(self.states, terms["truth"]) if "truth" in terms else None
-        return self
-
-    def with_priors_of(self, states: States, response: Response) -> Self:
-        other = copy(self)
-        other.states, other.response = states, response
-        return other
-
-    @cached_property
-    def dims(self) -> Dims:
-        of_formulas = self.predictors.dims | (self.populations.dims if self.populations else {})
-        return self.states.dims | self.response.parameter_dims | self.link.dims | HIERARCHY_DIMS | MARKS | of_formulas
-
-    def log_joint(self, parameters: Parameters, xp: Backend = NUMPY) -> Array:
-        """(..., class, state)"""
-        return self.states.log_weights(parameters, xp)[..., None, :] + self.link.log_table(parameters, xp)
-
-    def log_prior(self, parameters: Parameters, xp: Backend = NUMPY) -> Array:
-        """(group, state): for items without gold, and then for those of each class."""
-        plain = self.states.log_weights(parameters, xp)[..., None, :]
-        return xp.concatenate([plain, plain + self.link.log_table(parameters, xp)], axis=-2)
-
-    def shares(self, parameters: Parameters, xp: Backend = NUMPY) -> Array:
-        """(..., class)"""
-        return xp.exp(self.log_joint(parameters, xp)).sum(axis=-1)
-
-    def by_class(self, parameters: Parameters, xp: Backend = NUMPY) -> Array:
-        """(..., annotator, class, level): P(level | class)."""
-        table = self.response.table(parameters, xp)
-        return self.link.by_class(parameters, self.states.log_weights(parameters, xp), table, xp)
-
-
-_LAST: WeakKeyDictionary[Layout, tuple[Model, Parts]] = WeakKeyDictionary()
+STATES_AT_ONCE = 1_000_000
+"""A point fit's summaries take as many rows at a time as have this many states."""
 
 
 @dataclass(frozen=True)
 class Mixture(Model):
+    """Each item is in one of some states, which its ratings and its truth depend on."""
+
     terms: dict[str, Terms] = field(default_factory=dict, kw_only=True, repr=False, compare=False)
-    """By role, what each formula came to. Fitting fills it in."""
+    """By role, this is what each formula came to. Fitting fills it in."""
 
     @abstractmethod
-    def compose(self, layout: Layout) -> Parts: ...
+    def compose(self, layout: Layout) -> Parts:
+        """Return the model's parts for a data set."""
 
     def parts(self, layout: Layout) -> Parts:
-        if (last := _LAST.get(layout)) is None or last[0] is not self:
-            last = _LAST[layout] = self, self.compose(layout).regressed(self.terms)
-        return last[1]
+        """Return those parts, with what the study's formulas and probabilities add."""
+        return self.compose(layout)
 
     def dims(self, layout: Layout) -> Dims:
-        return self.parts(layout).dims | trust.TRUST_DIMS
+        return self.parts(layout).dims
 
     def n_states(self, layout: Layout) -> int:
-        return self.parts(layout).states.size
-
-    def start(self, design: Design, attempt: int, seed: int) -> Expectations:
-        return self._counted(None, design, -np.inf, self.parts(design.layout).states.start(design, attempt, seed))
-
-    def kernel_terms(self, parameters: Parameters, layout: Layout) -> KernelTerms | None:
         parts = self.parts(layout)
-        if not parts.response.is_independent or layout.has_probabilities or parts.populations:
-            return None
-        return parts.log_prior(parameters), parts.response.log_table(parameters)
+        return parts.states.size * len(parts.response.within_a_state)
 
-    def expect(self, parameters: Parameters, design: Design) -> Expectations:
-        parts = self.parts(design.layout)
-        is_plain = design.position is None and not (design.layout.has_probabilities or parts.populations)
-        if is_plain and (sums := parts.response.swept(parameters, design, parts.log_prior(parameters))):
-            total, groups, cells = sums
-            return Expectations(total, {"cells": cells, "groups": groups})
-        scores, link = self._scores(parameters, design), parts.link
-        rows, by_class = self._of_class(parameters, design, 0)
-        scores[rows] += link.by_state(parameters, by_class)
-        by_row, responsibility = normalise(scores)
-        of_items = self._trust_counts(parameters, design, responsibility)
-        if parts.populations and design.covariates is not None:
-            of_items |= parts.populations.counts(parameters, design.covariates, design.weight, responsibility)
-        found = self._counted(parameters, design, float(design.weight @ by_row), responsibility)
-        return Expectations(found.log_likelihood, found.counts | of_items)
+    def e_step(self, layout: Layout) -> EStep:
+        return MixtureEStep(self.parts(layout))
 
-    def item_log_likelihood(self, draws: Draws, design: Design) -> FloatArray:
-        scores, link = self._scores(draws, design), self.parts(design.layout).link
-        rows, by_class = self._of_class(draws, design, 1)
-        joint = link.log_joint(draws, scores[rows], design.take(rows)) + by_class if len(rows) else by_class
-        found = np.broadcast_to(normalise(scores)[0].T, (n_draws(draws), design.n_rows)).copy()
-        found[:, rows] = normalise(joint)[0].T
-        return found
+    def cost(self, draws: Draws, design: Design | None) -> int:
+        rows = design.n_rows * self.n_states(design.layout) if design else 0
+        return rows + 2 * sum(value[0].size for value in draws.values())
 
     def item_states(self, draws: Draws, design: Design) -> FloatArray:
-        """(draw, row, state): each item's state given its ratings alone. A point fit has one draw of it."""
+        """Return each item's state (draw, row, state), given its ratings alone. A point fit has one draw of it."""
         parts = self.parts(design.layout)
-        is_plain = not (design.layout.has_probabilities or parts.populations)
-        if is_plain and (found := parts.response.states(draws, design, parts.states.log_weights(draws))) is not None:
-            return found
-        return normalise(self._scores(draws, design))[1].swapaxes(0, 1)
+        return parts.likelihood.posterior(draws, design, _item_log_prior(parts, draws, design))
 
-    def under_any_link(self, draws: Draws, design: Design) -> Callable[[Draws], FloatArray]:
-        """From these draws with some of a link, (draw, row, class): P(class | the item's ratings)."""
-        return partial(self.parts(design.layout).link.chances, states=self.item_states(draws, design), design=design)
+    def item_log_likelihood(self, draws: Draws, design: Design) -> FloatArray:
+        parts = self.parts(design.layout)
+        scores = parts.likelihood.scores(draws, design) + _item_log_prior(parts, draws, design)
+        of_ratings, states = normalise(scores)
+        found = np.broadcast_to(of_ratings.T, (n_draws(draws), design.n_rows)).copy()
+        if len(design.checked):
+            chances = parts.chances(draws, states[design.checked].swapaxes(0, 1), design.checked_rows)
+            by_class = class_log_weights(draws, design.checked_rows, n_axes=1).swapaxes(0, 1)
+            found[:, design.checked] += normalise(safe_log(chances) + by_class)[0]
+        return found
 
     def item_probabilities(self, draws: Draws, design: Design) -> FloatArray:
-        chances = self.under_any_link(draws, design)(draws)
+        chances = self.parts(design.layout).chances(draws, self.item_states(draws, design), design)
         if (weight := item_log_weight(draws, design.position)) is not None:
             chances = normalise(safe_log(chances) + weight.swapaxes(0, 1))[1]
         known = np.flatnonzero(design.gold != UNKNOWN)
         chances[:, known] = np.eye(chances.shape[-1])[design.gold[known]]
         return chances
 
-    def item_cost(self, draws: Draws, design: Design) -> int:
-        """In a point fit only the link varies, and the states are worked out once for all its draws."""
-        is_point = all(len(draws[name]) == 1 for name in self.parts(design.layout).response.parameter_dims)
-        return 0 if is_point else self.cost(draws, design)
-
     def level_probabilities(self, draws: Draws, layout: Layout, design: Design | None = None) -> FloatArray:
-        return self.parts(layout).by_class(draws, self.parts(layout).response.xp)
+        parts = self.parts(layout)
+        has_draws = n_own_draws(parts.response, draws) > 1
+        return parts.by_class(draws, backend_for(layout.usage, parts.states.size, has_draws=has_draws))
 
     def derived(self, draws: Draws, design: Design) -> Draws:
         layout, shares = design.layout, self.parts(design.layout).shares(draws)
         scores = layout.truth.all_scores(self.level_probabilities(draws, layout), shares)
         own = {} if "prevalence" in self.dims(layout) else {"prevalence": layout.truth.reported(shares)}
-        return own | {name: np.where(self.unscored(draws), np.nan, score) for name, score in scores.items()}
+        return own | {name: np.where(marked(draws, "lacks_class"), np.nan, score) for name, score in scores.items()}
 
     def notation(self, draws: Draws, layout: Layout) -> Notation:
         table, shares = self.level_probabilities(draws, layout), self.parts(layout).shares(draws)
-        table = np.where(self.unscored(draws)[..., None, None], np.nan, table)
+        table = np.where(marked(draws, "lacks_class")[..., None, None], np.nan, table)
         if not layout.truth.has_roc:
             return {"p": (("truth",), shares), "pi": (("annotator", "truth", "response"), table)}
         rates = {"alpha": rate_above(table[:, :, 1]), "beta": 1 - rate_above(table[:, :, 0])}
         return {"p": ((), shares[:, 1])} | {name: (("annotator", "boundary"), rate) for name, rate in rates.items()}
 
-    def unscored(self, draws: Draws) -> Any:
-        return marked(draws, "lacks_class")
 
-    def _scores(self, parameters: Parameters, design: Design) -> FloatArray:
-        """(row, ..., state): log P(the row's ratings, state)."""
-        parts = self.parts(design.layout)
-        scores = parts.response.scores(parameters, design)
-        scores += parts.states.log_weights(parameters)
-        if (looks := trust.of_looks(parameters, design)) is not None:
-            scores += np.moveaxis(np.log(looks @ parts.link.apparent), -2, 0)
-        if parts.populations and design.covariates is not None:
-            scores += np.moveaxis(parts.populations.log_ratio(parameters, design.covariates), -2, 0)
-        return scores
+def _item_log_prior(parts: Parts, draws: Draws, design: Design) -> FloatArray:
+    """Return log P(state) as (row or 1, draw, state), also where the states' weights are fixed."""
+    log_prior = parts.item_log_prior(draws, design)
+    return log_prior if log_prior.ndim == 3 else log_prior[:, None]
 
-    def _trust_counts(self, parameters: Parameters, design: Design, states: FloatArray) -> dict[str, FloatArray]:
-        if (looks := trust.of_looks(parameters, design)) is None:
-            return {}
-        apparent = self.parts(design.layout).link.apparent
-        return trust.counts(parameters, design, looks * (states / (looks @ apparent) @ apparent.T))
 
-    def _of_class(self, parameters: Parameters, design: Design, n_axes: int) -> tuple[IntArray, FloatArray]:
-        """The rows of whose class more is known than their ratings, and that as log weights (row, ..., class)."""
-        link, weight = self.parts(design.layout).link, item_log_weight(parameters, design.position)
-        rows = np.flatnonzero((design.gold != UNKNOWN) | (weight is not None))
-        allowed = np.expand_dims(link.allowed(design.gold[rows]), tuple(range(1, 1 + n_axes)))
-        return rows, allowed if weight is None else allowed + weight
+def varies_only_in_its_link(model: Model, draws: Draws, layout: Layout) -> bool:
+    """Say whether this is a point fit with draws of its link, for all of which the states are worked out once."""
+    return isinstance(model, Mixture) and n_own_draws(model.parts(layout).response, draws) == 1 < n_draws(draws)
 
-    def _counted(self, parameters: Parameters | None, design: Design, total: float, share: FloatArray) -> Expectations:
-        share *= design.weight[:, None]
-        groups = np.stack([np.bincount(design.gold + 1, own, len(design.layout.classes) + 1) for own in share.T], 1)
-        cells = self.parts(design.layout).response.counts(parameters, design, share)
-        return Expectations(total, {"cells": cells, "groups": groups})
+
+def linear_summaries(model: Mixture, draws: Draws, design: Design) -> Iterator[ItemSummary]:
+    """Summarise the items of a fit that `varies_only_in_its_link`, if their chances are linear in the link's table.
+
+    The mean needs only the mean table, and the draws only one class an item. That matters with many classes.
+    """
+    parts = model.parts(design.layout)
+    by_vote = draws["face_value"] if parts.face_value else np.zeros(n_draws(draws))
+    tables = np.exp(parts.link.log_table(draws)) * (1 - by_vote)[:, None, None]  # (draw, class, state)
+    mean_table = tables.mean(axis=0)
+
+    def summary(rows: Design) -> ItemSummary:
+        states, is_unknown = model.item_states(draws, rows)[0], rows.gold == UNKNOWN
+        vote = parts.face_value.vote(rows) if parts.face_value else np.zeros((rows.n_rows, len(mean_table)))
+        mean = states @ mean_table.T + by_vote.mean() * vote
+        mean[~is_unknown] = np.eye(len(mean_table))[rows.gold[~is_unknown]]
+
+        def of(chosen: IntArray) -> FloatArray:
+            found = np.repeat(mean[np.arange(len(mean)), chosen, None], len(tables), axis=1)
+            for label in np.unique(chosen):
+                own = np.flatnonzero((chosen == label) & is_unknown)
+                found[own] = states[own] @ tables[:, label].T + np.outer(vote[own, label], by_vote)
+            return found.T
+
+        return ItemSummary(mean, of)
+
+    size = max(STATES_AT_ONCE // max(model.n_states(design.layout), len(tables) // 4), 1)
+    for start in range(0, design.n_rows, size):
+        yield summary(design if size >= design.n_rows else design.take(slice(start, start + size)))

@@ -25,14 +25,14 @@ class Simulation:
 def blank_study(
     n_items: int, n_annotators: int, n_levels: int, ratings_per_item: int | None, rng: np.random.Generator
 ) -> Ratings:
-    """Draw who rates what, and leave every rating at the first level."""
+    """Draw who rates what, and give the levels in turn."""
     per_item = n_annotators if ratings_per_item is None else ratings_per_item
     if n_items < 1 or n_levels < 2 or not 1 <= per_item <= n_annotators:
         raise DataError("A simulation needs an item, two levels, and from 1 to n_annotators ratings an item.")
     annotator = _distinct(n_items, n_annotators, per_item, rng).ravel()
     scale = Scale((0, 1) if n_levels == 2 else tuple(range(1, n_levels + 1)))
     item = np.arange(n_items).repeat(per_item)
-    study = from_codes(item, annotator, np.zeros_like(annotator), scale)
+    study = from_codes(item, annotator, np.arange(len(annotator)) % n_levels, scale)
     return replace(study, annotators=pd.RangeIndex(n_annotators, name="annotator"), source="the simulation")
 
 
@@ -68,3 +68,20 @@ def _holds_probabilities(array: np.ndarray) -> bool:
     if ((array < 0) | (array > 1)).any():
         return False
     return array.ndim == 0 or np.allclose(array.sum(axis=-1), 1)
+
+
+def with_shared_errors(
+    levels: IntArray, data: Ratings, repeat_correlation: tuple[float, ...], rng: np.random.Generator
+) -> IntArray:
+    """Return the levels, with each annotator's repeated ratings of an item made to share their error.
+
+    Each is replaced by the annotator's first rating of the item, with the chance `repeat_correlation`.
+    """
+    if not any(repeat_correlation):
+        return levels
+    pair = data.item_codes.astype(np.int64) * len(data.annotators) + data.annotator_codes
+    _, first, place = np.unique(pair, return_index=True, return_inverse=True)
+    if len(first) == len(pair):
+        return levels
+    correlation = np.take(repeat_correlation, data.annotator_codes, mode="clip")
+    return np.where(rng.random(len(levels)) < correlation, levels[first[place]], levels)

@@ -1,332 +1,326 @@
-"""The M-step of a model made of parts: one safeguarded Newton step for all annotators at once, then the rest."""
+"""The prior and the M-step of a model that is made of parts. The M-step is one of Fisher scoring."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
+from scipy import sparse
 
-from bayes_annot.arrays import FloatArray, IntArray
-from bayes_annot.models.base import Expectations
-from bayes_annot.models.design import Layout
+from bayes_annot.arrays import FloatArray
+from bayes_annot.models.counting import lacks_a_class
+from bayes_annot.models.design import Design
 from bayes_annot.models.draws import Parameters
-from bayes_annot.models.mixture import Parts
-from bayes_annot.models.parts.known import Imagined
-from bayes_annot.numerics.memo import Memo
-from bayes_annot.numerics.newton import DAMPING, STEP, Blocks, Information, slopes
+from bayes_annot.models.parts.assembled import Parts
+from bayes_annot.models.parts.known import EarlierStudies
+from bayes_annot.models.parts.priors import Dirichlet, Normal, Prior, Priors
+from bayes_annot.models.parts.states import Classes
+from bayes_annot.models.protocols import Expectations, added
+from bayes_annot.models.shared_derivatives import through_the_link, through_the_tables
+from bayes_annot.numerics.backend import NUMPY
+from bayes_annot.numerics.newton import DAMPING, Information
 
 LONGEST_STEP = 1.5
+"""No effect moves further than this in one step, and no shared parameter further than 1."""
 FIRST_STEPS = 4
 MOST_FORESEEN = 4
-NEAR, THIN = 0.15, 0.1
-"""The typical effects join the annotators' step once an update moves the spreads by less than the first share, and if
-the ratings determine less than the second of some effect. Any sooner, they lead thin data to a worse optimum."""
+"""The spreads take up to so many updates at a time, with the effects' answer to each foreseen."""
+
+type Curvatures = list[tuple[slice, FloatArray]]
+"""These are runs of the shared parameters, each with its information as a matrix or as a diagonal."""
+
+
+class Vector(NamedTuple):
+    """These are views of the parts of vectors along the last axis."""
+
+    effects: FloatArray  # (..., annotator, effect)
+    typical: FloatArray  # (..., effect)
+    coefficients: FloatArray  # (..., term), of the formulas for skill and leniency
+    shared: FloatArray
+
+    def joined(self) -> FloatArray:
+        """Return one vector's parts end to end."""
+        return np.concatenate([self.effects.ravel(), self.typical, self.coefficients, self.shared])
+
+
+class Derivatives(NamedTuple):
+    """This is the log posterior's gradient, with the likelihood's information."""
+
+    gradient: Vector
+    of_effects: Information
+    of_shared: Curvatures
 
 
 @dataclass(frozen=True, eq=False)
-class NewtonSolver:
-    """The vector is the annotators' effects, their typical value and its formulas, the states' numbers, and the link's.
+class PooledSolver:
+    """Effects are pooled if `spread` is given. Without it the fit is by maximum likelihood.
 
-    Effects are pooled if `spread` is given. The link is left at its centre unless something speaks of it, and keeps
-    its prior even under maximum likelihood.
+    The link's parameters are in the vector if gold or an earlier study speaks of them. Otherwise the likelihood does
+    not depend on them, and their posterior is their prior.
     """
 
     parts: Parts
-    n_annotators: int
+    design: Design
     spread: FloatArray | None
-    fits_link: bool
-    known: Imagined | None
+    earlier: EarlierStudies | None
     determined: FloatArray | None = None
-    """(effect,): the mean share that an annotator's own ratings determine. Given only for the step `_in_common`."""
-    _last: Memo = field(default_factory=Memo, repr=False)
-    """The last vector and counts, and their derivatives. The step, the gradient and the spreads all need those."""
-    _last_of_items: Memo = field(default_factory=Memo, init=False, repr=False)
+    """This is the mean share of each effect that an annotator's own ratings determine, as of the spreads' update."""
 
-    @classmethod
-    def of(cls, parts: Parts, layout: Layout, known: Imagined | None) -> Self:
-        fits_link = bool(parts.link.coordinates and parts.link.is_fitted_by_em and (layout.has_gold or known))
-        return cls(parts, layout.n_annotators, parts.response.hierarchy.median_spread, fits_link, known)
+    @property
+    def blocks(self) -> tuple[int, int]:
+        return self.design.layout.n_annotators, len(self.parts.response.hierarchy.kind)
 
-    def flat(self) -> Self:
-        parts = self.parts
-        return replace(
-            self, parts=parts.with_priors_of(parts.states.flat(), parts.response.flat()), spread=None, _last=Memo()
-        )
-
-    def with_jacobian(self) -> Self:
-        """The solver of the density of the vector itself, which is the one that Laplace's method approximates."""
-        return replace(self, parts=self.parts.with_priors_of(self.parts.states.with_jacobian(), self.parts.response))
+    @property
+    def learns_link(self) -> bool:
+        """This says whether the link's parameters are in the vector."""
+        return bool(self.parts.truth_priors and (self.design.layout.has_gold or self.earlier))
 
     @cached_property
-    def blocks(self) -> tuple[int, int]:
-        return self.n_annotators, len(self.parts.response.hierarchy.kind)
+    def priors(self) -> Priors:
+        """These are the priors of the vector's shared parameters."""
+        used = [one for one in self.parts.priors.each if self.learns_link or one not in self.parts.truth_priors]
+        return Priors(used if self.spread is not None else map(_flattened, used))
 
     @cached_property
     def precision(self) -> FloatArray:
+        """This is the prior precision of each effect about its typical value."""
         kind = self.parts.response.hierarchy.kind
         return np.zeros(len(kind)) if self.spread is None else self.spread[kind] ** -2
 
-    @cached_property
-    def scored_sd(self) -> FloatArray:
-        """The prior sd of the last numbers of the vector, which Fisher scoring fits."""
-        return np.r_[self.parts.states.sd, self.parts.link.sd if self.fits_link else []]
-
-    def split(self, x: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray, FloatArray]:
-        """Views of the four parts of vectors along the last axis."""
+    def split(self, x: FloatArray) -> Vector:
+        """Return the parts of vectors along the last axis."""
         n, size = self.blocks
-        effects = x[..., : n * size].reshape(*x.shape[:-1], n, size)
-        rest = x[..., (n + 1) * size + len(self.parts.predictors.sd) :]
-        n_free = self.parts.states.n_free
-        return effects, x[..., n * size : (n + 1) * size], rest[..., :n_free], rest[..., n_free:]
-
-    def coefficients(self, x: FloatArray) -> FloatArray:
-        """Those of the formulas for skill and leniency, which follow the typical values."""
-        n, size = self.blocks
-        return x[..., (n + 1) * size :][..., : len(self.parts.predictors.sd)]
-
-    def deviations(self, x: FloatArray) -> FloatArray:
-        """(annotator, effect): from what the hierarchy expects of each."""
-        effects, typical, _, _ = self.split(x)
-        return effects - typical - self.parts.predictors.shift(self.coefficients(x))
+        effects, typical = x[..., : n * size], x[..., n * size : (n + 1) * size]
+        rest, n_terms = x[..., (n + 1) * size :], len(self.parts.predictors.sd)
+        return Vector(effects.reshape(*x.shape[:-1], n, size), typical, rest[..., :n_terms], rest[..., n_terms:])
 
     def parameters(self, x: FloatArray) -> Parameters:
-        (effects, typical, own, point), link = self.split(x), self.parts.link
-        found = self.parts.response.at(effects) | self.parts.states.parameters(own)
+        parts, vector = self.parts, self.split(x)
+        found = parts.response.at(vector.effects) | self.priors.values(vector.shared)
         if self.spread is not None:
             spread = np.broadcast_to(self.spread, (*x.shape[:-1], len(self.spread)))
-            found |= {"effects": effects, "typical": typical, "spread": spread}
-            found |= self.parts.predictors.parameters(self.coefficients(x))
-        if not self.fits_link:
-            return found | link.parameters(found, np.zeros((*x.shape[:-1], len(link.sd))))
-        return found | {"link": (point - link.centre(found)) / link.sd} | link.at(point, found)
+            found |= {"effects": vector.effects, "typical": vector.typical, "spread": spread}
+            found |= parts.predictors.parameters(vector.coefficients)
+        for term in parts.item_terms:
+            found |= term.derived(found, self.design)
+        if self.learns_link and parts.link.insight:
+            found["insight_spread"] = np.full(x.shape[:-1], parts.link.insight.spread)
+        return parts.with_link(found) if self.learns_link else found
 
     def begin(self, expected: Expectations) -> FloatArray:
-        cells, states = expected.counts["cells"], expected.counts["groups"].sum(axis=0)
-        effects, own = self.parts.response.guess(cells), np.zeros(self.parts.states.n_free)
-        typical = np.r_[effects.mean(axis=0), np.zeros(len(self.parts.predictors.sd))]
-        x = np.concatenate([effects.ravel(), typical, self.parts.states.improved(own, states)])
+        parts, cells = self.parts, expected.counts["cells"]
+        shared = self.priors.centre.copy()
+        if isinstance(parts.states, Classes):
+            log_items = np.log(expected.counts["states"] + 1)
+            shared[self.priors.places["prevalence"]] = log_items[1:] - log_items[0]
+        effects = parts.response.guess(cells)
+        vector = Vector(effects, effects.mean(axis=0), np.zeros(len(parts.predictors.sd)), shared)
         for _ in range(FIRST_STEPS):
-            x = self._improved_effects(x, cells)
-        return np.r_[x, self.parts.link.centre(replace(self, fits_link=False).parameters(x))] if self.fits_link else x
-
-    def maximise(self, x: FloatArray, expected: Expectations) -> FloatArray:
-        cells, groups = expected.counts["cells"], expected.counts["groups"]
-        moved = self._improved_effects(x, cells + self._imagined(x) if self.known else cells, self._tilt(x))
-        own = self.split(moved)[2]
-        own[:] = self.parts.states.improved(own, groups.sum(axis=0))
-        if not self.fits_link:
-            return self._improved_rest(moved, groups) if len(self.scored_sd) else moved
-
-        def objective(trial: FloatArray) -> float:
-            return float(self.parts.response.fit_to(self.split(trial)[0], cells).sum()) + self.log_prior(trial)
-
-        # The tilt is the link's prior made linear, so the step is checked against the prior itself.
-        before, trials = objective(x), (x + length * (moved - x) for length in 2.0 ** -np.arange(5))
-        return self._improved_rest(next((trial for trial in trials if objective(trial) >= before), x), groups)
-
-    def propose(self, x: FloatArray, expected: Expectations) -> FloatArray:
-        cells, groups = expected.counts["cells"], expected.counts["groups"]
-        counts = cells + self._imagined(x) if self.known else cells
-        step = self._step(x, counts, self._tilt(x))[1]
-        if self.determined is not None:
-            step += self._in_common(x, counts, step, self.determined)
-        moved = self._with_effects(x, self.split(x)[0] + step)
-        own = self.split(moved)[2]
-        own[:] = self.parts.states.improved(own, groups.sum(axis=0))
-        return moved + self._rest_step(moved, groups) if len(self.scored_sd) else moved
+            gradient, information = parts.response.linearise(vector.effects, cells)
+            step = self._effects_step(gradient - self.precision * self._deviations(vector), information)
+            vector = self._with_effects(vector, vector.effects + step)
+        return vector.joined()
 
     def log_prior(self, x: FloatArray) -> float:
-        (_, typical, own, _), prior = self.split(x), self.parts.response.hierarchy
-        found = self.parts.states.objective(own, 0)[0] + float(self._coupling(x))
+        vector, hierarchy = self.split(x), self.parts.response.hierarchy
+        found = self.priors.kernel(vector.shared)[0]
+        if self.earlier:
+            found += float(self.earlier.log_likelihood(self.parts.by_class(self.parameters(x))))
         if self.spread is None:
             return found
-        squares = (self.deviations(x) ** 2 @ self.precision).sum() + (((typical - prior.mean) / prior.sd) ** 2).sum()
-        squares += ((self.coefficients(x) / self.parts.predictors.sd) ** 2).sum()
+        squares = (self._deviations(vector) ** 2 @ self.precision).sum()
+        squares += (((vector.typical - hierarchy.mean) / hierarchy.sd) ** 2).sum()
+        squares += ((vector.coefficients / self.parts.predictors.sd) ** 2).sum()
         return found - float(squares) / 2
 
-    def prior_gradient(self, x: FloatArray) -> FloatArray:
-        (effects, typical, _, _), response = self.split(x), self.parts.response
-        pull, prior = self.precision * self.deviations(x), response.hierarchy
-        by_effects = self._tilt(x) - pull + (response.linearise(effects, self._imagined(x))[0] if self.known else 0)
-        by_typical = pull.sum(axis=0) - (self.spread is not None) * (typical - prior.mean) / prior.sd**2
-        by_coefficients = self.parts.predictors.slopes(pull) - self.coefficients(x) / self.parts.predictors.sd**2
-        return np.concatenate([by_effects.ravel(), by_typical, by_coefficients, self._rest_slopes(x)])
-
     def gradient(self, x: FloatArray, expected: Expectations) -> FloatArray:
-        own, states = self.split(x)[2], self.parts.states
-        cells, groups = expected.counts["cells"], expected.counts["groups"]
-        found = self.prior_gradient(x)
-        by_effects, _, by_own, _ = self.split(found)
-        by_effects += self._linearised(x, cells)[0]
-        by_own += states.objective(own, groups.sum(axis=0))[1] - states.objective(own, 0)[1]
-        if n := len(self.scored_sd):
-            found[-n:] += self._of_items(x, groups)[0]
-        return found
+        return self._derivatives(x, expected).gradient.joined()
+
+    def maximise(self, x: FloatArray, expected: Expectations) -> FloatArray:
+        return self.ascent(x, expected)[1]
+
+    def ascent(self, x: FloatArray, expected: Expectations) -> tuple[FloatArray, FloatArray]:
+        vector, derivatives = self.split(x), self._derivatives(x, expected)
+        step = self._effects_step(derivatives.gradient.effects, derivatives.of_effects)
+        if self.determined is not None:
+            step += self._step_in_common(vector, step, derivatives.of_effects, self.determined)
+        stepped = self._with_effects(vector, vector.effects + step)
+        shared = vector.shared + self._shared_step(vector.shared, derivatives)
+        return derivatives.gradient.joined(), stepped._replace(shared=shared).joined()
+
+    def insight_curvature(self, expected: Expectations) -> FloatArray:
+        """Return about the curvature in each annotator's insight, with which the vector ends if it has any."""
+        if "insight" not in self.priors.places:
+            return np.empty(0)
+        return self.priors.kernel(self.priors.centre)[2][self.priors.places["insight"]] + _diagonal(expected.counts)
 
     def with_fitted_spreads(self, x: FloatArray, expected: Expectations) -> tuple[Self, float]:
+        solver, change = self._with_fitted_hierarchy(x, expected)
+        insight = self.parts.link.insight
+        if insight is None or "insight_information" not in expected.counts:
+            return solver, change
+        values = self.split(x).shared[self.priors.places["insight"]]
+        fitted = insight.fitted(values, sparse.csr_array(expected.counts["insight_information"]))
+        return replace(solver, parts=self.parts.with_insight(fitted)), max(
+            change, abs(np.log(fitted.spread / insight.spread))
+        )
+
+    def _with_fitted_hierarchy(self, x: FloatArray, expected: Expectations) -> tuple[Self, float]:
         if self.spread is None:
             return self, 0.0
-        cells, response = expected.counts["cells"], self.parts.response
-        information = self._linearised(x, cells + self._imagined(x) if self.known else cells)[1]
-        hierarchy, spread, start = response.hierarchy, self.spread, self.deviations(x)
-        is_held, deviations = [name in response.held for name in hierarchy.kinds], start
-        # A spread that the ratings hardly fix creeps. So the effects' answer to it is foreseen, without a pass.
-        for attempt in range(MOST_FORESEEN if isinstance(information, Blocks) else 1):
-            precision, before = spread[hierarchy.kind] ** -2, spread
+        vector, hierarchy = self.split(x), self.parts.response.hierarchy
+        cells = added(expected.counts, self._earlier_counts(x))["cells"]
+        information = self.parts.response.linearise(vector.effects, cells)[1]
+        start = deviations = self._deviations(vector)
+        spread, precision = self.spread, self.precision
+        # A spread that the ratings hardly fix would creep. So the effects' answer to it is foreseen, without a pass.
+        for attempt in range(MOST_FORESEEN):
             if attempt:
+                precision = spread[hierarchy.kind] ** -2
                 deviations = start + information.solve(precision, (self.precision - precision) * start)
             variances = information.variances(precision)
-            spread = np.where(is_held, spread, hierarchy.fitted_spread(deviations, variances, spread))
+            before, spread = spread, hierarchy.fitted_spread(deviations, variances, spread)
             if not attempt:
-                first = float(np.abs(np.log(spread / before)).max())
+                change = float(np.abs(np.log(spread / before)).max())
             if (spread / before).min() > 0.99 or (spread / self.spread).min() < 0.6:
                 break
-        states, change = self.parts.states.with_fitted_spread(self.split(x)[2], expected.counts["groups"].sum(axis=0))
         determined = (1 - precision * variances).mean(axis=0).clip(0)
-        is_due = self.determined is not None or (first < NEAR and determined.min() < THIN)
-        parts = self.parts.with_priors_of(states, response)
-        return replace(self, parts=parts, spread=spread, determined=determined if is_due else None), max(first, change)
+        return replace(self, spread=spread, determined=determined), change
 
     def estimate(self, x: FloatArray, expected: Expectations) -> Parameters:
+        parts, found = self.parts, self.parameters(x)
+        if not self.learns_link:
+            link = Priors(parts.truth_priors)
+            found = parts.with_link(found | link.values(link.centre))
+            found |= {"insight_spread": np.array(parts.link.insight.median)} if parts.link.insight else {}
         if self.spread is not None:
-            return self.parameters(x)
-        cells, parts = expected.counts["cells"], self.parts
-        return self.parameters(x) | parts.response.undefined(self.split(x)[0], cells) | parts.states.undefined(cells)
+            return found
+        cells = expected.counts["cells"]
+        marks = {"lacks_class": lacks_a_class(cells)} if isinstance(parts.states, Classes) else {}
+        return found | marks | parts.response.undefined(self.split(x).effects, cells)
 
-    def _improved_effects(self, x: FloatArray, counts: FloatArray, tilt: FloatArray | float = 0.0) -> FloatArray:
-        """The vector after one step of the effects and typical effects. `tilt` is a further linear term."""
-        effects, response = self.split(x)[0], self.parts.response
-        precision, tilt = self.precision, np.broadcast_to(tilt, effects.shape)
-        centre = effects - self.deviations(x)
+    def _derivatives(self, x: FloatArray, expected: Expectations) -> Derivatives:
+        parts, vector, parameters = self.parts, self.split(x), self.parameters(x)
+        by_shared, of_shared, counts = self._shared_derivatives(x, parameters, expected.counts)
 
-        def objective(trial: FloatArray, who: IntArray | slice) -> FloatArray:
-            fit = response.of(who).fit_to(trial, counts[who] if len(trial) < len(counts) else counts)
-            return fit - (trial - centre[who]) ** 2 @ precision / 2 + np.einsum("je,je->j", tilt[who], trial)
+        by_effects, of_effects = parts.response.linearise(vector.effects, counts["cells"])
+        if self.learns_link and "link" in counts:
+            by_effects = by_effects + through_the_link(parts, vector.effects, parameters, counts)
 
-        gradient, step = self._step(x, counts, tilt)
-        effects, before = effects.copy(), objective(effects, slice(None))
-        waiting = np.flatnonzero(np.einsum("je,je->j", gradient, step) > 1e-14 * (1 + np.abs(before)))
-        for length in 4.0 ** -np.arange(6):
-            if not len(waiting):
-                break
-            trial = effects[waiting] + length * step[waiting]
-            better = objective(trial, waiting) >= before[waiting]
-            effects[waiting[better]] = trial[better]
-            waiting = waiting[~better]
-        return self._with_effects(x, effects)
+        hierarchy, pull = parts.response.hierarchy, self.precision * self._deviations(vector)
+        by_typical = pull.sum(axis=0) - (self.spread is not None) * (vector.typical - hierarchy.mean) / hierarchy.sd**2
+        by_coefficients = parts.predictors.gradient(pull) - vector.coefficients / parts.predictors.sd**2
+        return Derivatives(Vector(by_effects - pull, by_typical, by_coefficients, by_shared), of_effects, of_shared)
 
-    def _linearised(self, x: FloatArray, counts: FloatArray) -> tuple[FloatArray, Information]:
-        last, effects = self._last[:], self.split(x)[0]
-        if not (last and last[1] is counts and np.array_equal(last[0], effects)):
-            self._last[:] = last = [effects.copy(), counts, self.parts.response.linearise(effects, counts)]
-        return last[2]
+    def _shared_derivatives(
+        self, x: FloatArray, parameters: Parameters, counts: Parameters
+    ) -> tuple[FloatArray, Curvatures, Parameters]:
+        """Return the gradient and information in the shared parameters, and the counts with any earlier studies'."""
+        parts, places, shared = self.parts, self.priors.places, self.split(x).shared
+        gradient = self.priors.kernel(shared)[1]
+        curvatures: Curvatures = []
 
-    def _step(self, x: FloatArray, counts: FloatArray, tilt: FloatArray | float) -> tuple[FloatArray, FloatArray]:
-        """The gradient in the effects, and each annotator's Newton step."""
-        gradient, information = self._linearised(x, counts)
-        gradient = gradient + tilt - self.precision * self.deviations(x)
+        def add(place: slice, own_gradient: FloatArray, information: FloatArray) -> None:
+            gradient[place] += own_gradient
+            curvatures.append((place, information))
+
+        for term in parts.item_terms:
+            of_term = term.derivatives(parameters, counts)
+            add(slice(places[term.priors[0].name].start, places[term.priors[-1].name].stop), *of_term[:2])
+            counts = counts | {"states": of_term.states}
+        counts = added(counts, self._earlier_counts(x))
+
+        of_tables = self._priors_of_tables
+        place = slice(0, len(of_tables))
+        if parts.own_derivatives:
+            own_gradient, information = parts.own_derivatives(parameters, counts)
+            add(place, own_gradient[place], information[place])
+        elif len(of_tables):
+            with_link = self.learns_link and "link" in counts
+            add(place, *through_the_tables(parts, of_tables, shared[place], parameters, counts, with_link=with_link))
+
+        if self.learns_link and parts.face_value:  # the E-step has these derivatives
+            name = parts.face_value.prior.name
+            add(places[name], counts.get(name, np.zeros(1)), np.atleast_1d(counts.get(f"{name}_information", 0)))
+        if self.learns_link and parts.link.insight:
+            add(places["insight"], counts.get("insight", np.zeros(1)), _diagonal(counts))
+        return gradient, curvatures, counts
+
+    @cached_property
+    def _priors_of_tables(self) -> Priors:
+        """These are the priors of the states' weights and of the link's table, with which the shared ones begin."""
+        return Priors([*self.parts.states.priors, *(self.parts.link.priors if self.learns_link else ())])
+
+    def _earlier_counts(self, x: FloatArray) -> Parameters:
+        """Return the E-step of the earlier studies of known annotators."""
+        if not self.earlier:
+            return {}
+        parts, parameters = self.parts, self.parameters(x)
+        joint = np.exp(parts.log_joint(parameters))
+        table = parts.response.by_cell(parameters, np.ones(self.design.layout.usage.shape, dtype=bool), NUMPY)
+        within = parts.response.within_a_state
+        cells, by_joint = self.earlier.expected(np.kron(joint, within).astype(float), table.swapaxes(1, 2))
+        by_joint = by_joint.reshape(*joint.shape, len(within)).sum(axis=-1)
+        return {
+            "cells": cells,
+            "states": by_joint.sum(axis=0),
+            "link": by_joint,
+            "n_checked": np.array(self.earlier.counts.sum()),
+        }
+
+    def _deviations(self, vector: Vector) -> FloatArray:
+        """Return each effect's distance (annotator, effect) from what the hierarchy expects of it."""
+        return vector.effects - vector.typical - self.parts.predictors.shift(vector.coefficients)
+
+    def _effects_step(self, gradient: FloatArray, information: Information) -> FloatArray:
+        """Return each annotator's Newton step."""
         step = information.solve(self.precision + DAMPING, gradient)
         if np.abs(step).max() > LONGEST_STEP:
             step /= np.maximum(np.abs(step).max(axis=1, keepdims=True) / LONGEST_STEP, 1)
-        return gradient, step
+        return step
 
-    def _in_common(self, x: FloatArray, counts: FloatArray, step: FloatArray, determined: FloatArray) -> FloatArray:
-        """What each annotator's step gains from Newton's step in the typical effects.
+    def _step_in_common(
+        self, vector: Vector, step: FloatArray, information: Information, determined: FloatArray
+    ) -> FloatArray:
+        """Return what each annotator's step gains from Newton's step in the typical effects.
 
         Annotators who gave few ratings follow the typical effects and hold them in place, so separate steps creep.
         """
-        precision, prior = self.precision, self.parts.response.hierarchy
-        slope = precision * (self.deviations(x) + step).sum(axis=0) - (self.split(x)[1] - prior.mean) / prior.sd**2
-        common = (slope / (precision * determined * len(step) + prior.sd**-2)).clip(-1, 1)
-        return self._linearised(x, counts)[1].solve(precision, np.broadcast_to(precision * common, step.shape))
+        precision, hierarchy = self.precision, self.parts.response.hierarchy
+        gradient = precision * (self._deviations(vector) + step).sum(axis=0)
+        gradient -= (vector.typical - hierarchy.mean) / hierarchy.sd**2
+        common = np.clip(gradient / (precision * determined * len(step) + hierarchy.sd**-2), -1, 1)
+        return information.solve(precision, np.broadcast_to(precision * common, step.shape))
 
-    def _with_effects(self, x: FloatArray, effects: FloatArray) -> FloatArray:
-        """The vector with these effects, and the typical values and coefficients that suit them best."""
-        typical, precision = self.split(x)[1], self.precision
-        if self.spread is not None:
-            prior = self.parts.response.hierarchy
-            weight = len(effects) * precision + prior.sd**-2
-            typical = (precision * effects.sum(axis=0) + prior.mean / prior.sd**2) / weight
-            typical = np.r_[typical, self.parts.predictors.fitted(effects, precision)]
-        return np.concatenate([effects.ravel(), typical, x[effects.size + len(typical) :]])
+    def _with_effects(self, vector: Vector, effects: FloatArray) -> Vector:
+        """Return the vector with these effects, and the typical values and coefficients that suit them best."""
+        if self.spread is None:
+            return vector._replace(effects=effects)
+        precision, hierarchy = self.precision, self.parts.response.hierarchy
+        total = precision * effects.sum(axis=0) + hierarchy.mean / hierarchy.sd**2
+        typical = total / (len(effects) * precision + hierarchy.sd**-2)
+        return Vector(effects, typical, self.parts.predictors.fitted(effects, precision), vector.shared)
 
-    def _coupling(self, x: FloatArray) -> FloatArray:
-        """(...): the part of the log prior that ties the parts together: the link's prior, and what is known."""
-        found = np.zeros(x.shape[:-1])
-        if self.fits_link:
-            found -= (self.parameters(x)["link"] ** 2).sum(axis=-1) / 2
-        return found + self.known.log_likelihood(self.parts.by_class(self.parameters(x))) if self.known else found
+    def _shared_step(self, shared: FloatArray, derivatives: Derivatives) -> FloatArray:
+        """Return Newton's step in the shared parameters, run by run."""
+        gradient, precision = derivatives.gradient.shared, self.priors.kernel(shared)[2] + DAMPING
+        step = np.zeros(len(shared))
+        for place, information in derivatives.of_shared:
+            if information.ndim == 2:
+                own = np.linalg.solve(information + np.diag(precision[place]), gradient[place])
+                step[place] = own / max(np.abs(own).max(), 1)
+            else:
+                step[place] = np.clip(gradient[place] / (information + precision[place]), -1, 1)
+        return step
 
-    def _rest_slopes(self, x: FloatArray) -> FloatArray:
-        """Of the log prior, in the states' numbers and the link's coordinates."""
-        _, _, own, point = self.split(x)
-        found = np.r_[self.parts.states.objective(own, 0)[1], np.zeros(len(point))]
-        if not self.fits_link:
-            return found
-        nudges = STEP * np.eye(len(found), len(x), len(x) - len(found))
-        return found + np.subtract(*self._coupling(x + np.stack([nudges, -nudges]))) / (2 * STEP)
 
-    def _tilt(self, x: FloatArray) -> FloatArray | float:
-        """(annotator, effect): the gradient of the link's prior, through its centre, by a few cheap differences."""
-        if not self.fits_link:
-            return 0.0
-        (effects, _, own, point), link = self.split(x), self.parts.link
+def _diagonal(counts: Parameters) -> FloatArray:
+    """Return the diagonal of the insights' information, of which there is none without gold."""
+    return counts["insight_information"].diagonal() if "insight_information" in counts else np.zeros(1)
 
-        def terms(trial: FloatArray) -> FloatArray:
-            return link.terms(self.parts.response.at(trial) | self.parts.states.parameters(own))
 
-        sums, nudges = terms(effects).sum(axis=0), STEP * np.eye(effects.shape[1])[:, None, :]
-        by_sum = (point - link.centre_at(sums)) / link.sd**2 @ slopes(link.centre_at, sums)
-        return ((terms(effects + nudges) - terms(effects - nudges)) / (2 * STEP) @ by_sum).T
-
-    def _imagined(self, x: FloatArray) -> FloatArray:
-        """(annotator, state, level): the expected counts of the earlier studies of known annotators."""
-        assert self.known
-        parameters, response = self.parameters(x), self.parts.response
-        joint = response.within(np.exp(self.parts.log_joint(parameters)))
-        return self.known.expected(joint, np.exp(response.log_table(parameters)))
-
-    def _item_priors(self, x: FloatArray, scored: FloatArray) -> FloatArray:
-        """(..., group, state): the kernel's log prior, with these as the last numbers of the vector."""
-        fixed = np.concatenate(self.split(x)[2:])[: -scored.shape[-1]]
-        rest = np.concatenate([np.broadcast_to(fixed, (*scored.shape[:-1], len(fixed))), scored], axis=-1)
-        own, point = np.split(rest, [self.parts.states.n_free], axis=-1)
-        found = self.parts.states.parameters(own)
-        if not self.fits_link:
-            return self.parts.states.log_weights(found)[..., None, :]
-        found |= self.parts.link.at(point, found)
-        plain = np.broadcast_to(self.parts.states.log_weights(found), (*own.shape[:-1], self.parts.states.size))
-        return np.concatenate([plain[..., None, :], self.parts.log_joint(found)], axis=-2)
-
-    def _of_items(self, x: FloatArray, groups: FloatArray) -> tuple[FloatArray, FloatArray]:
-        """The gradient and information of the items' states and gold (group, state) in the scored numbers."""
-        key = np.concatenate(self.split(x)[2:]).tobytes() + groups.tobytes()
-        if not (last := self._last_of_items[:]) or last[0] != key:
-            self._last_of_items[:] = last = [key, self._scored(x, groups)]
-        return last[1]
-
-    def _scored(self, x: FloatArray, groups: FloatArray) -> tuple[FloatArray, FloatArray]:
-        n = len(self.scored_sd)
-        logs = self._item_priors(x, x[-n:] + STEP * np.vstack([np.zeros(n), np.eye(n), -np.eye(n)]))
-        score, groups = ((logs[1 : n + 1] - logs[n + 1 :]) / (2 * STEP)).reshape(n, -1), groups[: logs.shape[1]]
-        totals = np.r_[
-            groups[0].sum(), np.full(len(groups) - 1, groups[1:].sum() + (self.known.counts.sum() if self.known else 0))
-        ]
-        return score @ groups.ravel(), (score * (totals[:, None] * np.exp(logs[0])).ravel()) @ score.T
-
-    def _improved_rest(self, x: FloatArray, groups: FloatArray) -> FloatArray:
-        n = len(self.scored_sd)
-
-        def objective(trial: FloatArray) -> float:
-            logs = self._item_priors(x, trial[-n:])
-            own = self.parts.states.objective(self.split(trial)[2], 0)[0]
-            return float(np.vdot(groups[: len(logs)], logs) + own + self._coupling(trial))
-
-        step = self._rest_step(x, groups)
-        before, trials = objective(x), (x + step / 2**k for k in range(10))
-        return next((trial for trial in trials if objective(trial) >= before), x)
-
-    def _rest_step(self, x: FloatArray, groups: FloatArray) -> FloatArray:
-        n, (gradient, information) = len(self.scored_sd), self._of_items(x, groups)
-        step = np.linalg.solve(information + np.diag(self.scored_sd**-2), gradient + self._rest_slopes(x)[-n:])
-        return np.concatenate([np.zeros(len(x) - n), step / max(np.abs(step).max(), 1)])
+def _flattened(prior: Prior) -> Prior:
+    """Maximum likelihood has no prior on the classes' shares or on a formula. What ratings cannot fix keeps its own."""
+    if isinstance(prior, Dirichlet) and prior.name in ("prevalence", "class_shares"):
+        return replace(prior, concentration=np.zeros(len(prior.concentration)))
+    return replace(prior, sd=np.inf) if isinstance(prior, Normal) and prior.name == "truth_standard" else prior

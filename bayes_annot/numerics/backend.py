@@ -1,61 +1,43 @@
-"""The array functions that formulas are written with, so that one formula serves NumPy and PyTensor."""
+"""The array functions that a response's table is written with, so that one formula serves NumPy and PyTensor."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from scipy import special
 
 from bayes_annot.numerics.probit import interval_probabilities
+from bayes_annot.numerics.thresholds import ordered_thresholds
 
 type Array = Any
-"""A NumPy array or a PyTensor tensor, with any leading axes."""
+"""An array is NumPy's or a PyTensor tensor, and may have any leading axes."""
+
+COMPILED_FROM = 120_000_000
+"""From this many products of probabilities, compiled code repays the half second that Numba takes to load."""
+EM_PASSES, DRAWS_IN_A_TABLE = 40, 1000
 
 
 class Backend:
-    """What a formula gets as `xp`: NumPy's functions and a few more. `distributions.backend` has PyTensor's."""
+    """A formula gets this as `xp`. It has NumPy's functions and a few more, and `distributions` has PyTensor's."""
 
     library: Any = np
     sigmoid: Any = staticmethod(special.expit)
     softmax: Any = staticmethod(special.softmax)
     normal_cdf: Any = staticmethod(special.ndtr)
-    log_normal_cdf: Any = staticmethod(special.log_ndtr)
-    normal_quantile: Any = staticmethod(special.ndtri)
     normal_intervals: Any = staticmethod(interval_probabilities)
+    ordered_thresholds: Any = staticmethod(ordered_thresholds)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self.library, name)
 
-    def constant(self, value: Any) -> Array:
-        """A value that depends on the data. Kept out of compiled code, it lets one compilation serve every data set."""
-        return value
-
-    def named(self, name: str, value: Array) -> Array:
-        """The value, which a PyMC graph holds as a variable of this name."""
-        return value
-
-    def whole(self, formula: Callable[..., Array], *arrays: Array) -> Array:
-        """`formula(*arrays, xp)`, which a graph holds as one operator that a compiled kernel can replace."""
-        return formula(*arrays, self)
-
 
 class Compiled(Backend):
-    """The same functions to about twelve digits, and several times as fast on many numbers."""
+    """These are the same functions to about twelve digits, and are several times as fast on many numbers."""
 
     @staticmethod
     def normal_cdf(x: Array) -> Array:
         from bayes_annot.numerics.compiled.normal import cdf
 
         return cdf(np.ravel(x)).reshape(np.shape(x))
-
-    @staticmethod
-    def normal_quantile(p: Array) -> Array:
-        from bayes_annot.numerics.compiled.normal import LEAST_TAIL, quantile
-
-        flat = np.ravel(p)
-        if not (flat.min(initial=0.5) >= LEAST_TAIL and flat.max(initial=0.5) <= 1 - LEAST_TAIL):
-            return special.ndtri(p)
-        return quantile(flat).reshape(np.shape(p))
 
     @staticmethod
     def normal_intervals(edges: Array) -> Array:
@@ -66,3 +48,13 @@ class Compiled(Backend):
 
 
 NUMPY, COMPILED = Backend(), Compiled()
+
+
+def backend_for(usage: Array, n_states: int, *, has_draws: bool = False) -> Backend:
+    """Choose compiled code if the work repays it. The choice depends on the sizes alone, as results must.
+
+    `usage` counts the ratings by annotator and level. The work is that of EM, or of a table over many draws.
+    """
+    n_passes = DRAWS_IN_A_TABLE if has_draws else EM_PASSES
+    per_state = usage.sum() + 8 * usage.size  # a cell of the table costs about as much as eight ratings
+    return COMPILED if per_state * n_states * n_passes >= COMPILED_FROM else NUMPY

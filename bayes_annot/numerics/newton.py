@@ -10,73 +10,83 @@ import numpy as np
 from bayes_annot.arrays import FloatArray
 
 DAMPING = 1e-7
-"""Keeps the Newton system solvable without a prior. It shortens steps and does not move the optimum."""
-MOST_SWEPT = 12
-"""The most effects for which Gauss-Jordan elimination along the annotators beats LAPACK."""
+"""This keeps the Newton system solvable without a prior. It shortens steps and does not move the optimum."""
+MOST_FOR_ELIMINATION = 12
+"""Up to this many effects, Gauss-Jordan elimination of all annotators at once beats LAPACK."""
 STEP = 1e-4
-"""Of central differences. Laplace's method takes differences of them again, so rounding must stay small."""
+"""This is the step of central differences. Laplace's method takes differences of them, so rounding must stay small."""
 
 
 class Information(Protocol):
-    """Each annotator's Fisher information, to which a prior's precision (effect,) is added."""
+    """This is each annotator's Fisher information, to which a prior's precision (effect,) is added."""
 
-    def solve(self, precision: FloatArray, gradient: FloatArray) -> FloatArray: ...
+    def solve(self, precision: FloatArray, gradient: FloatArray) -> FloatArray:
+        """Return Newton's step (annotator, effect)."""
 
-    def variances(self, precision: FloatArray) -> FloatArray: ...
+    def variances(self, precision: FloatArray) -> FloatArray:
+        """Return the diagonal (annotator, effect) of the inverse."""
 
 
 @dataclass(frozen=True, eq=False)
-class Blocks:
-    """Information as one dense matrix an annotator. Given as a function, it costs nothing until it is needed."""
+class DiagonalInformation:
+    """The information is taken to be diagonal."""
+
+    diagonal: FloatArray  # (annotator, effect)
+
+    def solve(self, precision: FloatArray, gradient: FloatArray) -> FloatArray:
+        return gradient / (self.diagonal + precision + np.abs(gradient) / 4)
+
+    def variances(self, precision: FloatArray) -> FloatArray:
+        return 1 / (self.diagonal + precision)
+
+
+@dataclass(frozen=True, eq=False)
+class DenseInformation:
+    """Each annotator has a dense matrix. Given as a function, it costs nothing until it is needed."""
 
     given: FloatArray | Callable[[], FloatArray]
 
     @cached_property
     def matrix(self) -> FloatArray:
-        """(annotator, effect, effect)"""
+        """This is the information, as (annotator, effect, effect)."""
         return self.given() if callable(self.given) else self.given
 
     def solve(self, precision: FloatArray, gradient: FloatArray) -> FloatArray:
-        return np.einsum("efj,fj->je", self._damped_inverse(precision, gradient), gradient.T.copy())
+        # Damping in step with the gradient keeps one flat direction, as where an ML estimate runs off to infinity,
+        # from swamping the others. It vanishes at the optimum.
+        damping = np.sqrt(np.einsum("je,je->j", gradient, gradient)) / 4
+        return np.einsum("efj,fj->je", self._inverse(precision[:, None] + damping), gradient.T.copy())
 
     def variances(self, precision: FloatArray) -> FloatArray:
         return self._inverse(precision[:, None]).diagonal()
 
-    def _damped_inverse(self, precision: FloatArray, gradient: FloatArray) -> FloatArray:
-        # Damping in step with the gradient keeps one flat direction, as where an ML estimate runs off to infinity,
-        # from swamping the others. It vanishes at the optimum.
-        return self._inverse(precision[:, None] + np.sqrt(np.einsum("je,je->j", gradient, gradient)) / 4)
-
     def _inverse(self, diagonal: FloatArray) -> FloatArray:
-        """(effect, effect, annotator). LAPACK is slow on many small matrices, so those are swept all at once."""
-        matrix, k = self.matrix.transpose(1, 2, 0).copy(), np.arange(len(diagonal))
-        matrix[k, k] += diagonal
-        if len(k) > MOST_SWEPT or matrix.shape[-1] < 10 * len(k):
+        """Return the inverse (effect, effect, annotator) of the matrix plus this diagonal."""
+        matrix = self.matrix.transpose(1, 2, 0).copy()
+        effects = np.arange(len(diagonal))
+        matrix[effects, effects] += diagonal
+        if len(effects) > MOST_FOR_ELIMINATION or matrix.shape[-1] < 10 * len(effects):
             return np.linalg.inv(matrix.transpose(2, 0, 1)).transpose(1, 2, 0)
-        for pivot in k:
-            scale, column = 1 / matrix[pivot, pivot], matrix[:, pivot].copy()
-            matrix[:, pivot], matrix[pivot, pivot], column[pivot] = 0, 1, 0
+        for pivot in effects:
+            scale = 1 / matrix[pivot, pivot]
+            column = matrix[:, pivot].copy()
+            column[pivot] = 0
+            matrix[:, pivot] = 0
+            matrix[pivot, pivot] = 1
             matrix[pivot] *= scale
             matrix -= column[:, None] * matrix[pivot]
         return matrix
 
 
-def fisher(score: FloatArray, probability: FloatArray, counts: FloatArray) -> tuple[FloatArray, Blocks]:
-    """Gradient and information from `score` (annotator, state, level, effect), the derivative of the log table."""
+def fisher(score: FloatArray, probability: FloatArray, counts: FloatArray) -> tuple[FloatArray, DenseInformation]:
+    """Return the gradient and the information, from the log table's derivative (annotator, state, level, effect)."""
     score = score.reshape(len(score), -1, score.shape[-1])
     expected = (counts.sum(axis=-1, keepdims=True) * probability).reshape(len(score), -1, 1)
     gradient = (counts.reshape(len(score), 1, -1) @ score)[:, 0]
-    return gradient, Blocks(lambda: score.transpose(0, 2, 1) @ (expected * score))
+    return gradient, DenseInformation(lambda: score.transpose(0, 2, 1) @ (expected * score))
 
 
-def slopes(function: Callable[[FloatArray], FloatArray], x: FloatArray) -> FloatArray:
-    """(..., coordinate): central differences along the last axis of x, with all of its rows moved at once."""
+def central_differences(function: Callable[[FloatArray], FloatArray], x: FloatArray) -> FloatArray:
+    """Return the derivatives (..., coordinate) along the last axis of x, with all of its rows moved at once."""
     nudges = STEP * np.eye(x.shape[-1])
     return np.stack([function(x + nudge) - function(x - nudge) for nudge in nudges], axis=-1) / (2 * STEP)
-
-
-def scoring(
-    log_table: Callable[[FloatArray], FloatArray], x: FloatArray, counts: FloatArray
-) -> tuple[FloatArray, Blocks]:
-    """Gradient and information of Σ counts × log_table(x), for x (row, coordinate), with no derivative by hand."""
-    return fisher(slopes(log_table, x), np.exp(log_table(x)), counts)

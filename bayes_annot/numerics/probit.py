@@ -5,7 +5,7 @@ from scipy.special import ndtr
 
 from bayes_annot.arrays import FloatArray
 from bayes_annot.numerics.mixture import TINY
-from bayes_annot.numerics.newton import Blocks
+from bayes_annot.numerics.newton import DenseInformation
 
 COMPILED_FROM = 150_000
 """The number of edges from which the compiled code is used."""
@@ -61,7 +61,7 @@ def edge_derivatives(edges: FloatArray, counts: FloatArray) -> tuple[FloatArray,
 
 def probit_fisher(
     edges: FloatArray, counts: FloatArray, by_own: FloatArray, scale: FloatArray, by_threshold: FloatArray
-) -> tuple[FloatArray, Blocks]:
+) -> tuple[FloatArray, DenseInformation]:
     """Gradient and information in the effects, for edges (annotator, state, boundary).
 
     The effects are a model's own, then those of the thresholds. `by_own` (annotator, state, boundary, own) is the
@@ -85,4 +85,4 @@ def probit_fisher(
         return np.block([[own, across.transpose(0, 2, 1)], [across, onto @ among @ by_threshold]])
 
     parts = [flat @ gradient.reshape(n, -1, 1), onto @ (gradient.transpose(0, 2, 1) @ scale)]
-    return np.concatenate(parts, axis=1)[..., 0], Blocks(information)
+    return np.concatenate(parts, axis=1)[..., 0], DenseInformation(information)

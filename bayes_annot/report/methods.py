@@ -13,7 +13,7 @@ from bayes_annot.data.ratings import Ratings
 from bayes_annot.errors import DataError
 from bayes_annot.models.draws import n_draws
 from bayes_annot.models.mixture import Mixture
-from bayes_annot.models.parts.hierarchy import LOG_SPREAD_SD, Pooled
+from bayes_annot.models.parts.hierarchy import Pooled
 from bayes_annot.models.parts.known import Known
 from bayes_annot.report.columns import Column, intervals, numbers, texts
 from bayes_annot.report.formats import ABSENT, PROB, decimal
@@ -83,8 +83,14 @@ def definition(fit: Record) -> str:
 def _priors(fit: Record) -> str:
     settings = {field.name: getattr(fit.model, field.name) for field in fields(fit.model) if field.repr}
     settings.pop("formulas", None)
-    if "loading" not in fit.values:
-        settings.pop("log_loading", None)  # only annotators in a group have one
+    is_unused = {
+        ("log_loading",): "loading" not in fit.values,  # only annotators in a group have one
+        ("trust", "trust_offset_sd"): not fit.layout.has_probabilities,
+        ("coefficient_sd",): "truth" not in getattr(fit.model, "terms", {}),
+        ("reference_sharpness", "reference_thresholds", "reference_doubt"): not fit.study.reference,
+    }
+    unused = {name for names, applies in is_unused.items() if applies for name in names}
+    settings = {name: value for name, value in settings.items() if name not in unused}
     pooled = {name: value for name, value in settings.items() if isinstance(value, Pooled)}
     others = [_setting(fit, name, value) for name, value in settings.items() if name not in pooled and _is_set(value)]
     listed = f"The model's settings were: {'; '.join(others)}." if others else ""
@@ -132,10 +138,12 @@ def _known(known: Known) -> str:
 
 
 def _hierarchy(pooled: dict[str, Pooled]) -> str:
-    each = "; ".join(f"{name} ({one.mean:g}, {one.sd:g}, {one.spread:g})" for name, one in pooled.items())
+    each = "; ".join(
+        f"{name} ({one.mean:g}, {one.sd:g}, {one.spread:g}, {one.spread_sd:g})" for name, one in pooled.items()
+    )
     return each and (
         "Annotators' effects were normal around a typical value with prior Normal(m, s), and their standard "
-        f"deviation had prior LogNormal(log t, {LOG_SPREAD_SD:g}), where (m, s, t) was: {each}."
+        f"deviation had prior LogNormal(log t, u), where (m, s, t, u) was: {each}."
     )
 
 

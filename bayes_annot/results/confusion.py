@@ -28,6 +28,8 @@ from bayes_annot.results.record import Record
 
 CONCENTRATIONS = np.array([2.0, 8.0, 32.0, 128.0])
 """The model's row may be worth any of these numbers of ratings."""
+LEAST_WORTH = 10
+"""The other annotators make a point fit's table worth so many more ratings than the annotator gave."""
 N_PASSES = 8
 """EM alternates the rows and the expected counts this many times."""
 FLOOR = 1e-4
@@ -98,7 +100,9 @@ def _shrunk_matrices(
         n = counts.sum(axis=-1, keepdims=True)
         data_weight = (weight * n / (n + CONCENTRATIONS)).sum(axis=-1, keepdims=True)
         mean = (1 - data_weight) * prior + data_weight * counts / np.maximum(n, 1e-300)
-    dispersion = (weight / (n + CONCENTRATIONS + 1)).sum(axis=-1, keepdims=True)
+    # A point fit has no draws of the annotators' parameters, so its table is no surer than the ratings behind it.
+    worth = np.minimum(CONCENTRATIONS, n + LEAST_WORTH) if fit.run.method in ("ml", "map") else CONCENTRATIONS
+    dispersion = (weight / (n + worth + 1)).sum(axis=-1, keepdims=True)
     variance = mean * (1 - mean) * dispersion + model_variance
     return np.where(np.isnan(model_mean), np.nan, mean), variance, counts
 

@@ -2,15 +2,18 @@
 
 from collections.abc import Iterator
 from functools import partial
+from typing import cast
 
 import numpy as np
 import pandas as pd
 
 from bayes_annot.arrays import FloatArray, IntArray
 from bayes_annot.data.ratings import Ratings
-from bayes_annot.models.base import ItemSummary, Model
+from bayes_annot.models.base import Model
 from bayes_annot.models.design import Design
 from bayes_annot.models.draws import Draws, n_draws
+from bayes_annot.models.mixture import Mixture, linear_summaries, varies_only_in_its_link
+from bayes_annot.models.protocols import ItemSummary
 from bayes_annot.results.chunks import BUDGET, over_draws, slices, thinned
 from bayes_annot.results.grades import grade_columns, grade_summary
 from bayes_annot.results.intervals import interval
@@ -20,19 +23,24 @@ MOST_ROWS = 50_000
 
 
 def probability_draws(model: Model, draws: Draws, design: Design) -> Iterator[FloatArray]:
-    """(draw, row, class) for one run of rows after another."""
+    """Yield the probabilities (draw, row, class), for one run of rows after another."""
     draws, n_classes = thinned(draws, MOST_DRAWS), len(design.layout.classes)
-    budget = 5 * BUDGET if model.item_cost(draws, design) else BUDGET
+    at_once = varies_only_in_its_link(model, draws, design.layout)
+    budget = BUDGET if at_once else 5 * BUDGET
     for rows in slices(design.n_rows, min(budget // (n_draws(draws) * n_classes), MOST_ROWS)):
         part = design if rows == slice(0, design.n_rows) else design.take(rows)
-        yield over_draws(partial(model.item_probabilities, design=part), draws, model.item_cost(draws, part))
+        yield over_draws(
+            partial(model.item_probabilities, design=part), draws, 0 if at_once else model.cost(draws, part)
+        )
 
 
 def summaries(model: Model, draws: Draws, design: Design) -> Iterator[ItemSummary]:
-    quicker = model.item_summaries(thinned(draws, MOST_DRAWS), design)
-    return quicker or (
-        ItemSummary(part.mean(axis=0), partial(_of, part)) for part in probability_draws(model, draws, design)
-    )
+    """Yield what the tables need of those probabilities."""
+    layout = design.layout
+    is_linear = isinstance(model, Mixture) and model.parts(layout).link.is_a_table and design.position is None
+    if is_linear and varies_only_in_its_link(model, draws, layout):
+        return linear_summaries(cast(Mixture, model), draws, design)
+    return (ItemSummary(part.mean(axis=0), partial(_of, part)) for part in probability_draws(model, draws, design))
 
 
 def _of(chances: FloatArray, chosen: IntArray) -> FloatArray:
@@ -40,11 +48,12 @@ def _of(chances: FloatArray, chosen: IntArray) -> FloatArray:
 
 
 def class_probabilities(model: Model, draws: Draws, design: Design) -> FloatArray:
-    """(item, class)"""
+    """Return the mean probability (item, class) of each class."""
     return np.concatenate([part.mean for part in summaries(model, draws, design)])[design.row]
 
 
 def consensus_table(model: Model, draws: Draws, design: Design, data: Ratings, prob: float) -> pd.DataFrame:
+    """Return each item's label, and its probability with an interval."""
     bounds, start = np.empty((3, design.n_rows)), 0
     label = np.empty(design.n_rows, dtype=np.min_scalar_type(len(design.layout.classes)))
     graded = []

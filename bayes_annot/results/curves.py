@@ -6,7 +6,7 @@ import pandas as pd
 from bayes_annot.arrays import FloatArray, IntArray
 from bayes_annot.models.base import Model
 from bayes_annot.models.design import Design, Layout
-from bayes_annot.models.draws import Draws, n_draws
+from bayes_annot.models.draws import Draws, marked, n_draws
 from bayes_annot.numerics.roc import polyline, rate_above
 from bayes_annot.numerics.threads import in_threads
 from bayes_annot.results.chunks import BUDGET, over_draws, pieces, slices, thinned
@@ -28,7 +28,7 @@ def level_tables(model: Model, draws: Draws, layout: Layout, design: Design | No
 
     def some(piece: Draws) -> FloatArray:
         table = model.level_probabilities(piece, layout, design)
-        return np.where(model.unscored(piece)[..., None, None], np.nan, table)[:, who]
+        return np.where(marked(piece, "lacks_class")[..., None, None], np.nan, table)[:, who]
 
     return over_draws(some, draws, _table_cost(model, draws, layout, design))
 

@@ -77,7 +77,7 @@ def all_groups(fit: Record) -> dict[str, xr.Dataset]:
     groups["posterior_predictive"] = group(
         partial(predictive, partial(one_draw, draws), 2), shape, "observation", np.int32
     )
-    if not fit.run.custom_graph:
+    if model.has_prior and not fit.run.custom_graph:
         from_prior = partial(_prior_draw, fit, model)
         groups["prior"] = _prior(fit, model, groups["posterior"])
         if fit.run.method in ("laplace", "nuts"):

@@ -11,19 +11,42 @@ import pandas as pd
 
 from bayes_annot.arrays import FloatArray
 from bayes_annot.errors import DataError
+from bayes_annot.models.base import Model
+from bayes_annot.models.composed import Composed
 from bayes_annot.models.formulas.terms import Terms
 from bayes_annot.models.mixture import Mixture
+from bayes_annot.models.study import Structure
+from bayes_annot.results.earlier.common import Earlier
+from bayes_annot.results.earlier.latent_grade import EarlierGrade
+from bayes_annot.results.earlier.latent_trait import EarlierTrait
+from bayes_annot.results.earlier.look_alike import EarlierLookAlike
 from bayes_annot.results.record import Record
 
+EARLIER: dict[str, type[Earlier]] = {model.name: model for model in (EarlierTrait, EarlierGrade, EarlierLookAlike)}
 
-def model_options(version: int, name: str, options: dict[str, Any]) -> dict[str, Any]:
-    """The options with which today's model is the one that was fitted."""
-    if version == 1 and name == "latent_trait":
-        return options | {"shape": "normal", "from_format_1": True}
-    return options
+
+def saved_model(version: int, kind: type[Model], options: dict[str, Any], n_annotators: int) -> Model:
+    """Return the model that was fitted, from its saved options. Only today's models have saved a `structure`."""
+    if "earlier_format" in options:
+        return EARLIER[kind.name](**options)
+    if "structure" in options or not issubclass(kind, Composed):
+        return kind(**options)
+    dropped = "posterior_size", "members", "unasked", "reference", "from_format_1"
+    kept = {name: value for name, value in options.items() if name not in dropped}
+    if kind.name not in EARLIER:
+        return kind(**kept)
+
+    reference, groups = options.get("reference", ()), options.get("members", ())
+    if reference and kind.name == "latent_grade":
+        groups = (tuple(sorted(set(range(n_annotators)) - set(reference))),)
+    is_first = version == 1 or options.get("from_format_1")
+    kept |= {"shape": "normal"} if is_first else {}
+    kept |= {"face_value": None, "repeat_correlation": 0.0, "structure": Structure(reference, groups)}
+    return EARLIER[kind.name](**kept, earlier_format=1 if is_first else 2)
 
 
 def migrated(version: int, fit: Record) -> Record:
+    """Return the fit with what its formulas lacked in formats 1 and 2."""
     if version > 2 or not isinstance(model := fit.model, Mixture) or not model.terms:
         return fit
     terms = {role: _with_calls_as_written(own) for role, own in model.terms.items()}

@@ -10,9 +10,9 @@ from bayes_annot.data.own_scales import OwnScale, OwnScales
 from bayes_annot.data.phrases import option, shown
 from bayes_annot.data.scale import Scale
 from bayes_annot.errors import DataError
-from bayes_annot.models.arguments import positive_votes
 from bayes_annot.models.base import Model
 from bayes_annot.models.mixture import Mixture
+from bayes_annot.models.study import positive_votes
 from bayes_annot.reading.scales.cuts import MOST_BINS, direction
 from bayes_annot.results.grades import bin_numbers
 from bayes_annot.results.record import AnnotatorFacts, Groups, Record

@@ -52,7 +52,8 @@ def truths(model: Model, draws: Draws, design: Design, seed: int) -> Iterator[In
     cost = max(model.cost(draws, design), len(design.row) * len(design.layout.classes))
     for part in slices(N_TRUTHS, BUDGET // cost):
         recycled = np.arange(part.start, part.stop) % n_draws(draws)
-        yield model.truth_draws(take_draws(draws, recycled), design, rng, len(recycled))
+        below = model.item_probabilities(take_draws(draws, recycled), design)[:, design.row, :-1].cumsum(axis=-1)
+        yield (rng.random((len(recycled), len(design.row), 1)) >= below).sum(axis=-1)
 
 
 def class_shares(drawn: Iterable[IntArray], chosen: BoolArray, n_classes: int) -> FloatArray:

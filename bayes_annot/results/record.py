@@ -74,7 +74,7 @@ class Record:
         record = cls(model, data, design.layout, data.annotators, groups, run, facts)
         record._derived["design"] = design
         if draws is not None:
-            record._derived["draws"] = record.parameters_among(draws)
+            record._derived["item_draws"] = record.parameters_among(draws)
         return record
 
     @property
@@ -122,6 +122,11 @@ class Record:
         """These are the draws of the model's parameters."""
         return _once(self._derived, "draws", lambda: self.parameters_among(self.values))
 
+    @property
+    def item_draws(self) -> Draws:
+        """These are the `draws` that items' probabilities need, which a new fit has before it scores anyone."""
+        return self._derived.get("item_draws") or self.draws
+
     def parameters_among(self, values: Draws) -> Draws:
         """Pick the model's parameters out of the draws of any variables."""
         dims = self.model.dims(self.layout)
@@ -139,7 +144,7 @@ class Record:
                 "This fit was saved without its ratings, so it knows nothing of single items. "
                 "Its annotators, prevalence and ROC curves are there, and `predict` takes any ratings."
             )
-        return self.data.positioned() if ITEM_WEIGHT in self.draws else self.data
+        return self.data.positioned() if self.run.by_item or ITEM_WEIGHT in self.item_draws else self.data
 
     @property
     def design(self) -> Design:
@@ -156,7 +161,7 @@ class Record:
         """This is each row's likeliest class, from a few draws. Checks use it; the consensus table takes more care."""
 
         def likeliest() -> IntArray:
-            parts = summaries(self.model, thinned(self.draws, 20), self.design)
+            parts = summaries(self.model, thinned(self.item_draws, 20), self.design)
             narrow = np.min_scalar_type(len(self.layout.classes))
             return np.concatenate([part.mean.argmax(axis=1).astype(narrow) for part in parts])
 
@@ -166,7 +171,7 @@ class Record:
         """Return the table of items. It is large, so only the last one asked for is kept."""
         kept_prob, table = self._derived.get("consensus", (None, None))
         if table is None or kept_prob != prob:
-            table = consensus_table(self.model, self.draws, self.design, self.ratings, prob)
+            table = consensus_table(self.model, self.item_draws, self.design, self.ratings, prob)
             self._derived["consensus"] = (prob, table)
         return table
 

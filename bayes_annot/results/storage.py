@@ -23,6 +23,7 @@ from bayes_annot.models.design import Layout
 from bayes_annot.models.formulas.terms import Terms
 from bayes_annot.models.parts.hierarchy import Pooled
 from bayes_annot.models.parts.known import Known
+from bayes_annot.models.study import Structure
 from bayes_annot.results import migrations
 from bayes_annot.results.record import AnnotatorFacts, Record
 from bayes_annot.results.run import Run
@@ -121,9 +122,9 @@ def _record(path: Path, tree: xr.DataTree, models: Mapping[str, type[Model]]) ->
             "class first. Otherwise upgrade bayes_annot."
         )
     version = int(tree.attrs[f"{KEY}_format"])
-    model = models[name](**migrations.model_options(version, name, about["model"]["options"]))
     arrays = {name: value.to_numpy() for name, value in tree["constant_data"].data_vars.items()}
     annotators, data = _unpack(arrays["annotator_ids"], "annotator"), None
+    model = migrations.saved_model(version, models[name], about["model"]["options"], len(annotators))
     study = AnnotatorFacts(
         _facts(arrays, about.get("study"), annotators), about.get("reference", ()), about.get("leniency")
     )
@@ -230,6 +231,8 @@ def _encode(value: Any) -> Any:
             return _encode(_shallow(value))
         case Terms():
             return {"$terms": _encode(_shallow(value))}
+        case Structure():
+            return {"$structure": _encode(_shallow(value))}
         case Known():
             return {"$known": _encode(asdict(value))}
     if callable(value) or is_dataclass(value):
@@ -251,6 +254,8 @@ def _decode(value: Any) -> Any:
             return Pooled(**numbers)
         case {"$terms": parts}:
             return Terms(**_decode(parts))
+        case {"$structure": parts}:
+            return Structure(**_decode(parts))
         case {"$known": numbers}:
             return Known(**_decode(numbers))
         case dict():

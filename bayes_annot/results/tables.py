@@ -108,7 +108,7 @@ def prevalence_table(
 
 def class_table(fit: Record, design: Design, data: Ratings) -> pd.DataFrame:
     """Tabulate the probability of each class for each item of these ratings."""
-    values = class_probabilities(fit.model, fit.draws, design)
+    values = class_probabilities(fit.model, fit.item_draws, design)
     return pd.DataFrame(values, index=data.items, columns=pd.Index(fit.layout.classes, name="label"))
 
 

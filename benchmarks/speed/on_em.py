@@ -14,6 +14,7 @@ from bayes_annot.api import MODELS
 from bayes_annot.inference.em.loop import EMRun, InMemory
 from bayes_annot.inference.options import EMOptions
 from bayes_annot.models.generative import Generative
+from bayes_annot.numerics.mixture import safe_log
 
 
 def beside_crowd_kit(settings):
@@ -33,21 +34,26 @@ def beside_crowd_kit(settings):
 
 def _begun(model, data, *, with_prior):
     """A run of EM that has yet to begin, and its first vector."""
-    model = model.resolved(data.annotators, len(data) / len(data.items))
+    data, model = model.for_study(data, with_prior=with_prior)
     design = model.design(data)
-    solver = model.solver(design.layout, with_prior=with_prior)
-    return EMRun(model, InMemory(design), solver), solver.begin(model.start(design, 0, 0))
+    e_step, solver = model.e_step(design.layout), model.solver(design, with_prior=with_prior)
+    return EMRun(e_step, InMemory(design), solver), solver.begin(e_step.start(design, 0, 0))
+
+
+def _step(em, point):
+    """One iteration of plain EM."""
+    return em.at(em.solver.maximise(point.x, point.expected))
 
 
 def beside_bare_products(settings):
     data = binormal_crowd(1e7 * settings.size, 2000).ratings
     em, x = _begun(ba.EmpiricalROC(), data, with_prior=False)
     point, design, parameters = em.at(x), em.data.design, em.solver.parameters(x)
-    table = em.model.kernel_terms(parameters, design.layout)[1].transpose(0, 2, 1).reshape(-1, 2).copy()
-    scores = design.counts @ table + np.log([1 - parameters["prevalence"], parameters["prevalence"]])
+    table = safe_log(parameters["confusion"]).transpose(0, 2, 1).reshape(-1, 2).copy()
+    scores = design.effective_counts @ table + np.log([1 - parameters["prevalence"], parameters["prevalence"]])
     expected = design.weight @ np.logaddexp(*scores.T)
     require(np.isclose(point.objective, expected, rtol=1e-11), "the log likelihood of the bare product")
-    ours = quickest(lambda: em.step(point), 5)
+    ours = quickest(lambda: _step(em, point), 5)
     bare = quickest(lambda: design.counts.T @ (design.counts @ table), 5)
     work = f"One EM iteration, {len(data):,} ratings"
     yield row(work, "the two sparse products", 1e3 * ours, 1e3 * bare, "ms")
@@ -97,9 +103,9 @@ def _iteration(model, study):
 
     def begun():
         em, x = _begun(model, data, with_prior=True)
-        return em, em.step(em.at(x))
+        return em, _step(em, em.at(x))
 
-    seconds = quickest(partial(EMRun.step, *begun()), 5)
+    seconds = quickest(partial(_step, *begun()), 5)
     tracemalloc.start()
     begun()
     peak = tracemalloc.get_traced_memory()[1]

@@ -11,12 +11,14 @@ from crowds import BRIEF, binormal_crowd, fit
 from measure import HERE, in_process, require, row, timed
 
 import bayes_annot as ba
+from bayes_annot.inference.link import link_draws
 from bayes_annot.inference.options import NutsOptions
-from bayes_annot.models.latent_trait.shape import NARROWEST, PRIOR_SD
-from bayes_annot.models.parts.hierarchy import LOG_SPREAD_SD, RATINGS_TO_CENTRE
+from bayes_annot.models.graphs.pieces import RATINGS_TO_CENTRE
+from bayes_annot.models.latent_trait.trait import NARROWEST
 from bayes_annot.results.posterior import with_derived
 
 SAME = NutsOptions()
+OF_THE_TRAIT = ("trait_separation", "trait_balance")
 
 
 def binormal(settings):
@@ -30,7 +32,6 @@ def binormal(settings):
             "annotator": data.annotator_codes + 1,
             "rating": data.level_codes + 1,
             "prevalence_prior": model.prevalence,
-            "usual_log_gap": np.log(3 / mode.layout.n_levels),
         }
         stan = _sampled(settings, "binormal", given, start | {"prevalence": mode.draws["prevalence"][0]})
         rates = _rates(data, "binormal", *stan)
@@ -42,27 +43,25 @@ def latent_trait(settings):
     for name in ("vandyke", "rte"):
         mode = fit(data := ba.read(settings.data / name / "ratings.csv"), "auto", "map")._record
         (given, start), design, parts = _hierarchy(mode), mode.design, mode.model.parts(mode.layout)
-        annotator, level = np.divmod(design.counts.indices, mode.layout.n_levels)
+        counts = design.effective_counts
+        annotator, level = np.divmod(counts.indices, mode.layout.n_levels)
         given |= {
-            "N": design.counts.nnz,
+            "N": counts.nnz,
             "I": design.n_rows,
             "S": parts.states.size,
-            "times": design.counts.data,
+            "times": counts.data,
             "cell": level * mode.layout.n_annotators + annotator + 1,
-            "start": design.counts.indptr + 1,
+            "start": counts.indptr + 1,
             "weight": design.weight,
             "nodes": parts.states.nodes,
             "narrowest": NARROWEST,
-            "separation_sd": PRIOR_SD["trait_separation"],
-            "balance_sd": PRIOR_SD["trait_balance"],
-            "steps": parts.response.thresholds.steps,
+            "separation_prior": mode.model.separation_prior(mode.layout),
+            "balance_sd": mode.model.balance_sd,
         }
-        draws, seconds = _sampled(settings, "latent_trait", given, start | {k: mode.draws[k][0] for k in PRIOR_SD})
-        draws = {k: draws[k] for k in PRIOR_SD} | parts.response.at(draws["effects"])
-        rng = np.random.default_rng(0)
-        draws |= parts.link.parameters(
-            draws, rng.normal(size=(len(draws["thresholds"]), 5)), rng.normal(size=draws["discrimination"].shape)
-        )
+        start |= {key: mode.draws[key][0] for key in OF_THE_TRAIT}
+        draws, seconds = _sampled(settings, "latent_trait", given, start)
+        draws = {key: draws[key] for key in OF_THE_TRAIT} | parts.response.at(draws["effects"])
+        draws |= link_draws(mode.model, draws, design, np.random.default_rng(0))
         rates = _rates(data, "auto", with_derived(mode.model, draws, design), seconds)
         for which, pick in (("the slowest score", np.min), ("the median score", np.median)):
             work = f"The default on {name}, effective draws a second of {which}"
@@ -76,6 +75,7 @@ def _hierarchy(mode):
     start = {name: mode.draws[name][0] for name in ("typical", "spread")}
     weight, deviation = centring[:, None], mode.draws["effects"][0] - start["typical"]
     start["raw"] = weight * start["typical"] + deviation / start["spread"][prior.kind] ** (1 - weight)
+    basis = response.thresholds.basis
     given = {
         "J": layout.n_annotators,
         "K": layout.n_levels,
@@ -84,9 +84,10 @@ def _hierarchy(mode):
         "typical_mean": prior.mean,
         "typical_sd": prior.sd,
         "median_spread": prior.median_spread,
-        "log_spread_sd": LOG_SPREAD_SD,
+        "log_spread_sd": [kind.spread_sd for kind in prior.kinds.values()],
         "centring": centring,
-        "gap_basis": response.thresholds.gap_basis,
+        "gap_basis": np.vstack([np.ones(len(basis.steps)), basis.pattern])[: len(basis.steps)],
+        "steps": basis.steps,
     }
     return given, start
 

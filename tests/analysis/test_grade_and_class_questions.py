@@ -160,9 +160,10 @@ def test_two_who_share_mistakes_are_not_taken_for_experts_on_classes_that_look_a
     assert found[[0, 1]].max() < found.drop([0, 1]).mean() + 0.08
 
 
-def test_graded_gold_that_runs_backwards_is_found():
+def test_graded_gold_that_runs_backwards_is_refused():
     table, truth = STUDIES["latent_grade"]
-    assert "runs against the ratings" in repr(quick_fit(table, "latent_grade", gold=6 - truth[:40]).check())
+    with pytest.raises(ba.DataError, match=r"opposite to the ratings.*Reverse"):
+        quick_fit(table, "latent_grade", gold=6 - truth[:40])
 
 
 def test_an_expert_whom_the_crowd_outvotes_is_found_by_the_gold():

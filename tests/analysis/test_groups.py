@@ -85,7 +85,7 @@ def test_under_a_latent_trait_the_difference_is_neither_shrunk_nor_stretched():
     trait = np.where(system == "a", 0.6, -0.6) + 0.8 * rng.normal(size=2000)
     truth = pd.Series(rng.random(2000) < stats.norm.cdf(1.8 * trait))
     ratings = np.digitize(0.7 * trait[:, None] + rng.normal(size=(2000, 3)), [-0.6, 0.6])
-    fit = quick_fit(ratings, ba.LatentTrait(prevalence_sd=0.01, sharpness=(1.8 / 0.7, 0.01)))
+    fit = quick_fit(ratings, ba.LatentTrait(prevalence_sd=0.01, sharpness=(1.8 / 0.7, 0.01), shape="normal", insight=0))
     actual, plain = (-by.groupby(system).mean().diff()["b"] for by in (truth, fit.consensus()["probability"]))
     found = fit.prevalence_difference(system, "a", "b", prob=0.99, bias=0)
     assert plain < found["low"] < actual < found["high"]

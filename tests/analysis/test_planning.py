@@ -60,7 +60,7 @@ def test_a_smaller_budget_is_the_top_of_a_larger_one(fit):
 def test_a_plan_has_only_new_pairs_and_goes_to_doubtful_items(model):
     data = study_for(model, n_gold=10)
     fit = quick_fit(data, model)
-    plan, doubt = fit.next_ratings(15), 1 - fit.class_probabilities().max(axis=1)
+    plan, doubt = fit.next_ratings(15), fit.class_probabilities().apply(entropy, axis=1)
     assert plan.columns.tolist() == [*PAIR, "gain"]
     assert len(plan.drop_duplicates(PAIR)) == 15
     assert plan.merge(data.to_frame()).empty

@@ -10,7 +10,7 @@ from scipy.stats import chisquare, kstest, lognorm, norm
 
 import bayes_annot as ba
 from bayes_annot.distributions import MarginalRatings, OrderedThresholds, binary_table, binormal_table, graded_table
-from bayes_annot.distributions.backend import UNCOMPILED
+from bayes_annot.distributions.ratings import UNCOMPILED
 
 RNG = np.random.default_rng(0)
 ITEM, ANNOTATOR = np.array([1, 0, 1, 1]), np.array([0, 1, 1, 0])

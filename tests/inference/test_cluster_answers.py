@@ -8,7 +8,7 @@ from cases import binormal_study, quick_fit
 
 import bayes_annot as ba
 from bayes_annot.inference.distributed import coding
-from bayes_annot.inference.laplace import draws as laplace
+from bayes_annot.inference.laplace import normal
 from bayes_annot.reading.facts import FACT_OPTIONS
 
 STUDY = binormal_study([2.2, 1.8, 1.4, 1.0, 2.0, 1.4, 1.2, 0.8], n_items=120, prevalence=0.4)
@@ -115,7 +115,7 @@ def test_random_restarts_begin_where_they_do_in_one_process(client):
 
 @pytest.mark.slow
 def test_a_large_sparse_curvature_gives_the_draws_of_one_process(client, monkeypatch):
-    monkeypatch.setattr(laplace, "MOST_DENSE", 0)
+    monkeypatch.setattr(normal, "MOST_DENSE", 0)
     spread, alone = (quick_fit(PLAIN, "binormal", "laplace", draws=10, scheduler=one) for one in (client, None))
     pd.testing.assert_frame_equal(spread.annotators(), alone.annotators(), atol=1e-5)
 

@@ -2,13 +2,12 @@
 
 import numpy as np
 import pytest
-from cases import study_for
+from cases import em_run, prepared, study_for
 
 import bayes_annot as ba
-from bayes_annot.inference.em.loop import EMRun, InMemory
 from bayes_annot.inference.laplace import curvature
 
-MODELS = [ba.EmpiricalROC(), ba.Binormal(), ba.DawidSkene(), ba.LatentTrait()]
+MODELS = [ba.EmpiricalROC(), ba.Binormal(), ba.DawidSkene(), ba.LatentTrait(), ba.LatentGrade()]
 
 
 @pytest.mark.parametrize("products_a_pair", [0, np.inf], ids=["by pairs", "whole"])
@@ -18,12 +17,11 @@ def test_louis_gives_the_second_derivative_along_any_direction(model, n_gold, pr
     monkeypatch.setattr(curvature, "PRODUCTS_A_PAIR", products_a_pair)
     monkeypatch.setattr(curvature, "AT_ONCE", 3000)
     data, rng = study_for(model, n_items=400, n_gold=n_gold), np.random.default_rng(0)
-    design = model.design(data)
+    model, design = prepared(model, data)
     assert design.weight.max() > 1
-    solver = model.solver(design.layout, with_prior=True).with_jacobian()
-    em, x = EMRun(model, InMemory(design), solver), solver.begin(model.start(design, 0, 0))
+    em, x = em_run(model, design)
     point = em.at(x + rng.normal(0, 0.1, len(x)))
-    matrix = curvature.louis(lambda x: model.kernel_terms(solver.parameters(x), design.layout), solver, em.data, point)
+    matrix = curvature.louis(em.solver, em.data, point)
     for direction in [*rng.normal(size=(6, len(x))), *np.eye(len(x))[-3:]]:
         up, down = (em.at(point.x + step * direction).objective for step in (2e-4, -2e-4))
         assert direction @ matrix @ direction == pytest.approx((2 * point.objective - up - down) / 4e-8, rel=1e-4)

@@ -1,20 +1,21 @@
 """The fast paths of EM against the plain mathematics."""
 
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import pytest
-from cases import binormal_study, study_for
+from cases import binormal_study, em_run, prepared, study_for
 from scipy.special import logsumexp, softmax
 
 import bayes_annot as ba
-from bayes_annot.inference.em.loop import EMRun, InMemory
 from bayes_annot.inference.options import EMOptions
 from bayes_annot.models.design import binary_design
 from bayes_annot.models.draws import as_draws
-from bayes_annot.models.latent_trait import response
+from bayes_annot.models.latent_trait import groups
 from bayes_annot.numerics import mixture, probit
+from bayes_annot.numerics.rows import Rows
 
 
 @pytest.mark.parametrize("n_states", [2, 5, 31])
@@ -31,35 +32,38 @@ def test_normalise_is_a_softmax_with_its_log_total(n_states, offset):
 
 @pytest.mark.parametrize(("n_states", "n_gold"), [(2, 0), (2, 30), (7, 30), (8, 0), (21, 30)])
 @pytest.mark.parametrize("path", ["whole", "blocks", "compiled"])
-def test_every_path_of_the_e_step_gives_the_dense_sums(path, n_states, n_gold, monkeypatch):
-    monkeypatch.setattr(mixture, "FEWEST_RATINGS", 10**9 if path == "whole" else 1)
-    monkeypatch.setattr(mixture, "COMPILED_FROM", 0 if path == "compiled" else 10**9)
+def test_every_path_of_the_e_step_gives_the_dense_sums(path, n_states, n_gold):
     design, rng = binary_design(study_for(ba.Binormal(), n_items=400, n_gold=n_gold)), np.random.default_rng(0)
     log_prior, log_table = np.log(rng.dirichlet(np.ones(n_states), 3)), np.log(rng.dirichlet([1, 1, 1], (5, n_states)))
     log_prior[1, 0] = -np.inf
+    log_prior = log_prior if n_gold else log_prior[:1]
     counts = design.counts.toarray().reshape(-1, 5, 3)
     scores = np.einsum("rjk,jsk->rs", counts, log_table) + log_prior[design.gold + 1]
     weighted = design.weight[:, None] * softmax(scores, axis=1)
 
-    found = log_likelihood, by_group, by_cell = mixture.expected_counts(design, log_prior, log_table)
+    runs = np.array_split(np.arange(design.n_rows), 1 if path == "whole" else 5)
+    blocks = [Rows(design.counts[run], design.weight[run], design.gold[run] + 1) for run in runs]
+    table = np.exp(log_table).swapaxes(1, 2).reshape(-1, n_states)
+    e_step = partial(mixture.expected_counts, blocks, log_prior, table, compiled=path == "compiled")
+
+    found = log_likelihood, by_group, by_cell = e_step()
     assert log_likelihood == pytest.approx(design.weight @ logsumexp(scores, axis=1), rel=1e-12)
-    np.testing.assert_allclose(by_group, np.eye(3)[design.gold + 1].T @ weighted, atol=1e-10)
-    np.testing.assert_allclose(by_cell, np.einsum("rjk,rs->jsk", counts, weighted), atol=1e-10)
+    np.testing.assert_allclose(by_group, np.eye(len(log_prior))[design.gold + 1].T @ weighted, atol=1e-10)
+    np.testing.assert_allclose(by_cell, np.einsum("rjk,rs->jks", counts, weighted).reshape(table.shape), atol=1e-10)
     with ThreadPoolExecutor(1) as thread:  # where it uses one core
-        np.testing.assert_equal(thread.submit(mixture.expected_counts, design, log_prior, log_table).result(), found)
+        np.testing.assert_equal(thread.submit(e_step).result(), found)
 
 
 @pytest.mark.parametrize("n_gold", [0, 30])
 def test_the_compiled_sum_over_groups_is_the_plain_one(n_gold, monkeypatch):
     data = study_for(ba.Binormal(), n_items=200, n_gold=n_gold)
-    model = ba.LatentTrait(groups=[list(data.annotators[:2]), list(data.annotators[2:4])]).resolved(data.annotators, 5)
-    design, found = model.design(data), []
-    parameters = model.prior_draw(design.layout, np.random.default_rng(0))
+    model, design = prepared(ba.LatentTrait(groups=[list(data.annotators[:2]), list(data.annotators[2:4])]), data)
+    parameters, found = model.prior_draw(design.layout, np.random.default_rng(0)), []
     for threshold in (0, 10**12):
-        monkeypatch.setattr(response, "COMPILED_FROM", threshold)
-        expected = model.expect(parameters, design)
+        monkeypatch.setattr(groups, "COMPILED_FROM", threshold)
+        expected = model.e_step(design.layout).expect(parameters, design)
         states = model.item_states(as_draws(parameters), design)
-        found.append([expected.log_likelihood, expected.counts["groups"], expected.counts["cells"][:4], states])
+        found.append([expected.log_likelihood, expected.counts["states"], expected.counts["cells"][:4], states])
     for compiled, plain in zip(*found, strict=True):
         np.testing.assert_allclose(compiled, plain, atol=1e-7)
 
@@ -85,9 +89,7 @@ def test_items_share_a_row_exactly_when_their_ratings_and_gold_are_the_same():
 
 
 def run_em(model, data, *, with_prior, accelerate=True):
-    design = model.design(data)
-    run = EMRun(model, InMemory(design), model.solver(design.layout, with_prior=with_prior))
-    x = run.solver.begin(model.start(design, 0, 0))
+    run, x = em_run(*prepared(model, data, with_prior), with_prior)
     return run, run.run(x, EMOptions(accelerate=accelerate), fit_spreads=False)
 
 

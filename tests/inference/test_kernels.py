@@ -6,22 +6,24 @@ import pymc as pm
 import pytensor
 import pytest
 from cases import binormal_study, every_generative_model, quick_fit, study_for
-from pymc.initial_point import make_initial_point_fn
+from scipy import sparse
 from scipy.special import logsumexp, softmax
 from scipy.stats import norm
 
 import bayes_annot as ba
-from bayes_annot.distributions.backend import UNCOMPILED
+from bayes_annot.distributions.ratings import UNCOMPILED
+from bayes_annot.inference.graphs.rewrite import LogPosterior
 from bayes_annot.inference.nuts import native
 from bayes_annot.inference.nuts.native import Density
-from bayes_annot.inference.nuts.rewrite import log_posterior
 from bayes_annot.numerics.compiled import normal
-from bayes_annot.numerics.compiled.sweeps import Rows, sum_out
+from bayes_annot.numerics.compiled.sweeps import sum_out
+from bayes_annot.numerics.rows import Rows
 
 
-def near_the_start(graph):
-    point, rng = make_initial_point_fn(model=graph, return_transformed=True)(0), np.random.default_rng(0)
-    return {name: np.asarray(rng.normal(value, 0.3)) for name, value in point.items()}
+def near_the_start(posterior):
+    x = np.random.default_rng(0).normal(posterior.start, 0.3)
+    parts = np.split(x, np.cumsum([like.size for like in posterior.first.values()])[:-1])
+    return x, [part.reshape(like.shape) for part, like in zip(parts, posterior.first.values(), strict=True)]
 
 
 def value_and_gradient(density, inputs, values):
@@ -30,11 +32,10 @@ def value_and_gradient(density, inputs, values):
 
 
 def assert_rewrite_changes_nothing(graph):
-    point = near_the_start(graph)
-    density, inputs, order = log_posterior(graph, point)
-    merged = np.hstack([point[value.name].ravel() for value in order if value not in inputs])
-    fast = value_and_gradient(density, inputs, [merged, *(point[value.name] for value in inputs[1:])])
-    plain = value_and_gradient(graph.logp(), order, [point[value.name] for value in order])
+    posterior = LogPosterior.of(graph, {})
+    x, values = near_the_start(posterior)
+    fast = value_and_gradient(posterior.logp, posterior.inputs, posterior.arguments(x))
+    plain = value_and_gradient(graph.logp(), list(posterior.first), values)
     assert np.isfinite(plain).all()
     np.testing.assert_allclose(fast, plain, rtol=1e-9, atol=1e-8)
 
@@ -83,29 +84,36 @@ def test_the_sweep_is_exact_where_a_product_of_probabilities_underflows(n_states
     scores = design.counts @ np.log(table) + log_prior[design.gold + 1]
     assert scores.max(axis=1).min() < np.log(1e-308)
 
-    value, by_group, by_cell = sum_out(log_prior, table, Rows.of(design.counts, design.weight, design.gold + 1))
+    value, by_group, by_cell = sum_out(log_prior, table, Rows(design.counts, design.weight, design.gold + 1).packed)
     weighted = design.weight[:, None] * softmax(scores, axis=1)
     assert value == pytest.approx(design.weight @ logsumexp(scores, axis=1), rel=1e-12)
     np.testing.assert_allclose(by_cell, design.counts.T @ weighted, atol=1e-8)
     np.testing.assert_allclose(by_group, np.eye(3)[design.gold + 1].T @ weighted, atol=1e-8)
 
 
+def test_the_sweep_is_exact_where_a_product_of_rows_overflows():
+    rows = Rows(sparse.csr_array(np.ones((2000, 1))), np.ones(2000), np.zeros(2000, dtype=int))
+    value = sum_out(np.zeros((1, 8)), np.full((1, 8), 0.5), rows.packed)[0]
+    assert value == pytest.approx(2000 * np.log(4))
+
+
+@pytest.mark.parametrize("model", [ba.Binormal(), ba.LatentTrait()], ids=lambda model: model.name)
 @pytest.mark.slow
-def test_one_c_function_gives_the_graphs_density_on_data_of_any_size():
-    small, large = binormal_study([1, 2, 1.5], 40).ratings, binormal_study([1, 2, 1.5, 1, 1], 120).ratings
+def test_one_c_function_gives_the_graphs_density_on_data_of_any_size(model):
     functions = []
-    for data in (small, large):
-        graph = ba.Binormal().to_pymc(data)
-        density = Density.of(graph, point := near_the_start(graph))
-        values = [point[value.name] for value in density.order]
-        x, plain = np.hstack(list(map(np.ravel, values))), value_and_gradient(graph.logp(), density.order, values)
-        np.testing.assert_allclose(np.hstack(density(x)), plain, atol=1e-8)
+    for separation, n_items in (([1, 2, 1.5, 1, 1], 40), ([1, 2, 1.5, 1, 1, 2, 2, 1, 1], 120)):
+        graph = model.to_pymc(binormal_study(separation, n_items).ratings)
+        density = Density.of(posterior := LogPosterior.of(graph, {}))
+        x, values = near_the_start(posterior)
+        np.testing.assert_allclose(
+            np.hstack(density(x)), value_and_gradient(graph.logp(), list(posterior.first), values), atol=1e-8
+        )
         assert density(np.full(len(x), np.nan))[0] == -np.inf
         functions.append(density.function)
     assert functions[0] is functions[1]
 
-    native._RECENT.clear()  # as in a new process
-    assert Density.of(graph, point).function.cache_hits == 1
+    native._c_function.cache_clear()  # as in a new process
+    assert Density.of(posterior).function.cache_hits == 1
 
 
 @pytest.mark.slow

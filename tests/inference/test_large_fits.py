@@ -19,6 +19,8 @@ import bayes_annot as ba
 from bayes_annot.inference import budget, memory
 from bayes_annot.inference.budget import Budget
 from bayes_annot.inference.laplace import draws as laplace
+from bayes_annot.inference.laplace import normal
+from bayes_annot.inference.methods import Job
 from bayes_annot.inference.options import NutsOptions
 
 
@@ -28,17 +30,17 @@ def crowd(n_items, n_annotators):
 
 def matrix_free_and_dense(model, data, monkeypatch):
     """The covariance of the draws by each path, found exactly: unit vectors stand in for the noise."""
-    found, matrix_free = [], laplace._matrix_free
+    found, matrix_free = [], normal.matrix_free
 
     def both(curvature, whiten, noise, *rest):
         units = np.eye(noise.shape[1])
-        dense = laplace._factorised(laplace._by_columns(curvature, len(units), False), units)
+        dense = normal.factorised(normal.by_columns(curvature, len(units), False), units)
         found.extend([matrix_free(curvature, whiten, units, *rest), dense])
         return np.zeros_like(noise)
 
-    monkeypatch.setattr(laplace, "MOST_DENSE", 0)
+    monkeypatch.setattr(normal, "MOST_DENSE", 0)
     monkeypatch.setattr(laplace, "MOST_SPARSE", 0)
-    monkeypatch.setattr(laplace, "_matrix_free", both)
+    monkeypatch.setattr(normal, "matrix_free", both)
     quick_fit(data, model, "laplace", draws=2)
     return [offsets.T @ offsets for offsets in found]
 
@@ -112,11 +114,12 @@ def test_nuts_says_beforehand_when_it_would_take_hours(monkeypatch, recwarn):
 @pytest.mark.parametrize("method", ["ml", "map", "laplace", "nuts", "bootstrap"])
 def test_every_method_speaks_of_hours_of_work_before_it_starts(method, monkeypatch):
     monkeypatch.setattr(budget, "available_memory", lambda: np.inf)
+    monkeypatch.setattr(Job, "optimum", lambda *_, **__: pytest.fail("The work began without a warning."))
     rng = np.random.default_rng(0)
     names = np.array(["".join(letters) for letters in product("bcdfghjklm", repeat=3)])
     rating = names[rng.integers(200, size=100_000)]
     table = pd.DataFrame(
-        {"item": np.arange(100_000) // 5, "annotator": rng.integers(8000, size=100_000), "rating": rating}
+        {"item": np.arange(100_000) // 5, "annotator": rng.integers(16_000, size=100_000), "rating": rating}
     )
     run = partial(ba.bootstrap, method="map") if method == "bootstrap" else partial(ba.fit, method=method)
     with warnings.catch_warnings():

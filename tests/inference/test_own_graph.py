@@ -11,11 +11,12 @@ import pytensor.tensor as pt
 import pytest
 import xarray as xr
 from cases import binormal_study, every_generative_model, quick_fit, study_for
-from scipy.special import expit, logsumexp
+from scipy import sparse
+from scipy.special import expit, logit, logsumexp
 from scipy.stats import norm
 
 import bayes_annot as ba
-from bayes_annot.distributions.backend import UNCOMPILED
+from bayes_annot.distributions.ratings import UNCOMPILED
 
 SMALL = {"draws": 400, "tune": 400, "chains": 2}
 DATA = binormal_study([1, 2, 1.5], 30).ratings
@@ -94,8 +95,10 @@ def test_a_traits_prevalence_by_item_is_each_items_chance_before_its_ratings():
     fit = ba.from_pymc(trace := trace_of(graph), graph)
     b = trace["posterior"]["b"].to_numpy().reshape(8, 2)
     record, share = fit._record, expit(b[:, :1] + b[:, 1:] * X)
-    unrated = replace(record.design, counts=0 * record.design.counts)
-    np.testing.assert_allclose(fit.model.item_probabilities(record.draws, unrated)[..., 1], share, atol=1e-9)
+    unrated = replace(record.design, counts=sparse.csr_array(record.design.counts.shape))
+    # The cut that gives the mean share is interpolated, which moves all items' log odds alike.
+    gap = logit(fit.model.item_probabilities(record.draws, unrated)[..., 1]) - logit(share)
+    assert np.ptp(gap, axis=1).max() < 1e-9
     assert fit.prevalence()["estimate"] == pytest.approx(share.mean(), abs=1e-3)
 
 
@@ -129,15 +132,16 @@ def test_one_graph_holds_two_sets_of_ratings():
     pd.testing.assert_series_equal(first.prevalence(), second.prevalence())
 
 
+@pytest.mark.filterwarnings("ignore:Intervention expression")
 def test_the_report_names_what_was_added_and_replaced(tmp_path):
     with ba.Binormal().to_pymc(DATA) as graph:
         slope = pm.Normal("per_year", 0, 0.5)
         pm.Potential("<audit>", pm.logp(pm.Beta.dist(3, 7), graph["prevalence"]))
-    changed = pm.do(graph, {"separation": graph["effects"][:, 0] + slope * np.arange(3), "spread_leniency": 0.2})
+    changed = pm.do(graph, {"separation": graph["separation"] + slope * np.arange(3), "spread_leniency": 0.2})
     ba.from_pymc(trace_of(changed), changed).report(tmp_path / "page.html")
     page = (tmp_path / "page.html").read_text(encoding="utf-8")
     assert "adds per_year ~ Normal(0, 0.5); the potential &lt;audit&gt;." in page
-    assert "replaces spread_leniency, separation." in page
+    assert "replaces separation, spread_leniency." in page
 
 
 @pytest.mark.parametrize(
@@ -150,7 +154,7 @@ def test_the_report_names_what_was_added_and_replaced(tmp_path):
         (lambda graph: ba.Binormal().to_pymc(ba.read(DATA, gold={0: 1})), "built from other"),
         (lambda graph: ba.EmpiricalROC().to_pymc(DATA), 'is of "empirical_roc"'),
         (lambda graph: ba.Binormal().to_pymc(DATA, prevalence=pt.as_tensor(1.5)), "lie from 0 to 1"),
-        (lambda graph: pm.Model(), "has no variable prevalence"),
+        (lambda graph: pm.Model(), "observes no ratings"),
         (lambda graph: "graph", "must be a pm.Model"),
     ],
 )
@@ -161,8 +165,8 @@ def test_a_graph_that_the_tables_cannot_follow_is_refused_before_sampling(change
 
 def test_a_trace_of_another_graph_is_refused():
     graph = ba.Binormal().to_pymc(DATA)
-    other = pm.do(graph, {"leniency": np.zeros(3)})
-    with pytest.raises(ba.DataError, match='"thresholds" does not follow'):
+    other = pm.do(graph, {"thresholds": np.tile([-2.0, -1, 0, 1], (3, 1))})
+    with pytest.raises(ba.DataError, match='"auc" does not follow'):
         ba.from_pymc(trace_of(other), graph)
     with pytest.raises(ba.DataError, match='it has no "b"'):
         ba.from_pymc(trace_of(graph), regression(ba.Binormal()))
@@ -192,8 +196,10 @@ def test_a_pandas_prevalence_is_matched_by_item():
 @every_generative_model
 def test_a_printed_model_shows_its_priors(model):
     graph = model.to_pymc(study_for(model, n_items=20))
-    printed = " ".join(pm.printing.str_for_dist(prior) for prior in graph.free_RVs)
-    assert "<" not in printed
+    printed = " ".join(
+        pm.printing.str_for_dist(prior, named_vars=set(graph.named_vars.values())) for prior in graph.free_RVs
+    )
+    assert "<" not in printed.replace("Dirichlet(<constant>)", "")  # PyMC prints no vector
     assert "spread_" in printed
 
 

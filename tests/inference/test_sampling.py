@@ -9,6 +9,7 @@ from cases import binormal_study, every_generative_model, quick_fit, study_for
 from level_cases import ANIMALS, classes
 
 import bayes_annot as ba
+from bayes_annot.inference.graphs.rewrite import LogPosterior
 from bayes_annot.inference.nuts.native import Density
 
 ORDINAL = ["empirical_roc", "binormal"]
@@ -111,5 +112,5 @@ def test_divergences_are_reported_in_plain_words(study):
 def test_a_graph_with_very_many_inputs_compiles():
     with pm.Model() as graph:
         pm.Laplace("x", sum(pm.Data(f"part_{k}", [1.0]) for k in range(40)), 1)
-    value, gradient = Density.of(graph, {"x": np.zeros(1)})(np.array([41.0]))
+    value, gradient = Density.of(LogPosterior.of(graph, {graph["x"]: np.zeros(1)}, 0))(np.array([41.0]))
     assert (value, gradient[0]) == pytest.approx((-1 - np.log(2), -1))

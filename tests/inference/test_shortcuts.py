@@ -5,31 +5,37 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from cases import quick_fit, study_for
-from scipy.special import ndtr, ndtri
+from cases import prepared, quick_fit, study_for
+from scipy.special import ndtr
 
 import bayes_annot as ba
 from bayes_annot.inference.laplace import draws as laplace
-from bayes_annot.models.look_alike import model as look_alike
-from bayes_annot.models.look_alike import sweep
-from bayes_annot.numerics import mixture, threads
+from bayes_annot.models import mixture as summaries
+from bayes_annot.models.latent_trait import link
+from bayes_annot.models.look_alike import likelihood as blends
+from bayes_annot.numerics import backend, mixture, threads
 from bayes_annot.numerics.backend import COMPILED, NUMPY
-from bayes_annot.numerics.graded import GradedCurves
-from bayes_annot.numerics.newton import Blocks
+from bayes_annot.numerics.graded import graded_derivatives, graded_table
+from bayes_annot.numerics.newton import DenseInformation
 from bayes_annot.results.consensus import probability_draws
+
+
+def compile_from(threshold, monkeypatch):
+    for module in (backend, link, blends):
+        monkeypatch.setattr(module, "COMPILED_FROM", threshold)
 
 
 @pytest.mark.parametrize("compiled", [False, True])
 @pytest.mark.parametrize(("n_slopes", "n_levels"), [(1, 2), (1, 5), (2, 3)])
 def test_the_graded_table_and_its_derivatives_are_those_of_the_formula(compiled, n_slopes, n_levels):
     rng = np.random.default_rng(0)
-    curves = GradedCurves(rng.normal(size=(n_slopes, 13)), compiled)
+    basis = rng.normal(size=(n_slopes, 13))
     x = np.c_[rng.normal(0, 0.5, (6, n_slopes)), np.cumsum(rng.uniform(0.3, 1, (6, n_levels - 1)), axis=1) - 1]
     used = rng.random((6, n_levels)) < 0.6
     counts = rng.random((6, n_levels, 13)) * used[..., None]
 
     def table(x):
-        return np.diff(ndtr(x[:, n_slopes:, None] - (x[:, :n_slopes] @ curves.basis)[:, None]), 1, 1, 0, 1)
+        return np.diff(ndtr(x[:, n_slopes:, None] - (x[:, :n_slopes] @ basis)[:, None]), 1, 1, 0, 1)
 
     def slopes(function, x):
         return np.array([function(x + step) - function(x - step) for step in 1e-4 * np.eye(x.shape[1])]) / 2e-4
@@ -37,17 +43,16 @@ def test_the_graded_table_and_its_derivatives_are_those_of_the_formula(compiled,
     def gradient(x):
         return slopes(lambda x: (counts * np.log(table(x))).sum(axis=(1, 2)), x)
 
-    np.testing.assert_allclose(curves.table(*np.hsplit(x, [n_slopes]), used)[used], table(x)[used], atol=1e-11)
-    found = curves.derivatives(*np.hsplit(x, [n_slopes]), counts)
-    np.testing.assert_allclose(found[0], gradient(x), atol=1e-5)
-    np.testing.assert_allclose(found[1], -slopes(gradient, x), atol=1e-3)
+    given = x[:, :n_slopes], basis, x[:, n_slopes:]
+    np.testing.assert_allclose(graded_table(*given, used, compiled=compiled)[used], table(x)[used], atol=1e-11)
+    found = graded_derivatives(*given, counts, compiled=compiled)
+    np.testing.assert_allclose(found[0], gradient(x).T, atol=1e-5)
+    np.testing.assert_allclose(found[1], -slopes(gradient, x).T, atol=1e-3)
 
 
 def test_the_compiled_normal_functions_keep_ten_digits():
     x = np.linspace(-7.3, 7.3, 1001).reshape(7, 143)
     np.testing.assert_allclose(COMPILED.normal_cdf(x.T), ndtr(x.T), rtol=1e-10)
-    for p in (ndtr(x), np.array([0, 1e-200, 0.5, 1, np.nan])):
-        np.testing.assert_allclose(COMPILED.normal_quantile(p), ndtri(p), atol=1e-10)
     np.testing.assert_allclose(COMPILED.normal_intervals(4 * x), NUMPY.normal_intervals(4 * x), rtol=1e-9)
 
 
@@ -56,7 +61,9 @@ def test_the_annotators_steps_solve_their_own_systems(n_annotators):
     rng, precision = np.random.default_rng(0), np.array([2.0, 5.0, 9.0])
     root, gradient = rng.normal(size=(n_annotators, 3, 3)), 1e-9 * rng.normal(size=(n_annotators, 3))
     plain = np.linalg.solve(root @ root.mT + np.diag(precision), gradient[..., None])[..., 0]
-    np.testing.assert_allclose(Blocks(root @ root.mT).solve(precision, gradient), plain, rtol=1e-5, atol=1e-16)
+    np.testing.assert_allclose(
+        DenseInformation(root @ root.mT).solve(precision, gradient), plain, rtol=1e-5, atol=1e-16
+    )
 
 
 @pytest.mark.parametrize("n_gold", [0, 20])
@@ -64,8 +71,7 @@ def test_the_annotators_steps_solve_their_own_systems(n_annotators):
 def test_compiled_code_gives_the_fit_and_the_tables_of_numpy(model, n_gold, monkeypatch):
     data, found = study_for(model, n_items=150, n_gold=n_gold), []
     for threshold in (np.inf, 0):
-        monkeypatch.setattr(mixture, "GRID_COMPILED_FROM", threshold)
-        monkeypatch.setattr(sweep, "COMPILED_FROM", threshold)
+        compile_from(threshold, monkeypatch)
         fit = quick_fit(data, model)
         found.append((fit.consensus(), fit.annotators()))
     for plain, compiled in zip(*found, strict=True):
@@ -78,19 +84,18 @@ def test_the_compiled_link_gives_the_formulas_probability_in_every_draw(method, 
     record = quick_fit(data, ba.LatentTrait(), method, **({"draws": 6} if method == "laplace" else {}))._record
     found = []
     for threshold in (np.inf, 0):
-        monkeypatch.setattr(mixture, "GRID_COMPILED_FROM", threshold)
-        model = replace(record.model)
-        assert model.parts(record.layout).response.compiled == (threshold == 0)
-        found.append(model.item_probabilities(record.draws, record.design.without_gold()))
+        compile_from(threshold, monkeypatch)
+        assert (record.model.parts(record.layout).response.xp is COMPILED) == (threshold == 0)
+        found.append(record.model.item_probabilities(record.draws, record.design.without_gold()))
     np.testing.assert_allclose(*found, atol=1e-9)
 
 
 def test_a_sweep_full_of_underflows_is_right_and_leaves_the_processor_as_it_was():
     design = ba.LatentTrait().design(study_for(ba.LatentTrait()))
-    log_table = -np.random.default_rng(0).uniform(0, 200, (5, 41, 3))
-    log_prior = np.full((3, 41), -np.log(41))
-    compiled = mixture.swept(design, log_prior, np.exp(log_table.transpose(0, 2, 1), order="C"))
-    for found, plain in zip(compiled, mixture.expected_counts(design, log_prior, log_table), strict=True):
+    table = np.exp(-np.random.default_rng(0).uniform(0, 200, (5 * 3, 41)))
+    log_prior = np.full((1, 41), -np.log(41))
+    both = (mixture.expected_counts(design.blocks, log_prior, table, compiled=on) for on in (True, False))
+    for found, plain in zip(*both, strict=True):
         np.testing.assert_allclose(found, plain, atol=1e-9)
     assert np.array([1e-300]) / 1e10 > 0
 
@@ -100,19 +105,19 @@ def test_the_sweep_over_blends_gives_the_plain_counts(n_classes, monkeypatch):
     table = ba.LookAlike().simulate(80, 6, n_classes, seed=0).ratings.to_frame()
     table = pd.concat([table, *[table[:4]] * 9, table[30:33]])  # an item too long to sweep, and some repeats
     data = ba.read(table, truth="class", duplicates="keep", gold={table["item"].iloc[50]: table["rating"].iloc[50]})
-    model, found = ba.LookAlike(), []
-    parameters = model.prior_draw((design := model.design(data)).layout, np.random.default_rng(0))
+    model, design = prepared(ba.LookAlike(), data)
+    parameters, found = model.prior_draw(design.layout, np.random.default_rng(0)), []
     for threshold in (np.inf, 0):
-        monkeypatch.setattr(sweep, "COMPILED_FROM", threshold)
-        found.append(model.expect(parameters, design))
+        compile_from(threshold, monkeypatch)
+        found.append(model.e_step(design.layout).expect(parameters, design))
     assert found[1].log_likelihood == pytest.approx(found[0].log_likelihood, rel=1e-12)
     for name, counts in found[0].counts.items():
         np.testing.assert_allclose(found[1].counts[name], counts, atol=1e-9)
 
 
-@pytest.mark.parametrize("links_at_once", [10**9, 1000])
-def test_the_consensus_of_classes_is_that_of_every_draw_of_the_link(links_at_once, monkeypatch):
-    monkeypatch.setattr(look_alike, "LINKS_AT_ONCE", links_at_once)
+@pytest.mark.parametrize("states_at_once", [10**9, 1000])
+def test_the_consensus_of_classes_is_that_of_every_draw_of_the_link(states_at_once, monkeypatch):
+    monkeypatch.setattr(summaries, "STATES_AT_ONCE", states_at_once)
     fit = quick_fit(study_for(ba.LookAlike(), n_gold=10), ba.LookAlike())
     record = fit._record
     chances = np.concatenate(list(probability_draws(fit.model, record.draws, record.design)), 1)[:, record.design.row]

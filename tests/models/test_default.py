@@ -5,12 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from cases import THRESHOLDS, binormal_study, quick_fit
+from cases import THRESHOLDS, binormal_study, prepared, quick_fit
 from scipy.stats import kstest
 from sklearn.metrics import log_loss, roc_auc_score
 
 import bayes_annot as ba
 from bayes_annot.data.ratings import Gold
+from bayes_annot.inference.link import link_draws
 from bayes_annot.models.draws import as_draws
 
 every_seed = pytest.mark.parametrize("seed", range(3))
@@ -76,7 +77,9 @@ def test_camps_are_named_and_gold_finds_the_right_one(seed):
     assert found.serious
     assert '["0", "1", "2", "3"]' in found.message
 
-    fit, blind = (quick_fit(table, ba.LatentTrait(insight=size), gold=truth[:60]) for size in (0.12, 0))
+    fit, blind = (
+        quick_fit(table, ba.LatentTrait(insight=size), gold=truth[:60]) for size in (ba.LatentTrait.insight, 0)
+    )
     ours, theirs = (log_loss(truth[60:], one.consensus()["probability"][60:]) for one in (fit, blind))
     assert ours < 0.5 * theirs
     for scope in ("population", "rated"):
@@ -94,7 +97,10 @@ def test_one_crowd_forms_no_camps(seed):
 
 def test_loo_sees_insight():
     table, truth = camps(0, 300)
-    fits = {size: quick_fit(table, ba.LatentTrait(insight=size), "laplace", gold=truth[:100]) for size in (0.12, 0)}
+    fits = {
+        size: quick_fit(table, ba.LatentTrait(insight=size), "laplace", gold=truth[:100])
+        for size in (ba.LatentTrait.insight, 0)
+    }
     with_it, without = (float(fit.datatree["log_likelihood"]["rating"][..., :100].mean()) for fit in fits.values())
     assert with_it > without + 0.2
 
@@ -109,14 +115,15 @@ def test_averaged_over_its_prior_insight_leaves_a_probability_as_it_was():
 @pytest.mark.slow
 def test_draws_of_the_link_given_gold_are_calibrated():
     """At the true parameters of the ratings, each true value's rank among its draws is uniform."""
-    model, ranks = ba.LatentTrait().resolved(pd.RangeIndex(5), 5), []
+    ranks = []
     for seed in range(150):
-        study = model.simulate(40, 5, 3, seed=seed)
-        design = model.design(replace(study.ratings, gold=Gold(study.truth.to_numpy(), None)))
+        study = ba.LatentTrait(insight=0).simulate(40, 5, 3, seed=seed)
+        model, design = prepared(
+            ba.LatentTrait(insight=0), replace(study.ratings, gold=Gold(study.truth.to_numpy(), None))
+        )
         true = as_draws(study.parameters)
-        drawn = model.link_draws(true, design, np.random.default_rng(seed))
-        below = {name: (drawn[name] < true[name]).mean(axis=0) for name in ("cut", "slope", "insight_sd", "insight")}
-        ranks.append(np.hstack(list(below.values()))[:5])
+        drawn = link_draws(model, true, design, np.random.default_rng(seed))
+        ranks.append([(drawn[name] < true[name]).mean() for name in ("prevalence_shift", "sharpness")])
     assert min(kstest(column, "uniform").pvalue for column in np.transpose(ranks)) > 0.001
 
 

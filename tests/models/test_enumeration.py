@@ -5,6 +5,7 @@ from itertools import product
 import numpy as np
 import pandas as pd
 import pytest
+from cases import em_run
 from scipy.stats import norm
 
 import bayes_annot as ba
@@ -42,7 +43,9 @@ def test_likelihood_and_consensus_equal_enumeration(model, chance, gold):
         if all(truth[i] == z for i, z in gold.items()):
             terms = [shares[z] for z in truth] + [chance(p, j, truth[i], k) for i, j, k in ROWS]
             joint[range(4), truth] += np.prod(terms)
-    assert model.expect(p, design).log_likelihood == pytest.approx(np.log(joint[0].sum()), abs=1e-10)
+    assert model.e_step(design.layout).expect(p, design).log_likelihood == pytest.approx(
+        np.log(joint[0].sum()), abs=1e-10
+    )
     found = model.item_probabilities(as_draws(p), design)[0, design.row]
     np.testing.assert_allclose(found, joint / joint[0].sum(), atol=1e-12)
 
@@ -56,15 +59,12 @@ def test_normal_intervals_are_accurate_in_both_tails():
 @pytest.mark.parametrize("model", [ba.EmpiricalROC(), ba.Binormal()], ids=lambda model: model.name)
 def test_swapping_the_classes_leaves_the_posterior_unchanged(model):
     design = model.design(ba.read(pd.DataFrame(ROWS, columns=["item", "annotator", "rating"])))
-    solver, rng = model.solver(design.layout, with_prior=True), np.random.default_rng(0)
-    x = rng.normal(size=len(solver.begin(model.start(design, 0, 0))))
+    em, start = em_run(model, design)
+    x = np.random.default_rng(0).normal(size=len(start))
     signs = model.hierarchy(design.layout).signs(*model.parts(design.layout).response.mirrored)
     mirror = x * np.r_[np.tile(signs, 4), -1]
-    first, second = (
-        model.expect(solver.parameters(v), design).log_likelihood + solver.log_prior(v) for v in (x, mirror)
-    )
-    assert first == pytest.approx(second, abs=1e-10)
-    first, second = (model.oriented(as_draws(solver.parameters(v)), design.layout) for v in (x, mirror))
+    assert em.at(x).objective == pytest.approx(em.at(mirror).objective, abs=1e-10)
+    first, second = (model.oriented(as_draws(em.solver.parameters(v)), design.layout) for v in (x, mirror))
     for name in first:
         np.testing.assert_allclose(first[name], second[name], atol=1e-12)
 

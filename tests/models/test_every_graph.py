@@ -1,21 +1,17 @@
 """Each PyMC graph against the NumPy model. The graphs are evaluated uncompiled, which is quick at this size."""
 
-from dataclasses import replace
+import sys
 
 import numpy as np
 import pandas as pd
 import pymc as pm
 import pytensor
 import pytest
-from cases import every_generative_model, study_for, table_for
-from pymc.blocking import DictToArrayBijection, RaveledVars
+from cases import em_run, every_generative_model, prepared, study_for, table_for
 from pymc.initial_point import make_initial_point_fn
-from scipy.optimize import minimize
 
 import bayes_annot as ba
-from bayes_annot.distributions.backend import UNCOMPILED
-from bayes_annot.inference.em.loop import InMemory, optimise
-from bayes_annot.inference.options import EMOptions
+from bayes_annot.distributions.ratings import UNCOMPILED
 from bayes_annot.models.draws import as_draws, one_draw
 
 
@@ -24,76 +20,125 @@ def function_of(graph, outputs):
     return graph.compile_fn(outputs, inputs=graph.value_vars, mode=UNCOMPILED, on_unused_input="ignore")
 
 
+def by_name(graph, parameters):
+    origin = graph["rating"].owner.op.origin
+    views = origin.model.hierarchy(origin.model.design(origin.data).layout).by_kind(as_draws(parameters))
+    return one_draw(views, 0) | parameters
+
+
 def point_at(graph, parameters):
-    model = graph["rating"].owner.op.origin.model
-    views = model.hierarchy(model.design(graph["rating"].owner.op.origin.data).layout).by_kind(as_draws(parameters))
-    values = {rv: (one_draw(views, 0) | parameters)[rv.name] for rv in graph.free_RVs}
+    values = {rv: by_name(graph, parameters)[rv.name] for rv in graph.free_RVs}
     return make_initial_point_fn(model=graph, overrides=values, jitter_rvs=set(), return_transformed=True)(0)
+
+
+def assert_one_density(model, data):
+    """The graph's log posterior and EM's objective differ by a constant, and have the same gradient."""
+    graph, rng = model.to_pymc(data), np.random.default_rng(0)
+    em, start = em_run(*prepared(model, data))
+    transforms = [graph.rvs_to_transforms[rv] for rv in graph.free_RVs]
+    forward = [t.forward(rv, *rv.owner.inputs) if t else rv for rv, t in zip(graph.free_RVs, transforms, strict=True)]
+    unconstrained = pytensor.function(graph.free_RVs, forward, UNCOMPILED)
+    density = graph.logp([*graph.basic_RVs, *(one for one in graph.potentials if one.name != "anchor")])
+    evaluate = pytensor.function(graph.value_vars, [density, *pytensor.grad(density, graph.value_vars)], UNCOMPILED)
+
+    def values_at(x):
+        named = by_name(graph, em.solver.estimate(x, None))
+        return unconstrained(*(np.asarray(named[rv.name], float) for rv in graph.free_RVs))
+
+    constants = []
+    for x in start + rng.normal(0, 0.2, (2, len(start))):
+        point, (value, *gradient) = em.at(x), evaluate(*values_at(x))
+        constants.append(value - point.objective)
+        for direction in rng.normal(size=(3, len(x))):
+            up, down = values_at(x + 1e-6 * direction), values_at(x - 1e-6 * direction)
+            of_graph = sum(np.vdot(g, (a - b) / 2e-6) for g, a, b in zip(gradient, up, down, strict=True))
+            assert em.solver.gradient(x, point.expected) @ direction == pytest.approx(of_graph, rel=1e-5, abs=1e-4)
+    assert constants[0] == pytest.approx(constants[1], abs=1e-7)
+
+
+@every_generative_model
+@pytest.mark.parametrize("n_gold", [0, 10], ids=["no gold", "gold"])
+def test_the_page_and_the_fast_path_are_one_density_with_default_options(model, n_gold):
+    assert_one_density(model, study_for(model, n_items=60, n_gold=n_gold))
+
+
+def structured(model, structure):
+    table, options = table_for(model, n_items=60, n_gold=10)
+    rng, classes = np.random.default_rng(1), model.design(study_for(model)).layout.classes
+    match structure:
+        case "probabilities":
+            options["probabilities"] = pd.DataFrame(rng.dirichlet(np.ones(len(classes)), 50), columns=classes)
+        case "formulas":
+            options["item_data"] = pd.DataFrame({"age": rng.normal(size=60)})
+            options["annotator_data"] = pd.DataFrame({"years": [1, 2, 4, 3, 9]})
+            model = model.with_formulas({"skill": "years"} | ({"truth": "age"} if "truth" in model.roles else {}))
+        case "reference":
+            options["reference"] = [0, 1]
+        case "known":
+            model = type(model)(known={0: ba.Known(accuracy=0.8)})
+        case "prevalence":
+            model = type(model)(prevalence=0.3)
+        case "reversed":
+            options["gold"] = 1 - table_for(model, n_items=60, n_gold=40)[1]["gold"]
+        case "unused level":
+            options["levels"] = [1, 2, 3, 4]
+        case "one rating":
+            table = table.groupby("item").head(1)
+    return model, ba.read(table, **options)
+
+
+STRUCTURES = {
+    ba.LatentTrait(): ["probabilities", "formulas", "reference", "known", "prevalence", "reversed", "one rating"],
+    ba.LatentGrade(): ["probabilities", "formulas", "reference", "known", "unused level", "one rating"],
+    ba.LookAlike(): ["probabilities", "formulas", "one rating"],
+    ba.Binormal(): ["probabilities", "formulas", "known"],
+    ba.DawidSkene(): ["formulas", "known"],
+}
+
+
+@pytest.mark.parametrize(
+    ("model", "structure"),
+    [pytest.param(model, one, id=f"{model.name}, {one}") for model, each in STRUCTURES.items() for one in each],
+)
+@pytest.mark.slow
+def test_they_are_one_density_whatever_the_study_adds(model, structure):
+    assert_one_density(*structured(model, structure))
+
+
+def test_building_the_default_graph_passes_through_few_files():
+    data, files = ba.example(), set()
+    ba.LatentTrait().to_pymc(data)  # so that imports are not counted
+    sys.setprofile(lambda frame, event, _: files.add(frame.f_code.co_filename))
+    try:
+        ba.LatentTrait().to_pymc(data)
+    finally:
+        sys.setprofile(None)
+    ours = {name for name in files if name.startswith(ba.__path__[0])}
+    assert 3 < len(ours) <= 15, sorted(ours)
 
 
 @every_generative_model
 @pytest.mark.parametrize("n_gold", [0, 10], ids=["no gold", "gold"])
 def test_the_graph_has_the_numpy_likelihood(model, n_gold):
     data = study_for(model, n_gold=n_gold)
-    design = model.design(data)
+    model, design = prepared(model, data)
     parameters = model.prior_draw(design.layout, np.random.default_rng(1))
     expected = model.item_log_likelihood(as_draws(parameters), design)[0, design.row]
-    of_em = {name: value for name, value in parameters.items() if "insight" not in name}
-    by_row = model.item_log_likelihood(as_draws(of_em), design)[0]
-    assert model.expect(of_em, design).log_likelihood == pytest.approx(by_row @ design.weight, abs=1e-8)
+    assert model.e_step(design.layout).expect(parameters, design).log_likelihood == pytest.approx(expected.sum())
 
     public = model.to_pymc(data)
     [by_item] = function_of(public, public.logp([public["rating"]], sum=False))(point_at(public, parameters))
     np.testing.assert_allclose(by_item, expected, rtol=0, atol=1e-8)
 
+    if "face_value" in parameters:  # a page scores annotators by the states alone
+        parameters |= {"face_value_log_odds": np.array(-40.0), "face_value": np.array(0.0)}
+        parameters |= {"insight": 0 * parameters["insight"]} if "insight" in parameters else {}
     derived = as_draws(parameters) | model.derived(as_draws(parameters), design)
-    names = ["prevalence", design.layout.truth.score]
+    names = [name for name in ("prevalence", design.layout.truth.score) if name in public.named_vars]
     for name, value in zip(
         names, function_of(public, [public[name] for name in names])(point_at(public, parameters)), strict=True
     ):
         np.testing.assert_allclose(value, derived[name][0], atol=2e-3)
-
-
-@every_generative_model
-@pytest.mark.parametrize("n_gold", [0, 10], ids=["no gold", "gold"])
-@pytest.mark.slow
-def test_the_graph_weighs_probabilities_as_numpy_does(model, n_gold):
-    if model.uses_features:
-        pytest.skip("it takes no probabilities")
-    table, options = table_for(model, n_gold=n_gold)
-    classes, rng = model.design(study_for(model)).layout.classes, np.random.default_rng(1)
-    given = pd.DataFrame(rng.dirichlet(np.ones(len(classes)), 100), columns=classes)
-    data = ba.read(table, probabilities=given, **options)
-    design, public = model.design(data), model.to_pymc(data)
-    parameters = model.prior_draw(design.layout, rng)
-    outputs = [*public.logp([public["rating"]], sum=False), public["trust_mean"]]
-    by_item, parameters["trust_mean"] = function_of(public, outputs)(point_at(public, parameters))
-    np.testing.assert_allclose(by_item, model.item_log_likelihood(as_draws(parameters), design)[0], rtol=0, atol=1e-8)
-
-
-@every_generative_model
-@pytest.mark.parametrize("n_gold", [0, 10], ids=["no gold", "gold"])
-@pytest.mark.slow
-def test_the_em_map_is_the_mode_of_the_graph(model, n_gold):
-    model = replace(model, insight=0) if isinstance(model, ba.LatentTrait) else model  # EM leaves it out
-    data = study_for(model, n_items=60, n_gold=n_gold)
-    optimum = optimise(model, InMemory(model.design(data)), EMOptions(tol=1e-14), with_prior=True, seed=0)
-    estimate = one_draw(optimum.draws, 0)
-    named = estimate | one_draw(model.hierarchy(model.design(data).layout).by_kind(optimum.draws), 0)
-    scales = {name: value for name, value in named.items() if "spread" in name and name != "spread"}
-    scales |= {"link": estimate["link"]} if isinstance(model, ba.LookAlike) else {}  # EM holds it at its centre
-    graph = pm.do(model.to_pymc(data), scales)
-    density = graph.logp(jacobian=False)
-    evaluate = function_of(graph, [density, *pytensor.grad(density, graph.value_vars)])
-    at_em = DictToArrayBijection.map(point_at(graph, estimate))
-
-    def loss(x):
-        value, *gradient = evaluate(DictToArrayBijection.rmap(RaveledVars(x, at_em.point_map_info)))
-        return -value, -np.concatenate([np.ravel(part) for part in gradient])
-
-    nearby = at_em.data + np.random.default_rng(0).normal(0, 0.1, len(at_em.data))
-    direct = minimize(loss, nearby, jac=True, method="L-BFGS-B", options={"ftol": 1e-14, "gtol": 1e-6})
-    np.testing.assert_allclose(direct.x, at_em.data, atol=2e-3)
 
 
 @every_generative_model

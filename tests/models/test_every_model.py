@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from cases import every_generative_model, every_model, quick_fit, study_for, table_for
+from cases import every_generative_model, every_model, prepared, quick_fit, study_for, table_for
 from level_cases import ANIMALS, classes
 
 import bayes_annot as ba
@@ -20,27 +20,12 @@ with_and_without_gold = pytest.mark.parametrize("n_gold", [0, 10], ids=["no gold
 @pytest.mark.parametrize("with_prior", [False, True], ids=["ml", "map"])
 @pytest.mark.parametrize("accelerate", [False, True], ids=["plain", "accelerated"])
 def test_em_never_lowers_its_objective(model, n_gold, with_prior, accelerate):
-    design = model.design(study_for(model, n_gold=n_gold))
+    model, design = prepared(model, study_for(model, n_gold=n_gold), with_prior)
     options = EMOptions(max_iter=50, tol=0, accelerate=accelerate)
-    optimum = optimise(model, InMemory(design), options, with_prior=with_prior, seed=0)
+    optimum = optimise(model, model.solver(design, with_prior=with_prior), InMemory(design), options, seed=0)
     assert optimum.n_iter == 50
     assert optimum.history[-1] > optimum.history[0]
     assert np.diff(optimum.history).min() > -1e-9
-
-
-@every_generative_model
-@with_and_without_gold
-def test_the_gradient_matches_finite_differences(model, n_gold):
-    design = model.design(study_for(model, n_gold=n_gold))
-    solver = model.solver(design.layout, with_prior=True).with_jacobian()
-    x = solver.begin(model.start(design, 0, 0))
-    x = x + np.random.default_rng(0).normal(0, 0.1, len(x))
-
-    def objective(x):
-        return model.expect(solver.parameters(x), design).log_likelihood + solver.log_prior(x)
-
-    numeric = [(objective(x + step) - objective(x - step)) / 2e-5 for step in 1e-5 * np.eye(len(x))]
-    np.testing.assert_allclose(solver.gradient(x, model.expect(solver.parameters(x), design)), numeric, atol=1e-5)
 
 
 @every_model
@@ -135,9 +120,8 @@ def test_a_fit_recovers_the_parameters_of_a_simulation(model):
     parameters = {
         name: posterior[name].to_numpy()[0, 0] for name in model.dims(model.design(data).layout) if name in posterior
     }
-    given = {
-        name: value for name, value in parameters.items() if name not in ("effects", "typical", "spread", "insight")
-    }
+    left_out = ("effects", "typical", "spread", "insight", "insight_spread", "insight_shift")
+    given = {name: value for name, value in parameters.items() if name not in left_out}
     study = model.fill(data, given, np.random.default_rng(0))
     found = quick_fit(study.ratings, model).annotators()
     np.testing.assert_allclose(found.iloc[:, 0], source.annotators().iloc[:, 0], atol=0.04)

@@ -7,7 +7,7 @@ import tracemalloc
 import numpy as np
 import pandas as pd
 import pytest
-from cases import quick_fit
+from cases import em_run, quick_fit
 from expertise_cases import NAMES, estimate, every_kind, study
 from sklearn.linear_model import LogisticRegression
 
@@ -31,15 +31,11 @@ def test_the_gradient_matches_finite_differences_with_a_prior_and_beyond_the_wal
     model, table, features, truth = study(kind, 40)
     design = model.design(ba.read(table, features=features, gold=truth[:8]))
     for with_prior in (True, False):
-        solver = model.solver(design.layout, with_prior=with_prior)
-        x = np.random.default_rng(0).normal(0, 0.4, solver.prior.size)
+        em, start = em_run(model, design, with_prior)
+        x = np.random.default_rng(0).normal(0, 0.4, len(start))
         x[-1] = 25
-
-        def objective(x, solver=solver):
-            return model.expect(solver.parameters(x), design).log_likelihood + solver.log_prior(x)
-
-        numeric = [(objective(x + step) - objective(x - step)) / 2e-5 for step in 1e-5 * np.eye(len(x))]
-        np.testing.assert_allclose(solver.gradient(x, model.expect(solver.parameters(x), design)), numeric, atol=1e-4)
+        numeric = [(em.at(x + step).objective - em.at(x - step).objective) / 2e-5 for step in 1e-5 * np.eye(len(x))]
+        np.testing.assert_allclose(em.solver.gradient(x, em.at(x).expected), numeric, atol=1e-4)
 
 
 @pytest.mark.parametrize("kind", ["bernoulli", "classes"])
@@ -216,11 +212,10 @@ def test_what_cannot_be_fitted_is_refused(attempt, message):
 def test_a_pass_holds_no_array_of_ratings_by_features_or_of_items_by_annotators():
     model = ba.Expertise()
     made = model.simulate(4000, 1000, 2, ratings_per_item=10, features=100, seed=0)
-    design = model.design(made.ratings)
-    solver = model.solver(design.layout, with_prior=True)
-    x = np.full(solver.prior.size, 0.01)
+    em, start = em_run(model, model.design(made.ratings))
+    x = np.full(len(start), 0.01)
     tracemalloc.start()
-    solver.gradient(x, model.expect(solver.parameters(x), design))
+    em.solver.gradient(x, em.at(x).expected)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 8 * 4_000_000 / 2  # either array has four million numbers

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from cases import quick_fit
+from cases import em_run, quick_fit
 from expertise_cases import KINDS, class_prior, estimate, every_kind, joint, rating_likelihood, study
 from scipy.special import logit, softmax
 from sklearn.linear_model import LogisticRegression
@@ -55,15 +55,10 @@ def test_the_likelihood_consensus_and_confusion_are_sums_over_what_is_seen(kind)
 @every_kind
 def test_gold_pulls_on_the_parameters_as_finite_differences_say(kind):
     model, data, *_ = blurred(kind)
-    design = model.design(data)
-    solver = model.solver(design.layout, with_prior=True)
-    x = np.random.default_rng(0).normal(0, 0.4, solver.prior.size)
-
-    def objective(x):
-        return model.expect(solver.parameters(x), design).log_likelihood + solver.log_prior(x)
-
-    numeric = [(objective(x + step) - objective(x - step)) / 2e-5 for step in 1e-5 * np.eye(len(x))]
-    np.testing.assert_allclose(solver.gradient(x, model.expect(solver.parameters(x), design)), numeric, atol=1e-4)
+    em, start = em_run(model, model.design(data))
+    x = np.random.default_rng(0).normal(0, 0.4, len(start))
+    numeric = [(em.at(x + step).objective - em.at(x - step).objective) / 2e-5 for step in 1e-5 * np.eye(len(x))]
+    np.testing.assert_allclose(em.solver.gradient(x, em.at(x).expected), numeric, atol=1e-4)
 
 
 def test_the_parts_of_an_explanation_still_add_up():

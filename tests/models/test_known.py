@@ -2,15 +2,11 @@
 
 import numpy as np
 import pandas as pd
-import pytensor
 import pytest
 from cases import quick_fit, study_for
-from test_every_graph import function_of, point_at
+from test_every_graph import assert_one_density
 
 import bayes_annot as ba
-from bayes_annot.inference.em.loop import InMemory, optimise
-from bayes_annot.inference.options import EMOptions
-from bayes_annot.models.draws import one_draw
 
 PCR = {0: ba.Known(sensitivity=0.7, specificity=0.99, n=5000)}
 
@@ -55,16 +51,10 @@ def test_it_teaches_a_traits_link():
     ],
     ids=lambda model: model.name,
 )
-def test_em_ends_where_the_graph_is_flat(model):
+def test_the_page_and_the_fast_path_weigh_each_kind_of_knowledge_alike(model):
     data = study_for(model, n_items=60)
-    model = model.resolved(data.annotators, 4)
-    design = model.design(data)
-    draws = optimise(model, InMemory(design), EMOptions(tol=1e-14), with_prior=True, seed=0).draws
-    graph = model.to_pymc(data)
-    free = [value for value in graph.value_vars if not value.name.startswith(("spread", "typical"))]
-    slopes = pytensor.grad(graph.logp(jacobian=False), free)
-    assert "known" in graph.named_vars
-    assert max(np.abs(slope).max() for slope in function_of(graph, slopes)(point_at(graph, one_draw(draws, 0)))) < 2e-3
+    assert "known" in model.to_pymc(data).named_vars
+    assert_one_density(model, data)
 
 
 @pytest.mark.parametrize(

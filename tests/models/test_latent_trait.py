@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from cases import THRESHOLDS, quick_fit
+from cases import THRESHOLDS, em_run, prepared, quick_fit
 from scipy.integrate import quad_vec
 from scipy.special import ndtr
 from scipy.stats import norm
@@ -21,9 +21,9 @@ def study(n_items=500, seed=0, **changes):
 @pytest.mark.parametrize("groups", [(), [[0, 2]]], ids=["alone", "grouped"])
 def test_likelihood_and_consensus_equal_adaptive_integration(groups):
     data = ba.read(pd.DataFrame(ROWS, columns=["item", "annotator", "rating"]), gold={1: 1})
-    model = ba.LatentTrait(groups=groups, insight=0).resolved(data.annotators, 3)
-    design = model.design(data)
+    model, design = prepared(ba.LatentTrait(groups=groups, insight=0, face_value=None, repeat_correlation=0), data)
     p = model.prior_draw(design.layout, np.random.default_rng(2)) | {"cut": np.array(0.3), "slope": np.array(2.0)}
+    p |= {"loading": np.array([0.8, 0, 1.1]), "thresholds": np.tile([-0.5, 0.6], (3, 1))} if groups else {}
     cuts, loading = np.pad(p["thresholds"], ((0, 0), (1, 1)), constant_values=(-99, 99)), p.get("loading", np.zeros(3))
     sd = np.sqrt(0.15**2 + (1 - 0.15**2) / (1 + np.exp(2 * p["trait_separation"])))
     lumps, upper = norm(np.sqrt(1 - sd**2) * np.array([-1, 1]), sd), 1 / (1 + np.exp(-p["trait_balance"]))
@@ -49,10 +49,9 @@ def test_likelihood_and_consensus_equal_adaptive_integration(groups):
 
 @pytest.mark.parametrize("lumps", [{}, {"trait_separation": 0.8, "trait_balance": -1}], ids=["normal", "lumps"])
 def test_aucs_and_curves_equal_those_of_a_large_simulation(lumps):
-    model = ba.LatentTrait(groups=[[0, 1]], insight=0, shape="learned" if lumps else "normal")
+    model = ba.LatentTrait(groups=[[0, 1]], insight=0, face_value=None, shape="learned" if lumps else "normal")
     drawn = model.simulate(100_000, 5, parameters=TRAIT | lumps | {"loading": [1, 1.5, 0, 0, 0]}, seed=0)
-    model = model.resolved(drawn.ratings.annotators, 5)
-    design = model.design(drawn.ratings)
+    model, design = prepared(model, drawn.ratings)
     table = drawn.ratings.to_frame()
     derived = model.derived(as_draws(drawn.parameters), design)
     found = [roc_auc_score(drawn.truth, own["rating"]) for _, own in table.groupby("annotator")]
@@ -73,16 +72,14 @@ def test_doubling_the_grid_changes_nothing_with_many_sharp_ratings():
 
 def test_turning_the_trait_round_leaves_the_posterior_unchanged():
     model = ba.LatentTrait(prevalence=0.3, discrimination=ba.Pooled(0, 1.5, 0.4))
-    design = model.design(study(50).ratings)
-    solver = model.solver(design.layout, with_prior=True)
-    x = solver.begin(model.start(design, 0, 0)) + 0.3
-    mirror = x * np.r_[np.tile(model.hierarchy(design.layout).signs("discrimination"), 6), 1, -1]
-    first, second = (
-        model.expect(solver.parameters(v), design).log_likelihood + solver.log_prior(v) for v in (x, mirror)
-    )
+    model, design = prepared(model, study(50).ratings)
+    em, x = em_run(model, design)
+    solver, x = em.solver, x + 0.3
+    mirror = x * np.r_[np.tile(model.hierarchy(design.layout).signs("acuity"), 6), 1, -1]
+    first, second = (em.at(v).objective for v in (x, mirror))
     assert first == pytest.approx(second, abs=1e-9)
-    for name, value in model.oriented(as_draws(solver.parameters(mirror)), design.layout).items():
-        np.testing.assert_allclose(value[0], solver.parameters(x)[name], atol=1e-12)
+    for name, value in model.oriented(as_draws(solver.estimate(mirror, None)), design.layout).items():
+        np.testing.assert_allclose(value[0], solver.estimate(x, None)[name], atol=1e-12)
 
 
 def test_a_point_fit_keeps_the_doubt_about_where_positive_begins():
@@ -91,7 +88,7 @@ def test_a_point_fit_keeps_the_doubt_about_where_positive_begins():
     stated = quick_fit(data, ba.LatentTrait(prevalence=0.1)).prevalence()
     assert vague["high"] - vague["low"] > 0.5
     assert 0.05 < stated["low"] < 0.1 < stated["high"] < 0.15
-    top = quick_fit(data, ba.LatentTrait(deciding_level="5")).prevalence()
+    top = quick_fit(data, ba.LatentTrait(deciding_level="5", shape="normal")).prevalence()
     assert top["estimate"] == pytest.approx((data.to_frame()["rating"] == 5).mean(), abs=0.02)
 
 
@@ -112,12 +109,13 @@ def test_gold_in_words_may_begin_with_one_class():
     assert fit.calibrate({1: "cancer", 2: "clear"}).consensus()["label"][:3].tolist() == ["cancer", "cancer", "clear"]
 
 
-def test_the_links_posterior_equals_importance_sampling():
+def test_the_normal_form_of_the_links_posterior_is_close_to_importance_sampling():
     drawn = study()
-    fit = quick_fit(drawn.ratings, ba.LatentTrait(insight=0))
+    fit = quick_fit(drawn.ratings, ba.LatentTrait(insight=0, face_value=None))
     record, rng = fit._record, np.random.default_rng(0)
-    link = fit.model.parts(record.layout).link
-    prior = link.parameters(record.draws, rng.standard_normal((40_000, 2)))
+    parts = fit.model.parts(record.layout)
+    link, priors = parts.link, {prior.name: rng.normal(prior.mean, prior.sd, 40_000) for prior in parts.link.priors}
+    prior = parts.with_link(record.draws | priors | {"sharpness": np.exp(priors["sharpness"])})
     trait = fit.model.item_states(record.draws, record.design)[0, record.design.row[:40]]
     positive = trait @ ndtr(prior["slope"] * (link.trait.nodes[:, None] - prior["cut"]))
     weight = np.where(drawn.truth.to_numpy()[:40, None], positive, 1 - positive).prod(axis=0)
@@ -125,7 +123,7 @@ def test_the_links_posterior_equals_importance_sampling():
     for name in ("cut", "slope"):
         mean = np.average(prior[name], weights=weight)
         sd = np.sqrt(np.average((prior[name] - mean) ** 2, weights=weight))
-        assert calibrated[name].mean() == pytest.approx(mean, abs=sd / 10)
+        assert calibrated[name].mean() == pytest.approx(mean, abs=sd / 4)  # the skew that a normal leaves out
         assert calibrated[name].std() == pytest.approx(sd, rel=0.1)
 
 
@@ -168,7 +166,9 @@ def test_gold_reveals_an_annotator_who_sees_the_truth_beyond_the_trait():
     drawn = study(1200, slope=0.8)
     seer = np.digitize(3 * drawn.truth - 1.5 + np.random.default_rng(0).normal(size=1200), THRESHOLDS) + 1
     table = pd.concat([drawn.ratings.to_frame(), pd.DataFrame({"item": range(1200), "annotator": 5, "rating": seer})])
-    blind, fit = (quick_fit(table, ba.LatentTrait(insight=sd)).calibrate(drawn.truth[:200]) for sd in (0, 0.1))
+    blind, fit = (
+        quick_fit(table, ba.LatentTrait(insight=sd)).calibrate(drawn.truth[:200]) for sd in (0, ba.LatentTrait.insight)
+    )
     before, after = (roc_auc_score(drawn.truth[200:], one.consensus()["probability"][200:]) for one in (blind, fit))
     assert after > before + 0.05
     assert fit.annotators(scope="rated")["auc"].idxmax() == 5

@@ -79,7 +79,7 @@ def test_the_page_holds_the_fits_own_numbers(tmp_path):
         assert f"“{word.capitalize()}”:" in page.text
     closest = (consensus["probability"] - 0.5).abs().sort_values(kind="stable")
     assert page.columns(1)["Item"] == list(closest.index[:20].astype(str))
-    assert "separation (0, 2, 0.5)" in page.text
+    assert "separation (0, 2, 0.5, 0.5)" in page.text
     assert f"numpy {np.__version__}" in page.text
     assert all(note in page.text for note in fit.data.notes)
 

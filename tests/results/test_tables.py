@@ -100,10 +100,10 @@ def test_a_prior_that_the_user_sets_moves_the_estimate():
         (lambda: ba.fit(TABLE, method="map", draws=5), "no option draws"),
         (lambda: ba.fit(TABLE, method="map", max_iter=0), "max_iter=0"),
         (lambda: ba.fit(TABLE, seed=-1), "seed=-1"),
-        (lambda: ba.Binormal(prevalence=(0.5, 0.5)), "no mode"),
+        (lambda: ba.Binormal(prevalence=(0.5, 0.5)), "at least 1"),
         (lambda: ba.Binormal(prevalence=0.3), "a pair like"),
         (lambda: ba.LatentTrait(prevalence=(2, 10)), "a share"),
-        (lambda: ba.LatentTrait(sharpness=2), "a median and a log sd"),
+        (lambda: ba.LatentTrait(sharpness=2), "a median and an sd"),
         (lambda: quick_fit(TABLE, "auto", gold=STUDY.truth[:30] + 1), "positive=.*--truth"),
         (
             lambda: quick_fit(TABLE.eval("rating = rating + item"), "binormal").predict(TABLE.assign(rating=900)),

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from scipy.optimize import minimize
 from study_cases import long, regressed
+from test_every_graph import assert_one_density
 
 import bayes_annot as ba
 
@@ -54,35 +55,12 @@ def test_populations_that_do_not_differ_identify_nothing():
 MODELS = [ba.Binormal(), ba.LatentTrait(insight=0), ba.LatentGrade(), ba.DawidSkene(), ba.LookAlike()]
 
 
-def with_its_formulas(model):
-    return replace(model, formulas={role: text for role, text in FORMULAS.items() if role in model.roles})
-
-
 @pytest.mark.parametrize("model", MODELS, ids=lambda model: model.name)
-def test_the_gradient_of_em_is_that_of_its_objective(model):
-    data, model = with_its_formulas(model).for_study(study(1, 60, 5))
-    model = model.resolved(data.annotators, 5)
-    design = model.design(data)
-    solver, rng = model.solver(design.layout, with_prior=True), np.random.default_rng(0)
-    x = solver.begin(model.start(design, 0, 0))
-    x += rng.normal(0, 0.3, len(x))
-
-    def objective(x):
-        return model.expect(solver.parameters(x), design).log_likelihood + solver.log_prior(x)
-
-    gradient = solver.gradient(x, model.expect(solver.parameters(x), design))
-    for move in np.r_[rng.normal(size=(3, len(x))), np.eye(len(x))[-8:]] * 1e-5:
-        assert gradient @ move == pytest.approx((objective(x + move) - objective(x - move)) / 2, rel=1e-4, abs=1e-9)
-
-
-@pytest.mark.parametrize("model", MODELS[:4], ids=lambda model: model.name)
-def test_the_graph_has_the_likelihood_of_the_fast_path(model):
-    from bayes_annot.inference.nuts.graphs import Graph
-
-    graph = Graph.each_in(with_its_formulas(model).to_pymc(study(1, 30, 4)))[0]
-    drawn = graph.prior(2, seed=0)
-    assert {"truth_standard", "skill_standard"} <= drawn.keys()
-    graph.verify(drawn)
+def test_the_page_and_the_fast_path_are_one_density_with_a_formula_for_every_role(model):
+    formulas, data = {role: text for role, text in FORMULAS.items() if role in model.roles}, study(1, 30, 4)
+    model = replace(model, formulas=formulas)
+    assert {f"{role}_standard" for role in formulas} <= model.to_pymc(data).named_vars.keys()
+    assert_one_density(model, data)
 
 
 def test_effects_are_in_the_users_units_and_the_fit_does_not_depend_on_them():

@@ -60,7 +60,7 @@ def test_the_report_and_the_summary_open_with_the_difference(known, tmp_path):
 def test_a_condition_has_effects_and_shared_errors_unasked():
     fit = ba.fit(modalities(1, 100, 3)[0], condition="scan", **LAPLACE | {"method": "map"})
     assert fit.effects().index.tolist() == [("skill", "condition[T.old]"), ("leniency", "condition[T.old]")]
-    assert fit.model.members == ((0, 1), (2, 3), (4, 5))
+    assert fit.model.structure.groups == ((0, 1), (2, 3), (4, 5))
 
 
 @pytest.mark.parametrize("n_gold", [0, 400])

@@ -41,7 +41,7 @@ def overlap(fit: Record) -> Iterator[Finding]:
         cause = "Two annotators cannot show which of them errs"
     elif len(data.reference) == 1:
         cause = "One reference annotator cannot show how much of their judgement is noise"
-    elif fit.model.n_sources(fit.layout) < 3:
+    elif _n_sources(fit) < 3:
         cause = "It takes three groups or lone annotators to tell the truth from a group's shared mistakes"
     elif fit.layout.n_levels == 2 and len(data) <= 2 * len(data.items) and np.bincount(data.item_codes).max() < 3:
         cause = "No item has more than two ratings, of two levels"
@@ -62,6 +62,12 @@ def overlap(fit: Record) -> Iterator[Finding]:
             f"how the groups compare. Outside the largest: {listed(fit.annotator_ids[apart])}.",
             "Have annotators from different groups rate some of the same items.",
         )
+
+
+def _n_sources(fit: Record) -> int:
+    """Count the annotators, or groups of them, who err independently of each other."""
+    groups = fit.model.structure.groups if isinstance(fit.model, Composed) else ()
+    return fit.layout.n_annotators - sum(map(len, groups)) + len(groups)
 
 
 def _has_populations(fit: Record) -> bool:
@@ -110,7 +116,7 @@ def fit_for_purpose(fit: Record) -> Iterator[Finding]:
 
 
 def unused_probabilities(fit: Record) -> Iterator[Finding]:
-    if fit.ratings.probabilities is not None and "trust" not in fit.draws:
+    if fit.ratings.probabilities is not None and "trust" not in fit.item_draws:
         remedy = "Give their logs as further features, or leave" if fit.model.uses_features else "To use them, leave"
         message = f'The model "{fit.model.name}" ignores probabilities.'
         yield Finding("features", False, message, f"{remedy} out the model.")

@@ -50,10 +50,14 @@ def against_gold(fit: Record) -> Iterator[Finding]:
     known = np.flatnonzero(fit.design.item_gold != UNKNOWN)
     gold = fit.design.take(fit.design.row[known])
     hidden = gold.without_gold()
-    chances = class_probabilities(fit.model, thinned(fit.draws, 100), hidden)
+    chances = class_probabilities(fit.model, thinned(fit.item_draws, 100), hidden)
     risk, n = 1 - chances.max(axis=1), len(known)
     wrong, expected = (chances.argmax(axis=1) != gold.gold).sum(), risk.sum()
     opposed = (gold.vote[np.arange(n), gold.gold] < 0.5).sum()
+    if fit.layout.truth.has_roc and gold.is_reversed:
+        message = "The gold runs against the ratings, so low ratings were taken to mean positive, and AUCs are under ½."
+        yield Finding("gold", True, message, "Check the order of the levels, and which class is positive.")
+        return
     if (
         fit.layout.truth.has_roc
         and opposed > n / 2 + 1.5 * np.sqrt(n)
@@ -123,7 +127,10 @@ def hits_against_gold(fit: Record) -> Iterator[Finding]:
     if fit.layout.truth.has_roc or not fit.layout.has_gold or is_scored_on_gold(fit):
         return
     gold = fit.design.take(np.flatnonzero(fit.design.gold != UNKNOWN))
-    chances, given = class_probabilities(fit.model, thinned(fit.draws, 100), gold.without_gold()), gold.counts.tocoo()
+    chances, given = (
+        class_probabilities(fit.model, thinned(fit.item_draws, 100), gold.without_gold()),
+        gold.counts.tocoo(),
+    )
     who, label = np.divmod(given.col, fit.layout.n_levels)
     # All that one annotator says of an item is one observation, however many ratings it holds.
     pairs, pair = np.unique(given.row.astype(np.int64) * fit.layout.n_annotators + who, return_inverse=True)

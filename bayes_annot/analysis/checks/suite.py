@@ -158,7 +158,7 @@ def annotator_notes(fit: Record) -> Iterator[Finding]:
     notes = {"gave one level only, so their ratings cannot tell items apart": one_level}
     if fit.data is not None and not fit.run.is_ml:
         notes["saw items of one class only, so their scores lean on the other annotators'"] = _saw_one_class(fit)
-    for text, who in (notes | fit.model.doubts(fit.draws)).items():
+    for text, who in (notes | fit.model.doubts(fit.item_draws)).items():
         if who.any():
             message = f"{who.sum():,} of the annotators {text}: {listed(fit.annotator_ids[who])}."
             yield Finding("annotators", False, message, "Read their rows with care.")

@@ -56,9 +56,16 @@ def _log_conditional(model: Model, draws: Draws, design: Design, row: IntArray, 
     def log_likelihood(items: Design) -> FloatArray:
         return over_draws(partial(model.item_log_likelihood, design=items), draws, model.cost(draws, items))
 
-    (distinct, position), n_cells = np.unique(row, return_inverse=True), design.counts.shape[1]
-    whole, items = log_likelihood(design.take(distinct))[:, position], design.take(row)
-    others = items.counts - _one_each(cell, n_cells)
+    items, n_cells = design.take(row), design.counts.shape[1]
+    own = _one_each(cell, n_cells)
+    others = replace(items, counts=items.counts - own).effective_counts
+    if any(design.repeat_correlation):
+        # Among the others, repeated ratings count for less. The one that is foretold counts in full.
+        items = replace(items, repeat_correlation=(0.0,))
+        whole = log_likelihood(replace(items, counts=others + own))
+    else:
+        distinct, position = np.unique(row, return_inverse=True)
+        whole = log_likelihood(design.take(distinct))[:, position]
     if not model.is_density:
         return whole - log_likelihood(replace(items, counts=others))
     # A density does not add to one over the two levels, so the rating is weighed against the opposite one.

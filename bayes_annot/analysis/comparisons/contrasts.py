@@ -10,13 +10,13 @@ from bayes_annot.analysis.comparisons.conditions import annotator_sets
 from bayes_annot.arrays import FloatArray, IntArray
 from bayes_annot.data.phrases import listed, shown
 from bayes_annot.errors import DataError
-from bayes_annot.models.arguments import check_numbers
 from bayes_annot.results import clusters
 from bayes_annot.results.intervals import check_prob, interval
 from bayes_annot.results.rated import positions
 from bayes_annot.results.record import Record
 from bayes_annot.results.resampled import has_ample_gold, resampled_auc
 from bayes_annot.results.scores import is_resampled, score_draws
+from bayes_annot.signatures import check_numbers
 
 SHARES = (np.arange(20_000) + 0.5) / 20_000
 """Evenly spaced quantiles stand in for random draws of a t distribution."""

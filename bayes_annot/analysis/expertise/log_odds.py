@@ -60,7 +60,7 @@ def _compared(fit: Record, design: FeatureDesign) -> IntArray:
 
 def _parts(fit: Record, model: Expertise, design: FeatureDesign, pair: IntArray, prob: float) -> list[FloatArray]:
     """The mean and bounds (3, ...) of the classifier's part by row, of each stored rating's, and of any doubt."""
-    noise, blur, of_doubt = model.noise_model(fit.layout), model.blur(fit.layout), [np.empty((3, 0))]
+    noise, link, of_doubt = model.noise_model(fit.layout), model.truth_link(fit.layout), [np.empty((3, 0))]
     draws, of_items, of_cells = thinned(fit.draws, MOST_DRAWS), [], []
     cost = n_draws(draws) * len(fit.layout.classes) * (1 + design.counts.nnz // design.n_rows)
     for rows in slices(design.n_rows, BUDGET // cost):
@@ -69,9 +69,9 @@ def _parts(fit: Record, model: Expertise, design: FeatureDesign, pair: IntArray,
         log_classes = log_classifier(draws, some.features)
         of_items.append(interval(_difference(log_classes, pair[rows]), prob))
         of_cells.append(interval(_difference(by_rating, pair[rows][some.item]), prob))
-        if blur:
+        if link:
             seen = log_classes + some.sum_by_item(by_rating)
-            of_doubt.append(np.array(interval(_difference(blur.log_joint(seen, log_classes) - seen, pair[rows]), prob)))
+            of_doubt.append(np.array(interval(_difference(link.log_joint(seen, log_classes) - seen, pair[rows]), prob)))
     return [np.concatenate(parts, axis=1) for parts in (of_items, of_cells, of_doubt)]
 
 

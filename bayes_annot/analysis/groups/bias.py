@@ -18,9 +18,9 @@ from scipy.special import ndtr, ndtri, softmax
 
 from bayes_annot.arrays import FloatArray, IntArray
 from bayes_annot.data.ratings import UNKNOWN
-from bayes_annot.models.parts.hierarchy import LOG_SPREAD_SD
 from bayes_annot.numerics.mixture import TINY, draw_categories
 
+LOG_SPREAD_SD = 0.5
 POOLED_ITEMS = 5
 """In judging how often a group's ratings mislead, the other groups count as this many of its gold items."""
 

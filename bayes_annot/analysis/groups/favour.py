@@ -21,14 +21,16 @@ from bayes_annot.arrays import FloatArray, IntArray
 from bayes_annot.data.ratings import UNKNOWN
 from bayes_annot.models.draws import as_draws
 from bayes_annot.models.mixture import Mixture
-from bayes_annot.models.parts.link_draws import MOST_GOLD, stratified_noise
 from bayes_annot.numerics.mixture import TINY
+from bayes_annot.numerics.noise import stratified_noise
 from bayes_annot.numerics.probit import edge_derivatives, interval_probabilities
 from bayes_annot.results.chunks import BUDGET, slices, thinned
 from bayes_annot.results.consensus import class_probabilities
 from bayes_annot.results.record import Record
 
 N_DRAWS = 2000
+MOST_GOLD = 5000
+"""At most this many gold items, picked at random, teach the coefficients."""
 N_SPREADS = 48
 """Draws of the spreads from their prior, which the gold then weighs."""
 LOG_SD = 0.7
@@ -146,8 +148,8 @@ def _by_ratings(fit: Record, items: IntArray, group: IntArray) -> FloatArray:
         tilt += ((np.bincount(group, own @ scores) - n * (expected @ scores) - tilt / 4) / (n * variance + 1 / 4)).clip(
             -1, 1
         )
-    link = {name: value for name, value in thinned(fit.draws, 100).items() if name in parts.link.dims}
-    return parts.link.chances(as_draws(mean) | link, own[None], blind).mean(axis=0)
+    link = {name: value for name, value in thinned(fit.draws, 100).items() if name in parts.truth_dims}
+    return parts.chances(as_draws(mean) | link, own[None], blind).mean(axis=0)
 
 
 def _as_probit(chances: FloatArray) -> tuple[FloatArray, FloatArray]:

@@ -22,8 +22,8 @@ from bayes_annot.data.ratings import UNKNOWN
 from bayes_annot.models.design import Design
 from bayes_annot.models.draws import Draws, n_draws, one_draw
 from bayes_annot.models.generative import Generative
+from bayes_annot.models.latent_trait.trait import Trait
 from bayes_annot.models.mixture import Mixture
-from bayes_annot.models.parts.states import Trait
 from bayes_annot.numerics.mixture import TINY
 from bayes_annot.results.chunks import pieces, thinned
 from bayes_annot.results.rated import N_TRUTHS

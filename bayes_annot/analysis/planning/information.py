@@ -93,7 +93,9 @@ class Forecast:
         row = design.row.reshape(shape)
         off_scale = np.where(self.fit.layout.scale.can_give(annotator), 0, -np.inf)[:, None]
         total = np.zeros((*shape, len(self.fit.layout.classes)))
-        for piece in pieces(self.draws, max(model.cost(self.draws, design), total.size)):
+        # Any rating moves the vote, whether or not it tells anything, so the vote's part in the truth is left out.
+        draws = self.draws | {name: np.zeros(1) for name in {"face_value"} & self.draws.keys()}
+        for piece in pieces(draws, max(model.cost(draws, design), total.size)):
             chance = softmax(model.item_log_likelihood(piece, design)[:, row] + off_scale, axis=-1)
             total += (chance[..., None] * model.item_probabilities(piece, design)[:, row]).sum(axis=0)
         return total / n_draws(self.draws)

@@ -13,9 +13,9 @@ from bayes_annot.data.values import key
 from bayes_annot.errors import DataError
 from bayes_annot.models.base import Model
 from bayes_annot.models.baselines import MeanRating
-from bayes_annot.models.binormal import Binormal
-from bayes_annot.models.dawid_skene import DawidSkene
-from bayes_annot.models.empirical_roc import EmpiricalROC
+from bayes_annot.models.binormal.model import Binormal
+from bayes_annot.models.dawid_skene.model import DawidSkene
+from bayes_annot.models.empirical_roc.model import EmpiricalROC
 from bayes_annot.models.formulas.syntax import checked
 from bayes_annot.models.latent_grade.model import LatentGrade
 from bayes_annot.models.latent_trait.model import LatentTrait

@@ -24,7 +24,7 @@ def held_out_log_likelihood(
 
     The folds depend only on the seed and the number of items, so two models can be compared item by item.
     """
-    model = model.resolved(data.annotators, len(data) / len(data.items))
+    data, model = model.for_study(data, with_prior=with_prior)
     fold = np.random.default_rng(seed).permutation(len(data.items)) % folds
     result = np.empty(len(fold))
     for k in np.unique(fold):

@@ -36,7 +36,6 @@ def ranks(
         raise DataError(f"{model!r} is not a distribution over ratings, so it cannot be calibrated by simulation.")
     if method not in ("nuts", "laplace"):
         raise DataError(f'Calibration needs draws, so its method is "nuts" or "laplace", not "{method}".')
-    model = model.resolved(pd.RangeIndex(study.n_annotators), study.n_annotators)
     one = partial(_ranks, model, study, method, seed)
     return pd.DataFrame(run_all(one, range(n), executor, "Simulations", progress=progress))
 
@@ -54,7 +53,7 @@ def verdict(ranks: pd.DataFrame) -> pd.DataFrame:
 def _ranks(model: Generative, study: SimulationSize, method: str, seed: int, k: int) -> dict[str, float]:
     rng = np.random.default_rng([seed, k])
     drawn = model.simulate(study.n_items, study.n_annotators, study.n_levels, seed=int(rng.integers(2**31)))
-    data = drawn.ratings
+    data, model = model.for_study(drawn.ratings)
     job = Job(model, data, model.design(data), int(rng.integers(2**31)))
     fit = job.nuts(NutsOptions(draws=250, tune=300, chains=2)) if method == "nuts" else job.laplace(LaplaceOptions())
     truth, posterior = _watched(with_derived(model, as_draws(drawn.parameters), job.design)), _watched(fit.values)

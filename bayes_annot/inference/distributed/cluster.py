@@ -14,8 +14,8 @@ from distributed import Client, Future
 
 from bayes_annot.errors import DataError
 from bayes_annot.inference.distributed.local import local_cluster
-from bayes_annot.models.base import Expectations
 from bayes_annot.models.design import Design, Layout
+from bayes_annot.models.protocols import Expectations
 
 FAN_IN = 8
 """Partial sums that one task adds up."""

@@ -65,7 +65,7 @@ class OnClient:
             table = record.consensus(PROB)
             write_parts((table.iloc[items] for items in runs), len(runs), folder, progress=job.progress)
         if folder := self.folders.for_class_probabilities(design.layout):
-            table = _soft_labels((design, job.data), record.model, record.draws)
+            table = _soft_labels((design, job.data), record.model, record.item_draws)
             write_parts((table.iloc[items] for items in runs), len(runs), folder, progress=job.progress)
         return record
 

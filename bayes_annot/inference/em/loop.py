@@ -12,9 +12,10 @@ from bayes_annot.arrays import FloatArray
 from bayes_annot.inference.em.lbfgs import Iterate, LBFGSMemory
 from bayes_annot.inference.options import EMOptions
 from bayes_annot.inference.tasks import run_all
-from bayes_annot.models.base import Expectations, Model, Solver
+from bayes_annot.models.base import Model
 from bayes_annot.models.design import Design, Layout
 from bayes_annot.models.draws import Draws, as_draws
+from bayes_annot.models.protocols import EStep, Expectations, Solver
 from bayes_annot.progress import Advance, progress_bar
 
 SPREAD_TOLERANCE = 0.01
@@ -25,31 +26,35 @@ MOST_SPREAD_UPDATES = 30
 STEPS_PER_SPREAD_UPDATE = 2
 ROUNDING = 1e-14
 LENGTHS = (1.0, 0.25)
-"""The shares of a quasi-Newton step to try."""
+"""These shares of a quasi-Newton step are tried."""
+MOST_HALVINGS = 12
+"""An M-step by Fisher scoring may overshoot. It is then halved, at most so often."""
 
 
 @runtime_checkable
 class HasFloor(Protocol):
-    """A solver whose vector has entries that can die out at zero."""
+    """This is a solver whose vector has entries that can die out at zero."""
 
     def revived(self, trial: FloatArray, x: FloatArray, stepped: FloatArray) -> FloatArray: ...
 
 
 class ItemSums(Protocol):
-    """The data as EM meets it: something to sum a function over."""
+    """This is the data as EM meets it: something to sum a function over."""
 
     @property
     def layout(self) -> Layout: ...
 
     @property
     def whole(self) -> Design | None:
-        """All the rows, if this process holds them."""
+        """These are all the rows, if this process holds them."""
 
     def total(self, function: Callable[[Design], Expectations]) -> Expectations: ...
 
 
 @dataclass(frozen=True, eq=False)
 class InMemory:
+    """This process holds all the items."""
+
     design: Design
 
     @property
@@ -66,7 +71,7 @@ class InMemory:
 
 @dataclass(frozen=True, eq=False)
 class Point:
-    """A parameter vector with its E-step."""
+    """This is a parameter vector with its E-step."""
 
     x: FloatArray
     expected: Expectations
@@ -75,52 +80,47 @@ class Point:
 
 @dataclass(eq=False)
 class EMRun:
-    """One run of EM."""
+    """This is one run of EM, from one start."""
 
-    model: Model
+    e_step: EStep
     data: ItemSums
     solver: Solver
     advance: Advance = lambda done: None
     n_iter: int = 0
     converged: bool = False
     history: list[float] = field(default_factory=list)
-    """The objective after each round, once the prior's scales are frozen."""
+    """This is the objective after each round, once the prior's scales are frozen."""
     memory: LBFGSMemory = field(default_factory=LBFGSMemory)
     _last: Iterate | None = None
 
     def at(self, x: FloatArray) -> Point:
+        """Make one pass over the data. A trial may overflow, and then has an objective that is not a number."""
         self.n_iter += 1
         self.advance(self.n_iter)
-        expected = self.data.total(partial(self.model.expect, self.solver.parameters(x)))
-        return Point(x, expected, expected.log_likelihood + self.solver.log_prior(x))
-
-    def step(self, point: Point) -> Point:
-        return self.at(self.solver.maximise(point.x, point.expected))
-
-    def quasi_newton_step(self, point: Point) -> Point:
-        """A quasi-Newton step if it climbs, else a shorter one, else EM's own. The first nearly always does."""
-        solver = self.solver
-        stepped = solver.propose(point.x, point.expected)
-        here = Iterate(point.x, solver.gradient(point.x, point.expected), stepped - point.x)
-        if self._last is not None:
-            self.memory.learn(self._last, here)
-        self._last, direction = here, self.memory.direction(here)
-        for length in LENGTHS if self.memory.moves and direction @ here.gradient > 0 else ():
-            x = point.x + length * direction
-            with np.errstate(all="ignore"):
-                trial = self.at(solver.revived(x, point.x, stepped) if isinstance(solver, HasFloor) else x)
-            if trial.objective >= point.objective:
-                return trial
-        self.memory.moves.clear()
         with np.errstate(all="ignore"):
-            trial = self.at(stepped)
-        return trial if trial.objective >= point.objective - ROUNDING * abs(point.objective) else self.step(point)
+            expected = self.data.total(partial(self.e_step.expect, self.solver.parameters(x)))
+            return Point(x, expected, expected.log_likelihood + self.solver.log_prior(x))
 
     def run(self, x: FloatArray, options: EMOptions, *, fit_spreads: bool = True) -> Point:
+        """Climb from this vector to a peak."""
         if options.accelerate is None:
             options = replace(options, accelerate=not isinstance(self.solver, HasFloor))
         point = self.at(x)
-        for _ in range(MOST_SPREAD_UPDATES if fit_spreads else 0):
+        if fit_spreads:
+            point = self._with_fitted_spreads(point, options)
+        self.history = [point.objective]
+        enough = options.tol * self.data.layout.usage.sum()
+        while self.n_iter < options.max_iter and not self.converged:
+            point = self._round(point, options)
+            # One quasi-Newton step may gain little by bad luck, so two are judged together.
+            before = self.history[-2:][0] if options.accelerate else self.history[-1]
+            self.converged = bool(options.tol > 0 and point.objective - before < enough)
+            self.history.append(point.objective)
+        return point
+
+    def _with_fitted_spreads(self, point: Point, options: EMOptions) -> Point:
+        """Alternate empirical-Bayes updates of the spreads with rounds of EM, until the spreads settle."""
+        for _ in range(MOST_SPREAD_UPDATES):
             if self.n_iter >= options.max_iter // 2:
                 break
             self.solver, change = self.solver.with_fitted_spreads(point.x, point.expected)
@@ -132,26 +132,46 @@ class EMRun:
                 break
             for _ in range(STEPS_PER_SPREAD_UPDATE):
                 point = self._round(point, options)
-        self.history, enough = [point.objective], options.tol * self.data.layout.usage.sum()
-        while self.n_iter < options.max_iter and not self.converged:
-            point = self._round(point, options)
-            # One quasi-Newton step may gain little by bad luck, so two are judged together.
-            before = self.history[-2:][0] if options.accelerate else self.history[-1]
-            self.converged = bool(options.tol > 0 and point.objective - before < enough)
-            self.history.append(point.objective)
         return point
 
     def _round(self, point: Point, options: EMOptions) -> Point:
-        has_room = self.n_iter + len(LENGTHS) + 1 < options.max_iter
-        return self.quasi_newton_step(point) if options.accelerate and has_room else self.step(point)
+        """Take a quasi-Newton step if it climbs, which it nearly always does, and otherwise EM's own."""
+        if not options.accelerate or self.n_iter + len(LENGTHS) + 1 >= options.max_iter:
+            return self._toward(self.solver.maximise(point.x, point.expected), point, options)
+        gradient, stepped = self.solver.ascent(point.x, point.expected)
+        here = Iterate(point.x, gradient, stepped - point.x)
+        if self._last is not None:
+            self.memory.learn(self._last, here)
+        self._last = here
+        direction = self.memory.direction(here)
+        for length in LENGTHS if self.memory.moves and direction @ gradient > 0 else ():
+            x = point.x + length * direction
+            trial = self.at(self.solver.revived(x, point.x, stepped) if isinstance(self.solver, HasFloor) else x)
+            if trial.objective >= point.objective:
+                return trial
+        self.memory.moves.clear()
+        return self._toward(stepped, point, options)
+
+    def _toward(self, x: FloatArray, point: Point, options: EMOptions) -> Point:
+        """Move from the point to this vector or, if that does not climb, part of the way."""
+        for _ in range(MOST_HALVINGS):
+            if self.n_iter >= options.max_iter:
+                break
+            trial = self.at(x)
+            if trial.objective >= point.objective - ROUNDING * abs(point.objective):
+                return trial
+            x = (x + point.x) / 2
+        return point
 
 
 @dataclass(frozen=True, eq=False)
 class Optimum:
+    """This is where a run of EM ended."""
+
     solver: Solver
     point: Point
     draws: Draws
-    """The estimate, oriented, as a posterior of one draw."""
+    """This is the estimate, oriented, as a posterior of one draw."""
     n_iter: int
     converged: bool
     history: list[float]
@@ -159,19 +179,18 @@ class Optimum:
 
 def optimise(
     model: Model,
+    solver: Solver,
     data: ItemSums,
     options: EMOptions,
     *,
-    with_prior: bool,
     seed: int,
     progress: bool = False,
     executor: Executor | None = None,
 ) -> Optimum:
-    """The best optimum over the first start and the restarts.
+    """Return the best optimum over the first start and the restarts.
 
     The first run sets the prior's scales and the restarts keep them, so that all climb the same objective.
     """
-    solver = model.solver(data.layout, with_prior=with_prior)
     first = _from_start(model, data, solver, options, seed, 0, progress=progress)
     again = partial(_from_start, model, data, first.solver, options, seed)
     others = run_all(again, range(1, options.restarts + 1), executor, "Restarts", progress=progress)
@@ -181,11 +200,12 @@ def optimise(
 def _from_start(
     model: Model, data: ItemSums, solver: Solver, options: EMOptions, seed: int, attempt: int, *, progress: bool = False
 ) -> Optimum:
-    start = partial(model.start, attempt=attempt, seed=seed)
+    e_step = model.e_step(data.layout)
+    start = partial(e_step.start, attempt=attempt, seed=seed)
     # A random start goes by the rows' positions, which partitions would change.
     x = solver.begin(data.total(start) if data.whole is None else start(data.whole))
     with progress_bar("EM passes", None, show=progress) as advance:
-        em = EMRun(model, data, solver, advance)
+        em = EMRun(e_step, data, solver, advance)
         point = em.run(x, options, fit_spreads=attempt == 0)
     draws = model.oriented(as_draws(em.solver.estimate(point.x, point.expected)), data.layout)
     return Optimum(em.solver, point, draws, em.n_iter, em.converged, em.history)

@@ -8,7 +8,7 @@ import pymc as pm
 import pytensor.tensor as pt
 import xarray as xr
 
-from bayes_annot.inference.nuts.evaluation import Tensor, for_all_draws
+from bayes_annot.inference.graphs.evaluation import Tensor, for_all_draws
 from bayes_annot.inference.options import NutsOptions
 from bayes_annot.models.draws import Draws
 from bayes_annot.results.run import Doubts
@@ -23,7 +23,7 @@ def sample(
     seed: int,
     progress: bool,
 ) -> tuple[Draws, xr.Dataset, Doubts]:
-    """The draws of the wanted variables, chain after chain, the sampler's statistics, and anything to tell the user."""
+    """Return the draws of the wanted variables, chain after chain, the sampler's statistics, and any doubts."""
     doubts: Doubts = ()
     if options.sampler_options.keys() <= {"target_accept"} and _can_compile(graph):
         try:
@@ -55,10 +55,11 @@ def sample(
 
 
 def numeric(stats: xr.Dataset) -> xr.Dataset:
+    """Keep the statistics that are numbers, as a saved fit can hold no others."""
     return stats.drop_attrs().drop_vars([name for name, value in stats.items() if value.dtype.kind not in "biuf"])
 
 
 def _can_compile(graph: pm.Model) -> bool:
-    """Whether the parameters are real numbers and the data plain arrays, as a changed model's need not be."""
+    """Say whether the parameters are real numbers and the data plain arrays, as a changed model's need not be."""
     arrays = all(isinstance(shared.type, pt.TensorType) for shared in graph.data_vars)
     return arrays and all(value.dtype == "float64" for value in graph.value_vars)

@@ -11,10 +11,10 @@ import nutpie
 import pyarrow as pa
 import pymc as pm
 import xarray as xr
-from pymc.initial_point import make_initial_point_fn
 
 from bayes_annot.arrays import FloatArray
-from bayes_annot.inference.nuts.evaluation import Tensor, for_all_draws
+from bayes_annot.inference.graphs.evaluation import Tensor
+from bayes_annot.inference.graphs.rewrite import LogPosterior
 from bayes_annot.inference.nuts.native import Density
 from bayes_annot.inference.options import NutsOptions
 from bayes_annot.models.draws import Draws
@@ -30,7 +30,7 @@ STATISTICS = {
     "tree_depth": "depth",
     "lp": "logp",
 }
-"""ArviZ's names for the sampler's statistics, and nutpie's."""
+"""These are ArviZ's names for the sampler's statistics, and nutpie's."""
 
 
 def sample(
@@ -41,18 +41,12 @@ def sample(
     seed: int,
     progress: bool,
 ) -> tuple[Draws, xr.Dataset]:
-    point = make_initial_point_fn(model=graph, overrides=start, jitter_rvs=set(), return_transformed=True)(seed)
+    """Return the draws of the wanted variables, chain after chain, and the sampler's statistics."""
     say("Preparing the sampler. The first run of a model compiles it, which takes about half a minute.", show=progress)
-    density = Density.of(graph, point)
-    first = [point[value.name] for value in density.order]
-    trace = _run(density, np.concatenate(list(map(np.ravel, first))), options, seed, progress)
+    posterior = LogPosterior.of(graph, start, seed)
+    trace = _run(Density.of(posterior), posterior.start, options, seed, progress)
     vectors, stats = _after_tuning(trace, options.draws)
-    parts = np.split(vectors, np.cumsum([value.size for value in first[:-1]], dtype=int), axis=1)
-    values = {
-        var: part.reshape(len(part), *like.shape) for var, part, like in zip(density.order, parts, first, strict=True)
-    }
-    outputs = graph.replace_rvs_by_values(list(wanted.values()))
-    return for_all_draws(values, dict(zip(wanted, outputs, strict=True))), stats
+    return posterior.at(vectors, wanted), stats
 
 
 def _run(density: Density, centre: FloatArray, options: NutsOptions, seed: int, progress: bool) -> Any:
@@ -84,7 +78,7 @@ def _run(density: Density, centre: FloatArray, options: NutsOptions, seed: int, 
 
 
 def _after_tuning(trace: Any, n: int) -> tuple[FloatArray, xr.Dataset]:
-    """The last `n` vectors and statistics of each chain, from nutpie's Arrow tables. Its own conversion is slow."""
+    """Return the last `n` vectors and statistics of each chain. nutpie's own conversion is slow."""
     draws, stats = trace.get_arrow_trace()
 
     def column(chains: list[Any], name: str) -> list[pa.Array]:

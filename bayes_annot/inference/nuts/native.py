@@ -4,16 +4,15 @@ nutpie can build such a function itself, but builds it anew in every process. Th
 it reads them from a table, so Numba keeps it on disk, and it serves every data set of a model.
 """
 
-from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from hashlib import sha256
 from itertools import batched
 from typing import Any, Self
 
 import numba
 import numpy as np
-import pymc as pm
 import pytensor
 import pytensor.tensor as pt
 from nutpie.compile_pymc import CompiledPyMCModel, address_as_void_pointer
@@ -22,13 +21,14 @@ from pytensor.compile.aliasing import add_supervisor_to_fgraph
 from pytensor.graph import FunctionGraph
 from pytensor.graph.basic import equal_computations
 from pytensor.graph.replace import clone_replace
-from pytensor.graph.traversal import graph_inputs
+from pytensor.graph.traversal import graph_inputs, toposort
 from pytensor.link.numba.cache import compile_numba_function_src
 from pytensor.link.numba.dispatch.basic import numba_funcify_and_cache_key
+from pytensor.tensor.shape import SpecifyShape
 
 from bayes_annot.arrays import FloatArray, IntArray
-from bayes_annot.inference.nuts.evaluation import Tensor
-from bayes_annot.inference.nuts.rewrite import log_posterior
+from bayes_annot.inference.graphs.evaluation import Tensor
+from bayes_annot.inference.graphs.rewrite import LogPosterior
 from bayes_annot.numerics.compiled.cache import KEY, cached
 
 TEMPLATE = """
@@ -42,33 +42,31 @@ def density(size, x, gradient, value, places):
 """
 """Pointers travel as integers. To nutpie, a result of 1 means that the point is impossible."""
 
-_RECENT: deque[tuple[Tensor, list[Tensor], int, Any]] = deque(maxlen=8)
-"""Densities without their data, with their inputs and C functions. Rewriting one takes as long as a small fit."""
+PLAIN_NUMBERS = (0, 0.5, 1, 2)
+"""These constants stay in the compiled code, where they simplify it. Any other may have come from the data."""
 
 
 @dataclass(frozen=True, eq=False)
 class Density:
-    """The log posterior and its gradient, at a vector that holds the graph's unconstrained values in turn."""
+    """This is the log posterior and its gradient, at the vector of a `LogPosterior`."""
 
     function: Any
     table: IntArray
-    """For each argument of the compiled graph: its offset in the vector or its address, and then its shape."""
+    """For each argument of the compiled graph, this has its offset in the vector or its address, and then its shape."""
     data: list[np.ndarray]
-    """Keeps alive the arrays whose addresses are in the table."""
-    order: list[Tensor]
-    """The graph's values, as the vector holds them."""
+    """This keeps alive the arrays whose addresses are in the table."""
 
     @classmethod
-    def of(cls, graph: pm.Model, point: dict[str, FloatArray]) -> Self:
-        logp, inputs, order = log_posterior(graph, point)
-        shared = [given for given in graph_inputs([logp]) if isinstance(given, pytensor.compile.SharedVariable)]
-        values = [point[value.name] for value in inputs[1:]]
-        values.insert(0, np.empty(sum(point[value.name].size for value in order if value not in inputs)))
-        data = [np.asarray(given.get_value(borrow=True), order="C") for given in shared]
+    def of(cls, posterior: LogPosterior) -> Self:
+        """Compile the log posterior, unless that of another data set has the same form."""
+        values = posterior.arguments(posterior.start)
+        given = {leaf: _contents(leaf) for leaf in graph_inputs([posterior.logp]) if _is_data(leaf)}
+        data = list(given.values())
         offsets = np.cumsum([0, *(value.nbytes for value in values[:-1])])
         places = [*offsets, *(array.ctypes.data for array in data)]
         table = [n for place, array in zip(places, values + data, strict=True) for n in (place, *array.shape)]
-        return cls(_function(logp, inputs, shared), np.array(table, dtype=np.int64), data, order)
+        form = _Form.of(posterior.logp, posterior.inputs, list(given))
+        return cls(_c_function(form), np.array(table, dtype=np.int64), data)
 
     def __call__(self, x: FloatArray) -> tuple[float, FloatArray]:
         x, gradient, value = np.ascontiguousarray(x, dtype=float), np.empty(len(x)), np.empty(1)
@@ -76,7 +74,7 @@ class Density:
         return -np.inf if failed else float(value[0]), gradient
 
     def for_nutpie(self, size: int, first_point: Callable[[int], FloatArray]) -> CompiledPyMCModel:
-        """A model whose one variable, `x`, is the vector."""
+        """Return a model whose one variable, `x`, is the vector."""
         return CompiledPyMCModel(
             dims={},
             compiled_logp_func=self.function,
@@ -95,20 +93,69 @@ class Density:
         )
 
 
-def _function(logp: Tensor, values: list[Tensor], shared: list[Tensor]) -> Any:
-    inputs = [given.type() for given in (*values, *shared)]
-    logp = clone_replace(logp, dict(zip((*values, *shared), inputs, strict=True)))
-    for earlier, its_inputs, n_values, function in list(_RECENT):
-        same_types = [given.type for given in inputs] == [given.type for given in its_inputs]
-        if same_types and n_values == len(values) and equal_computations([logp], [earlier], inputs, its_inputs):
-            return function
-    function = _compiled(_rewritten(logp, inputs, len(values)), len(values))
-    _RECENT.append((logp, inputs, len(values), function))
-    return function
+def _is_data(leaf: Tensor) -> bool:
+    """Say whether a leaf of the graph may differ between data sets. A few whole numbers are taken to be a shape."""
+    if not isinstance(leaf, pt.TensorConstant):
+        return isinstance(leaf, pytensor.compile.SharedVariable)
+    if leaf.data.size == 1:
+        return (
+            leaf.dtype.startswith("float")
+            and np.isfinite(leaf.data).all()
+            and abs(leaf.data.item()) not in PLAIN_NUMBERS
+        )
+    return leaf.data.size > 4 or leaf.dtype.startswith("float")
+
+
+def _contents(leaf: Tensor) -> np.ndarray:
+    """Return a leaf's numbers. PyTensor narrows a constant where no digit is lost, which would vary with the data."""
+    array = leaf.data if isinstance(leaf, pt.TensorConstant) else leaf.get_value(borrow=True)
+    return np.array(array, dtype=_widened(leaf.dtype), order="C")
+
+
+def _widened(dtype: str) -> str:
+    return "float64" if dtype.startswith("float") else dtype
+
+
+@dataclass(frozen=True, eq=False)
+class _Form:
+    """This is a log density with neither data nor sizes in it. Two are equal if they compute the same."""
+
+    logp: Tensor
+    inputs: list[Tensor]
+    n_values: int
+    """So many of the inputs are parameters, and the rest are data."""
+
+    @classmethod
+    def of(cls, logp: Tensor, values: list[Tensor], data: list[Tensor]) -> Self:
+        inputs = [
+            pt.tensor(dtype=_widened(leaf.dtype), shape=[1 if one else None for one in leaf.broadcastable])
+            for leaf in values + data
+        ]
+        done = dict(zip(values + data, inputs, strict=True))
+        for node in list(toposort([logp])):
+            own = [done.get(part, part) for part in node.inputs]
+            if isinstance(node.op, SpecifyShape):
+                axes = np.flatnonzero(node.outputs[0].broadcastable).tolist()
+                done[node.outputs[0]] = pt.specify_broadcastable(own[0], *axes)
+            else:
+                done.update(zip(node.outputs, node.op.make_node(*own).outputs, strict=True))
+        return cls(done[logp], inputs, len(values))
+
+    def __hash__(self) -> int:
+        return hash((self.n_values, *(given.type for given in self.inputs)))
+
+    def __eq__(self, other: Any) -> bool:
+        return hash(self) == hash(other) and equal_computations([self.logp], [other.logp], self.inputs, other.inputs)
+
+
+@lru_cache(8)
+def _c_function(form: _Form) -> Any:
+    """Rewriting a graph takes as long as a small fit, so the last few are kept."""
+    return _compiled(_rewritten(form.logp, form.inputs, form.n_values), form.n_values)
 
 
 def _rewritten(logp: Tensor, inputs: list[Tensor], n_values: int) -> FunctionGraph:
-    """From the values and then the data, to the log density and then its slope in each value."""
+    """Return the function from the values and then the data, to the log density and then its gradient in each value."""
     logp = rewrite_pregrad(clone_replace(logp))  # it rewrites in place
     function_graph = FunctionGraph(inputs, [logp, *pt.grad(logp, inputs[:n_values], disconnected_inputs="ignore")])
     add_supervisor_to_fgraph(function_graph, [pytensor.In(given) for given in function_graph.inputs])
@@ -142,7 +189,7 @@ def _listed(arguments: list[str]) -> str:
 
 @numba.njit
 def _write(values: FloatArray, address: int) -> bool:
-    """Copies the values, and says whether all are finite."""
+    """Copy the values, and say whether all are finite."""
     out, finite = numba.carray(address_as_void_pointer(address), len(values), np.float64), True
     for i in range(len(values)):
         out[i] = values[i]

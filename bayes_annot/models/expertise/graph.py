@@ -1,139 +1,114 @@
-"""The expertise model in PyMC."""
-
-from dataclasses import dataclass
-from typing import ClassVar
+"""The expertise model of Yan and others as a page of PyMC."""
 
 import numpy as np
+import pymc as pm
 import pytensor.tensor as pt
 
-from bayes_annot.arrays import FloatArray, IntArray
-from bayes_annot.data.ratings import Ratings
-from bayes_annot.distributions.backend import TENSORS
-from bayes_annot.distributions.builder import Builder
-from bayes_annot.distributions.ratings import Independent, constant, summed
-from bayes_annot.models.design import ITEM_WEIGHT
-from bayes_annot.models.expertise.design import FeatureDesign
+from bayes_annot.arrays import FloatArray
+from bayes_annot.distributions.expertise import ExpertiseRatings
+from bayes_annot.models.expertise.design import FeatureDesign, standard_of
 from bayes_annot.models.expertise.likelihood import averaged
-from bayes_annot.models.expertise.link import TruthLink
-from bayes_annot.models.expertise.noise import FAR, HALVES, Gaussian, Noise
-from bayes_annot.models.expertise.prior import INTERCEPT_SD, Prior
-from bayes_annot.models.parts.hierarchy import LOG_SPREAD_SD
-from bayes_annot.models.parts.links import Link
+from bayes_annot.models.expertise.model import Expertise, outcomes
+from bayes_annot.models.graphs.pieces import PartlyCentred, anchor, dimension, pooled, pooled_thresholds
+from bayes_annot.models.study import Study
 from bayes_annot.numerics.backend import Array
-from bayes_annot.numerics.mixture import TINY
 
 RATINGS_A_WEIGHT = 10
-"""About how many ratings, for each feature, tell as much of a weight as its prior does."""
+"""About so many ratings, for each feature, tell as much of a weight as its prior does. It only affects speed."""
 
 
-@dataclass(frozen=True, eq=False)
-class ByFeatures(Independent):
-    """The tables are u (rating,) and, for ordinal noise, the thresholds."""
+def expertise(model: Expertise, study: Study) -> None:
+    """A classifier gives each item's class from its features x, and how good an annotator is depends on x too.
 
-    noise: Noise
-    n_classes: int
+    A `pooled` effect is Normal(typical, σ) for each annotator, where typical ~ Normal(prior.mean, prior.sd) and
+    σ ~ LogNormal(log prior.spread, prior.spread_sd). Features are in standard units.
+    """
+    layout, design = study.layout, study.design
+    assert isinstance(design, FeatureDesign)
+    x = standard_of(layout)(design.features)
+    dimension("feature", standard_of(layout).features.names)
+    n_outcomes = len(outcomes(layout))
 
-    has_like_items: ClassVar = False
-
-    def scores(self, value: Array, *table: Array) -> Array:
-        by_rating = self._log_chance(value, constant(self.annotator), constant, *table)
-        which = pt.arange(value.size).reshape(value.shape)
-        return summed(by_rating.reshape((-1, by_rating.shape[-1])), which, self.item, (len(self.group), len(self.item)))
-
-    def chances(self, state: Array, rng: Array, *table: Array) -> tuple[Array, Array]:
-        return rng, self.table(self.annotator, *table)[np.arange(len(self.item)), state[..., self.item]]
-
-    def table(self, annotator: IntArray, u: Array, *cuts: Array) -> Array:
-        """(..., class, level). A density that is normalised over two levels is its own two-point form."""
-        by_level = self._log_chance(pt.arange(self.n_levels), annotator[..., None], pt.as_tensor, u[..., None], *cuts)
-        return pt.special.softmax(by_level, axis=-2).swapaxes(-1, -2)
-
-    def _log_chance(self, level: Array, annotator: Array, fixed: Array, u: Array, *cuts: Array) -> Array:
-        """(..., class). `fixed` makes a tensor of a number."""
-        u, is_wrong = u[..., None], pt.neq(level[..., None], fixed(np.arange(self.n_classes)))
-        if isinstance(self.noise, Gaussian):
-            sd = pt.sigmoid(u) + fixed(float(self.noise.floor))
-            return -pt.log(np.sqrt(2 * np.pi) * sd) - is_wrong / (2 * sd**2)
-        if not cuts:
-            return -pt.softplus(-u) - is_wrong * (u + fixed(np.log(self.n_classes - 1)))
-        end = pt.full((cuts[0].shape[0], 1), FAR)
-        padded = pt.concatenate([-end, cuts[0], end], axis=1)
-        low, high = (padded.ravel()[annotator * padded.shape[1] + level + k][..., None] - u * HALVES for k in (0, 1))
-        side = pt.switch(low + high > 0, -1.0, 1.0)  # the lower tail is the accurate one
-        return pt.log(side * (TENSORS.normal_cdf(side * high) - TENSORS.normal_cdf(side * low)) + TINY)
-
-
-def declare(
-    graph: Builder,
-    prior: Prior,
-    noise: Noise,
-    blur: TruthLink | None,
-    data: Ratings,
-    design: FeatureDesign,
-    evidence: Array,
-    *,
-    anchored: bool,
-) -> None:
-    layout, standard, n_classes = design.layout, prior.standard(design.features), len(design.layout.classes)
-    item, annotator, features = (
-        data.item_codes.astype(np.int64),
-        data.annotator_codes.astype(np.int64),
-        constant(standard),
+    # The classifier is a logistic regression or, with more than two classes, a softmax.
+    intercept = pm.Normal("standard_intercept", 0, model.intercept_sd, dims=dimension("outcome", outcomes(layout)))
+    sizes = np.full(n_outcomes, design.is_observed.sum() / n_outcomes)
+    intercept, weights = linear_function("classifier", intercept, model.predictability, "outcome", sizes, model, study)
+    scores = intercept + x @ weights.T
+    shares = (
+        pt.special.softmax(scores, axis=-1)
+        if n_outcomes > 1
+        else pt.sigmoid(scores[:, 0, None] * np.array([-1.0, 1.0]))
     )
-    log_classes = _classifier(graph, prior, design, features)
-    effects = prior.hierarchy.declare(graph, layout.n_ratings, ("skill",))
-    cuts = (graph.named("thresholds", prior.thresholds(effects, graph)),) if prior.thresholds else ()
-    skill, weights = effects["skill"], pt.zeros((1, 1))
-    if not prior.input_dependent:
-        skill = graph.named("expertise_intercept", skill)
-        u = skill[constant(annotator)]
+
+    # An annotator's expertise on an item is u = skill + weights · x. `ExpertiseRatings` turns it into a rating.
+    skill = pooled("skill", model.skill, study, role="skill")
+    if model.input_dependent:
+        skill, weights = linear_function(
+            "expertise", skill, model.specialisation, "annotator", layout.n_ratings, model, study
+        )
     else:
-        skill, weights = _linear(graph, "expertise", prior, layout.n_ratings, skill)
-        # One dense product is quickest, unless the crowd is so large that most of it would be thrown away.
-        if design.n_rows * prior.n_annotators <= len(data) * prior.standard.n_features:
-            u = (features @ weights.T + skill).ravel()[constant(item * prior.n_annotators + annotator)]
-        else:
-            u = skill[constant(annotator)] + (features[constant(item)] * weights[constant(annotator)]).sum(axis=1)
-    structure = ByFeatures(item, annotator, np.arange(design.n_rows), layout.n_levels, noise, n_classes)
+        skill, weights = pm.Deterministic("expertise_intercept", skill, dims="annotator"), None
+    u = skill[study.annotator] + (0 if weights is None else by_rating(x, weights, study))
 
-    some, shares = averaged(np.arange(design.n_rows)), pt.exp(log_classes)
-    everyones = skill + (standard[some] @ weights.T if prior.input_dependent else np.zeros((len(some), 1)))
-    joint = structure.table(np.arange(layout.n_annotators), everyones, *cuts) * shares[some, None, :, None]
-    table = joint.sum(0)
-    if blur:
-        table = blur.kept * table + pt.tensordot(blur.redrawn(shares[some]), joint.sum(2), [[0], [0]]).swapaxes(0, 1)
-    overall = (blur.shares(shares) if blur else shares).mean(axis=0)
-    graph.named("prevalence", layout.truth.reported(overall))
-    graph.named(layout.truth.score, layout.truth.scores(table / table.sum(-1, keepdims=True), overall))
-    if anchored:
-        graph.anchor(skill @ constant(layout.n_ratings))
-    of_truth = [] if evidence is None else [graph.named(ITEM_WEIGHT, evidence)]
-    of_truth += [constant(Link(n_classes).allowed(design.gold))] if layout.has_gold else []
-    if of_truth and blur:
-        total = TENSORS.log_sum_exp(sum(of_truth))[:, None]
-        chance = pt.exp(sum(of_truth) - total)
-        of_truth = [total + pt.log(blur.kept * chance + (chance * blur.redrawn(shares)).sum(axis=1, keepdims=True))]
-    log_classes = sum(of_truth, log_classes)
-    graph.observe(structure, log_classes, u, *cuts)
+    # Bernoulli noise: the rating is the class with probability logistic(u), and otherwise any other alike.
+    # Gaussian noise: it has the density Normal(class, sd = logistic(u) + floor), so here a higher u is worse.
+    # Ordinal noise, for two classes on a longer scale: Normal((class − ½) u, 1) is cut at the annotator's thresholds.
+    # The thresholds' mean is −leniency, and on K levels their gaps are (3 / K) exp(spacing + pattern · cosine waves).
+    # Those three effects are pooled.
+    noise = {"floor": model.floor} if model.is_density else {}
+    if model.is_ordinal(layout):
+        thresholds = pooled_thresholds(model.leniency, model.spacing, model.pattern, study)
+        noise["thresholds"] = pm.Deterministic("thresholds", thresholds, dims=("annotator", "boundary"))
 
+    # In the paper that class is the truth. Here the truth may instead be a draw from `base_rates`, with the chance
+    # `lapse`, or else a fresh draw of the classifier, with the chance `ambiguity`. All three are fixed options, and
+    # only the checked items, which have gold or evidence, observe the truth.
+    to_truth, link = model.truth_link(layout), None
+    if to_truth:
+        redrawn = (1 - model.lapse) * model.ambiguity * shares + model.lapse * to_truth.base_rates
+        link = (1 - model.lapse) * (1 - model.ambiguity) * np.eye(len(layout.classes)) + redrawn[:, None]
+    checked_link = None if link is None else link[study.checked]
+    rating = ExpertiseRatings("rating", shares, u, link=checked_link, **noise, **study.ratings)
 
-def _classifier(graph: Builder, prior: Prior, design: FeatureDesign, features: Array) -> Array:
-    """(item, class): log P(class | features)."""
-    sizes = np.full(prior.n_outcomes, design.is_observed.sum() / prior.n_outcomes)
-    intercept = graph.free("standard_intercept", "Normal", 0, INTERCEPT_SD)
-    intercept, weights = _linear(graph, "classifier", prior, sizes, intercept)
-    scores = intercept + features @ weights.T
-    if prior.n_outcomes == 1:
-        return -pt.softplus(scores[:, 0][:, None] * (-2 * HALVES))
-    return scores - TENSORS.log_sum_exp(scores)[:, None]
+    # Annotators' scores are averages over the items or, if those are many, over an even sample of them.
+    some = averaged(np.arange(design.n_rows))
+    everyones_u = skill + (np.zeros((len(some), 1)) if weights is None else x[some] @ weights.T)
+    cuts = [noise["thresholds"]] if "thresholds" in noise else []
+    table = rating.owner.op.structure.table(np.arange(layout.n_annotators), everyones_u, *cuts)
+    with_truth = shares[..., None] * (np.eye(len(layout.classes)) if link is None else link)  # (item, class, truth)
+    joint = pt.tensordot(with_truth[some], table, [[0, 1], [0, 2]]).swapaxes(0, 1)  # (annotator, truth, level)
+    overall = with_truth.sum(axis=1).mean(axis=0)
+    pm.Deterministic("prevalence", layout.truth.reported(overall), dims=None if layout.truth.has_roc else "truth")
+    score = layout.truth.scores(joint / joint.sum(axis=-1, keepdims=True), overall)
+    pm.Deterministic(layout.truth.score, score, dims="annotator")
+    if model.is_symmetric(layout):
+        anchor(skill, study)  # of two mirror images, it keeps the one whose mean skill is above zero
 
 
-def _linear(graph: Builder, name: str, prior: Prior, sizes: FloatArray, intercept: Array) -> tuple[Array, Array]:
-    """An intercept and weights in standard units. They pass through the user's units, so `pm.do` works on either."""
-    standard, zeros = prior.standard, np.zeros(prior.standard.n_features)
-    spread = graph.free(f"{name}_spread", "LogNormal", np.log(prior.medians[f"{name}_spread"]), LOG_SPREAD_SD)
-    centring, sd = sizes / (sizes + RATINGS_A_WEIGHT * len(zeros)), (spread * constant(standard.share))[None]
-    weights = graph.pooled(f"standard_{name}", 0, sd, zeros.astype(int), centring)
-    own, centre = graph.named(f"{name}_weights", weights * constant(standard.gain)), constant(standard.centre)
-    intercept = graph.named(f"{name}_intercept", intercept - own @ centre)
-    return intercept + own @ centre, own * constant(np.divide(1, standard.gain, out=zeros, where=standard.gain > 0))
+def linear_function(
+    name: str, intercept: Array, median: float, dim: str, sizes: FloatArray, model: Expertise, study: Study
+) -> tuple[Array, Array]:
+    """Add weights ~ Normal(0, spread / √features), where spread ~ LogNormal(log median, spread_sd).
+
+    The function passes through the user's units, so that `pm.do` works on either, and comes back in standard ones.
+    `sizes` are the numbers of observations behind each row of weights, and only choose the form that is sampled.
+    """
+    standard = standard_of(study.layout)
+    spread = pm.LogNormal(f"{name}_spread", np.log(median), model.spread_sd)
+    centring = PartlyCentred(sizes / (sizes + RATINGS_A_WEIGHT * standard.n_features))
+    weights = pm.Normal(
+        f"standard_{name}", 0, spread * standard.share, dims=(dim, "feature"), default_transform=centring
+    )
+
+    own_weights = pm.Deterministic(f"{name}_weights", weights * standard.gain, dims=(dim, "feature"))
+    own_intercept = pm.Deterministic(f"{name}_intercept", intercept - own_weights @ standard.centre, dims=dim)
+    sd = np.divide(1, standard.gain, out=np.zeros(standard.n_features), where=standard.gain > 0)
+    return own_intercept + own_weights @ standard.centre, own_weights * sd
+
+
+def by_rating(x: FloatArray, weights: Array, study: Study) -> Array:
+    """Return weights · x for each rating. One dense product is quickest, unless most of it would be thrown away."""
+    n_annotators = study.layout.n_annotators
+    if len(x) * n_annotators <= len(study.item) * x.shape[1]:
+        return (x @ weights.T).ravel()[study.item * n_annotators + study.annotator]
+    return (x[study.item] * weights[study.annotator]).sum(axis=1)

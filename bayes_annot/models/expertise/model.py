@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from numbers import Integral, Real
-from typing import TYPE_CHECKING, Any, ClassVar, cast
+from numbers import Integral
+from typing import Any, ClassVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,8 +11,6 @@ from numpy.typing import ArrayLike
 from bayes_annot.arrays import FloatArray, IntArray
 from bayes_annot.data.ratings import Features, Ratings
 from bayes_annot.errors import DataError
-from bayes_annot.models.arguments import check_numbers
-from bayes_annot.models.base import Notation
 from bayes_annot.models.design import ITEM_WEIGHT, Design, Layout, binary_design, labelled_design
 from bayes_annot.models.draws import Dims, Draws, Parameters, as_draws, changed_where
 from bayes_annot.models.expertise.design import FeatureDesign, FittedFeatures, standard_of
@@ -20,20 +18,19 @@ from bayes_annot.models.expertise.likelihood import log_classifier, log_joint, l
 from bayes_annot.models.expertise.link import TruthLink
 from bayes_annot.models.expertise.noise import Bernoulli, Gaussian, Noise, Ordinal, TwoPoint
 from bayes_annot.models.expertise.objective import Estimate, Responsibilities
-from bayes_annot.models.expertise.prior import Coefficients, Prior
+from bayes_annot.models.expertise.prior import Prior
 from bayes_annot.models.expertise.solver import ExpertiseSolver
 from bayes_annot.models.generative import Generative, drawn_truth
 from bayes_annot.models.parts.hierarchy import HIERARCHY_DIMS, Hierarchy, Pooled, is_pooled
 from bayes_annot.models.parts.states import starting_classes
 from bayes_annot.models.parts.thresholds import LENIENCY, PATTERN, SPACING, Thresholds
+from bayes_annot.models.protocols import EStep, Notation
 from bayes_annot.models.simulation import Simulation, blank_study
+from bayes_annot.models.study import Study
 from bayes_annot.numerics.mixture import PREDICTION_FLOOR, TINY, draw_categories, normalise
 from bayes_annot.numerics.roc import trapezoid_auc
 from bayes_annot.reading.features import with_features
-from bayes_annot.signatures import check_fields, checked
-
-if TYPE_CHECKING:
-    from bayes_annot.distributions.builder import Builder
+from bayes_annot.signatures import check_fields, check_numbers, check_positive, checked
 
 NOISES = ("bernoulli", "gaussian", "ordinal")
 LINEAR_DIMS = {
@@ -80,7 +77,8 @@ class Expertise(Generative):
     `input_dependent=False` the expertise weights are zero.
 
     `skill` is the prior of u at the mean features. `specialisation` and `predictability` are prior medians of how far
-    u and the classifier's log odds vary over the items; both are learned. The rest are as in `Binormal`.
+    u and the classifier's log odds vary over the items; both are learned, and `spread_sd` is their log sd.
+    `intercept_sd` is the prior sd of the classifier's log odds at the mean features. The rest are as in `Binormal`.
 
     In the paper, what annotators see in an item is its truth, so a few who agree leave no doubt. Here the truth may
     differ: with the chance `ambiguity` it is a fresh draw of the classifier, and with the chance `lapse` a draw from
@@ -98,6 +96,8 @@ class Expertise(Generative):
     pattern: Pooled = PATTERN
     ambiguity: float = field(default=0.0, kw_only=True)
     lapse: float = field(default=0.0, kw_only=True)
+    intercept_sd: float = field(default=2.5, kw_only=True)
+    spread_sd: float = field(default=0.5, kw_only=True)
     base_rates: tuple[float, ...] | None = field(default=None, kw_only=True, repr=False)
 
     name: ClassVar = "expertise"
@@ -112,9 +112,7 @@ class Expertise(Generative):
             raise DataError(f"noise={self.noise!r} is unknown. Leave it out, or use one of: {', '.join(NOISES)}.")
         if not isinstance(self.input_dependent, bool | np.bool_):
             raise DataError(f"input_dependent={self.input_dependent!r} cannot be used: give True or False.")
-        for name in ("floor", "specialisation", "predictability"):
-            if not isinstance(value := getattr(self, name), Real) or not 0 < float(value) < np.inf:
-                raise DataError(f"{name}={value!r} cannot be used: give a number above zero.")
+        check_positive(self, "floor", "specialisation", "predictability", "intercept_sd", "spread_sd")
         for name in ("ambiguity", "lapse"):
             check_numbers(name, getattr(self, name), 1, lambda x: 0 <= x < 1, "a chance from 0 to under 1")
         check_fields(self)
@@ -140,11 +138,11 @@ class Expertise(Generative):
         return FeatureDesign.of(design, features, layout=layout, is_new=True, is_marginal=is_marginal)
 
     def noise_model(self, layout: Layout) -> Noise:
-        if self._is_ordinal(layout):
+        if self.is_ordinal(layout):
             return Ordinal()
         return Gaussian(2, self.floor) if self.is_density else Bernoulli(len(layout.classes))
 
-    def blur(self, layout: Layout) -> TruthLink | None:
+    def truth_link(self, layout: Layout) -> TruthLink | None:
         """None if the truth is what annotators see."""
         if not (self.ambiguity or self.lapse):
             return None
@@ -157,7 +155,7 @@ class Expertise(Generative):
         medians = {"classifier_spread": float(self.predictability)}
         medians |= {"expertise_spread": float(self.specialisation)} if self.input_dependent else {}
         parts = (self.hierarchy(layout), standard_of(layout), self._thresholds(layout), medians)
-        return Prior(*parts, layout.n_annotators, len(outcomes(layout)))
+        return Prior(*parts, layout.n_annotators, len(outcomes(layout)), self.intercept_sd, self.spread_sd)
 
     def dims(self, layout: Layout) -> Dims:
         return DIMS | {"prevalence": ()} if layout.truth.has_roc else DIMS
@@ -166,7 +164,14 @@ class Expertise(Generative):
         own = {"outcome": outcomes(layout), "feature": list(standard_of(layout).features.names)}
         return super().coords(layout) | own
 
-    def solver(self, layout: Layout, *, with_prior: bool) -> ExpertiseSolver:
+    def n_states(self, layout: Layout) -> int:
+        return len(layout.classes)
+
+    def e_step(self, layout: Layout) -> EStep:
+        return self
+
+    def solver(self, design: Design, *, with_prior: bool) -> ExpertiseSolver:
+        layout = design.layout
         prior = self.prior(layout)
         return ExpertiseSolver(prior, self.noise_model(layout), prior.median_spreads if with_prior else None)
 
@@ -182,9 +187,9 @@ class Expertise(Generative):
         draws, design, redrawn = as_draws(parameters), cast(FeatureDesign, design), None
         point = Estimate(self.noise_model(design.layout), draws, rated_u(draws, design))
         by_item, seen = (part[:, 0] for part in self._classify(draws, design, u=point.u))
-        if blur := self.blur(design.layout):
+        if link := self.truth_link(design.layout):
             seen = normalise(log_seen(point.noise, draws, design, u=point.u))[1][:, 0]
-            seen, redrawn = blur.given_gold(seen, np.exp(log_classifier(draws, design.features)[:, 0]), design.gold)
+            seen, redrawn = link.given_gold(seen, np.exp(log_classifier(draws, design.features)[:, 0]), design.gold)
         return Responsibilities(float(design.weight @ by_item), {}, design, seen, redrawn, point)
 
     def item_log_likelihood(self, draws: Draws, design: Design) -> FloatArray:
@@ -202,12 +207,12 @@ class Expertise(Generative):
             return draws["confusion"]
         features = cast(FeatureDesign, design).features
         return mean_table(
-            self.noise_model(design.layout), draws, features, design.layout.n_levels, self.blur(design.layout)
+            self.noise_model(design.layout), draws, features, design.layout.n_levels, self.truth_link(design.layout)
         )
 
     def derived(self, draws: Draws, design: Design) -> Draws:
         shares = np.exp(log_classifier(draws, cast(FeatureDesign, design).features)).mean(axis=0)
-        shares = blur.shares(shares) if (blur := self.blur(design.layout)) else shares
+        shares = link.shares(shares) if (link := self.truth_link(design.layout)) else shares
         table, truth = self.level_probabilities(draws, design.layout, design), design.layout.truth
         return {"prevalence": truth.reported(shares), "confusion": table, truth.score: truth.scores(table, shares)}
 
@@ -217,7 +222,8 @@ class Expertise(Generative):
         return {symbol: (DIMS[name], draws[name]) for symbol, name in symbols.items() if name in draws}
 
     def cost(self, draws: Draws, design: Design | None) -> int:
-        return super().cost(draws, design) + (design.counts.nnz * len(design.layout.classes) if design else 0)
+        of_items = (design.n_rows + design.counts.nnz) * len(design.layout.classes) if design else 0
+        return of_items + 2 * sum(value[0].size for value in draws.values())
 
     def is_symmetric(self, layout: Layout, *, with_prior: bool = True) -> bool:
         """Whether swapping two classes leaves the posterior as it is."""
@@ -253,20 +259,16 @@ class Expertise(Generative):
     def log_prior(self, draws: Draws, layout: Layout) -> Draws:
         return super().log_prior(draws, layout) | self.prior(layout).log_priors(draws)
 
-    def implied(self, draws: Draws, layout: Layout) -> Draws:
-        parts = draws["effects"], draws.get("standard_expertise"), draws["typical"], draws["standard_intercept"]
-        return self.prior(layout).parameters(Coefficients(*parts, draws["standard_classifier"]), None)  # type: ignore[arg-type]
-
     def replicate(
         self, parameters: Parameters, data: Ratings, layout: Layout, rng: np.random.Generator
     ) -> tuple[IntArray, IntArray]:
         """A density that is normalised over two levels is its own two-point form."""
         draws, design = as_draws(parameters), FeatureDesign.of(self._counted(data), features_of(data))
         log_shares = log_classifier(draws, design.features)[:, 0]
-        if blur := self.blur(layout):
+        if link := self.truth_link(layout):
             shares = np.exp(log_shares)
-            truth = drawn_truth(np.log(blur.shares(shares) + TINY), parameters, data, layout, rng)
-            seen = draw_categories(blur.given_gold(shares, shares, truth)[0], rng)
+            truth = drawn_truth(np.log(link.shares(shares) + TINY), parameters, data, layout, rng)
+            seen = draw_categories(link.given_gold(shares, shares, truth)[0], rng)
         else:
             truth = seen = drawn_truth(log_shares, parameters, data, layout, rng)
         # The design merges repeats and sorts by item and annotator, so each rating looks up its pair's u.
@@ -280,14 +282,13 @@ class Expertise(Generative):
             chances.append(np.exp(table[np.arange(len(some)), :, 0, seen[data.item_codes[some]]]))
         return truth, draw_categories(np.concatenate(chances), rng)
 
-    def declare(self, graph: "Builder", data: Ratings, design: Design, shares: Any, evidence: Any) -> None:
-        from bayes_annot.models.expertise.graph import declare  # imports PyMC
+    def page(self, study: Study) -> None:
+        from bayes_annot.models.expertise.graph import expertise  # imports PyMC
 
-        if shares is not None:
-            raise DataError("The expertise model's classifier is its prevalence. Give your covariates as features=.")
-        layout, design = design.layout, cast(FeatureDesign, design)
-        parts = self.prior(layout), self.noise_model(layout), self.blur(layout), data, design, evidence
-        declare(graph, *parts, anchored=self.is_symmetric(layout))
+        expertise(self, study)
+
+    def with_free_prevalence(self) -> Generative:
+        raise DataError("The expertise model's classifier is its prevalence. Give your covariates as features=.")
 
     @checked
     def simulate(
@@ -334,11 +335,11 @@ class Expertise(Generative):
         is_binary = self.noise == "ordinal" or (data.scale.ordered and (is_two or self.noise is None))
         return (binary_design if is_binary else labelled_design)(data, collapse=collapse)
 
-    def _is_ordinal(self, layout: Layout) -> bool:
+    def is_ordinal(self, layout: Layout) -> bool:
         return self.noise == "ordinal" or layout.n_levels > len(layout.classes)
 
     def _thresholds(self, layout: Layout) -> Thresholds | None:
-        return Thresholds(layout.n_levels) if self._is_ordinal(layout) else None
+        return Thresholds(layout.n_levels) if self.is_ordinal(layout) else None
 
     def hierarchy(self, layout: Layout) -> Hierarchy:
         thresholds = self._thresholds(layout)
@@ -350,7 +351,9 @@ class Expertise(Generative):
     ) -> tuple[FloatArray, FloatArray]:
         newcomer = self._newcomer(draws, design.layout) if design.is_new else None
         noise = noise or self.noise_model(design.layout)
-        return normalise(log_joint(noise, draws, cast(FeatureDesign, design), newcomer, self.blur(design.layout), u))
+        return normalise(
+            log_joint(noise, draws, cast(FeatureDesign, design), newcomer, self.truth_link(design.layout), u)
+        )
 
     def _newcomer(self, draws: Draws, layout: Layout) -> FloatArray:
         """(level, draw, class): the log likelihood of a rating by one of the population, of unknown specialism.

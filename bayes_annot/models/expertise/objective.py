@@ -7,12 +7,12 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from bayes_annot.arrays import FloatArray
-from bayes_annot.models.base import Expectations
 from bayes_annot.models.draws import Draws, as_draws
 from bayes_annot.models.expertise.design import FeatureDesign
 from bayes_annot.models.expertise.likelihood import log_classifier, rated_u
 from bayes_annot.models.expertise.noise import Noise, RatingDerivatives
 from bayes_annot.models.expertise.prior import Coefficients, Prior
+from bayes_annot.models.protocols import Expectations
 
 
 class Estimate(NamedTuple):

@@ -8,11 +8,9 @@ import numpy as np
 from bayes_annot.arrays import FloatArray
 from bayes_annot.models.draws import Draws, Parameters
 from bayes_annot.models.expertise.standard import Standardisation
-from bayes_annot.models.parts.hierarchy import LOG_SPREAD_SD, Hierarchy, log_normal, log_spread_prior
+from bayes_annot.models.parts.hierarchy import Hierarchy
+from bayes_annot.models.parts.priors import LogNormal, log_normal
 from bayes_annot.models.parts.thresholds import Thresholds
-
-INTERCEPT_SD = 2.5
-"""This is the prior standard deviation of the classifier's log odds at the mean features."""
 
 
 class Coefficients(NamedTuple):
@@ -45,6 +43,9 @@ class Prior:
     """These are the prior medians of `classifier_spread` and, if it exists, of `expertise_spread`."""
     n_annotators: int
     n_outcomes: int
+    intercept_sd: float
+    spread_sd: float
+    """This is the log sd of the priors of the two spreads."""
 
     @property
     def input_dependent(self) -> bool:
@@ -118,7 +119,7 @@ class Prior:
             effects=spreads["spread"][self.hierarchy.kind] ** -2.0,
             expertise=(expertise_spread * self.standard.share) ** -2.0,
             typical=self.hierarchy.sd**-2.0,
-            intercept=np.array(INTERCEPT_SD) ** -2.0,
+            intercept=np.array(self.intercept_sd) ** -2.0,
             classifier=(spreads["classifier_spread"] * self.standard.share) ** -2.0,
         )
 
@@ -134,15 +135,18 @@ class Prior:
 
     def log_priors(self, draws: Draws) -> Draws:
         """Return the log prior density, in each draw, of the variables that are not pooled."""
-        spreads = {name: log_spread_prior(draws[name], median) for name, median in self.medians.items()}
-        return spreads | {"standard_intercept": log_normal(draws["standard_intercept"], 0, INTERCEPT_SD)}
+        spreads = {
+            name: LogNormal(name, np.log(median), self.spread_sd).log_density(draws[name])
+            for name, median in self.medians.items()
+        }
+        return spreads | {"standard_intercept": log_normal(draws["standard_intercept"], 0, self.intercept_sd)}
 
     def sample(self, rng: np.random.Generator) -> Parameters:
         """Draw all the parameters from the prior."""
         pooled = self.hierarchy.sample(self.n_annotators, rng)
         spreads = {}
         for name, median in self.medians.items():
-            spreads[name] = np.array(rng.lognormal(np.log(median), LOG_SPREAD_SD))
+            spreads[name] = np.array(rng.lognormal(np.log(median), self.spread_sd))
         spreads["spread"] = pooled["spread"]
         normals = self.unpack(rng.standard_normal(self.size))
         pairs = zip(normals, self.precision(spreads), strict=True)

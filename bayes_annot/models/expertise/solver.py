@@ -11,12 +11,11 @@ from typing import Self, cast
 import numpy as np
 
 from bayes_annot.arrays import BoolArray, FloatArray
-from bayes_annot.models.base import Expectations
 from bayes_annot.models.draws import Parameters
 from bayes_annot.models.expertise.noise import Noise
 from bayes_annot.models.expertise.objective import Information, Objective, Responsibilities
 from bayes_annot.models.expertise.prior import Coefficients, Prior
-from bayes_annot.models.parts.hierarchy import LOG_SPREAD_SD
+from bayes_annot.models.protocols import Expectations
 
 LBFGS = {"maxiter": 12, "maxls": 8, "ftol": 0.0}
 """These options keep each M-step's run of L-BFGS short."""
@@ -69,13 +68,9 @@ class ExpertiseSolver:
         _, penalty_gradient = self._penalty(x)
         return self._at(x, expected).gradient() + penalty_gradient
 
-    def with_jacobian(self) -> Self:
-        """Return the same solver, because the priors are stated on the vector itself."""
-        return self
-
-    def propose(self, x: FloatArray, expected: Expectations) -> FloatArray:
-        """Return the step that accelerated EM builds on, which is the plain M-step."""
-        return self.maximise(x, expected)
+    def ascent(self, x: FloatArray, expected: Expectations) -> tuple[FloatArray, FloatArray]:
+        """Return the gradient, and the vector after an M-step."""
+        return self.gradient(x, expected), self.maximise(x, expected)
 
     def maximise(self, x: FloatArray, expected: Expectations) -> FloatArray:
         """Return a vector with a higher expected log posterior, or `x` if none is found."""
@@ -153,7 +148,7 @@ class ExpertiseSolver:
             variance = np.exp(2 * log_spread)
             precision_ratio = 1 + curvature * variance  # the posterior's over the prior's
             of_likelihood = (np.log(precision_ratio) - squared_score * variance / precision_ratio).sum()
-            return of_likelihood + ((log_spread - log_median) / LOG_SPREAD_SD) ** 2
+            return of_likelihood + ((log_spread - log_median) / self.prior.spread_sd) ** 2
 
         bounds = (log_median - 6, log_median + 6)
         found = minimize_scalar(deviance, bounds=bounds, method="bounded", options={"xatol": 1e-4})

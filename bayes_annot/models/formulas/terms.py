@@ -20,7 +20,7 @@ from bayes_annot.data.values import key
 from bayes_annot.errors import DataError
 from bayes_annot.models.formulas.factors import MOST_LEVELS, Evaluation, as_categories, levels_of
 from bayes_annot.models.formulas.syntax import Formula, parse
-from bayes_annot.numerics.backend import NUMPY, Array, Backend
+from bayes_annot.numerics.backend import Array
 
 MOST_TERMS = 1000
 """One formula may have this many terms, with each level of a category counting as one."""
@@ -121,9 +121,9 @@ class Terms:
         """This names the parameter that holds the coefficients in the user's units."""
         return f"{self.role}_coefficients"
 
-    def parameters(self, standard: Array, xp: Backend = NUMPY) -> dict[str, Array]:
+    def parameters(self, standard: Array) -> dict[str, Array]:
         """Return the coefficients in both units, by name, from the standardised ones (..., term)."""
-        return {self.standard: standard, self.coefficients: standard @ xp.constant(np.array(self.rotation).T)}
+        return {self.standard: standard, self.coefficients: standard @ np.array(self.rotation).T}
 
     def _evaluated(self, facts: pd.DataFrame) -> tuple[pd.DataFrame, str]:
         """Return the terms in the user's units, and the `state` afterwards."""

@@ -2,97 +2,77 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
+from scipy.special import log_softmax
 
 from bayes_annot.arrays import FloatArray
 from bayes_annot.models.design import Design
-from bayes_annot.models.draws import Dims, Draws, Parameters
-from bayes_annot.models.parts.hierarchy import log_normal
+from bayes_annot.models.draws import Parameters
+from bayes_annot.models.parts.priors import Normal
 from bayes_annot.models.parts.states import States
-from bayes_annot.numerics.backend import NUMPY, Array, Backend
 from bayes_annot.numerics.mixture import normalise
+from bayes_annot.numerics.thresholds import SPAN
 
-if TYPE_CHECKING:
-    from bayes_annot.distributions.builder import Builder
-
-STEPS = 3
-"""Nodes to a grade."""
-SHAPE_SD = 1.5
-SPAN = 3.0
-"""The grades share this many standard units, as the levels do in `Thresholds`."""
+NODES_A_GRADE = 3
 
 
 @dataclass(frozen=True, eq=False)
 class GradedTrait(States):
-    """The log weight of a node is that of a standard normal, bent by `trait_shape`.
+    """The log weight of a node is that of a standard normal, plus `trait_shape` @ `basis`.
 
-    That has a term for each grade and for one step past each end, between which the bend runs straight. Its last term
-    is a lump at the middle of every grade.
+    The grid covers the grades that are in use, and a little more than one step past each end.
     """
 
     n_grades: int
+    shape_sd: float
+    in_use: tuple[int, ...] = ()
 
-    def __post_init__(self) -> None:
-        vars(self).update(n_free=self.n_grades + 3, sd=np.full(self.n_grades + 3, SHAPE_SD))
+    @cached_property
+    def grades(self) -> np.ndarray:
+        """These are the grades on the grid."""
+        return np.array(self.in_use or range(self.n_grades))
+
+    @cached_property
+    def positions(self) -> FloatArray:
+        """These are the nodes in steps between those grades, counted from 0."""
+        return np.arange(-NODES_A_GRADE - 1, NODES_A_GRADE * len(self.grades) + 2) / NODES_A_GRADE
+
+    @property
+    def scores(self) -> FloatArray:
+        return self.positions - (len(self.grades) - 1) / 2
+
+    @cached_property
+    def nodes(self) -> FloatArray:
+        """These are the values of the trait, on which the grades share as much room as the levels of `Thresholds`."""
+        return self.scores * SPAN / len(self.grades)
+
+    @cached_property
+    def nearest(self) -> FloatArray:
+        """This is 1 for the grade that each node belongs to, as (node, grade)."""
+        step = self.positions.round().clip(0, len(self.grades) - 1).astype(int)
+        return np.eye(self.n_grades)[self.grades[step]]
+
+    @cached_property
+    def basis(self) -> FloatArray:
+        """This is (term, node): a triangle at each grade and one step past each end."""
+        knots = np.arange(-1, len(self.grades) + 1)
+        return np.array([np.interp(self.positions, knots, height) for height in np.eye(len(knots))])
 
     @property
     def size(self) -> int:
         return len(self.positions)
 
     @property
-    def dims(self) -> Dims:
-        return {"trait_shape": ("shape_term",)}
+    def priors(self) -> tuple[Normal]:
+        return (Normal("trait_shape", 0, self.shape_sd, (len(self.basis),), ("shape_term",)),)
 
-    @cached_property
-    def positions(self) -> FloatArray:
-        """(node,): in grades, counted from 0."""
-        return np.arange(-STEPS - 1, STEPS * self.n_grades + 2) / STEPS
-
-    @cached_property
-    def nodes(self) -> FloatArray:
-        """(node,): in standard units."""
-        return (self.positions - (self.n_grades - 1) / 2) * SPAN / self.n_grades
-
-    @property
-    def scores(self) -> FloatArray:
-        return self.positions - (self.n_grades - 1) / 2
-
-    @cached_property
-    def nearest(self) -> FloatArray:
-        """(node, grade): 1 for the grade that the node belongs to."""
-        return np.eye(self.n_grades)[self.positions.round().clip(0, self.n_grades - 1).astype(int)]
-
-    @cached_property
-    def basis(self) -> FloatArray:
-        """(term, node)"""
-        knots = np.arange(-1, self.n_grades + 1)
-        lumps = np.isin(self.positions, knots[1:-1]) - 1 / STEPS
-        return np.vstack([*(np.interp(self.positions, knots, height) for height in np.eye(len(knots))), lumps])
-
-    def log_weights(self, parameters: Parameters, xp: Backend = NUMPY) -> Array:
-        bent = parameters["trait_shape"] @ xp.constant(self.basis) - xp.constant(self.nodes**2 / 2)
-        return bent - xp.log(xp.exp(bent).sum(axis=-1, keepdims=True))
+    def log_weights(self, parameters: Parameters) -> FloatArray:
+        return log_softmax(parameters["trait_shape"] @ self.basis - self.nodes**2 / 2, axis=-1)
 
     def start(self, design: Design, attempt: int, seed: int) -> FloatArray:
         """Each item begins near its mean rating."""
-        guess = design.vote @ np.arange(self.n_grades)
+        guess = design.vote @ np.searchsorted(self.grades, np.arange(self.n_grades))
         if attempt:
             guess += np.random.default_rng([seed, attempt]).normal(0, 0.5, len(guess))
         return normalise(-2 * (self.positions - guess[:, None]) ** 2)[1]
-
-    def parameters(self, x: FloatArray) -> Parameters:
-        return {"trait_shape": x}
-
-    def objective(self, x: FloatArray, counts: FloatArray | float) -> tuple[float, FloatArray]:
-        return -float(x @ x) / SHAPE_SD**2 / 2, -x / SHAPE_SD**2
-
-    def sample(self, rng: np.random.Generator) -> Parameters:
-        return self.parameters(rng.normal(0, self.sd))
-
-    def log_prior(self, draws: Draws) -> Draws:
-        return {"trait_shape": log_normal(draws["trait_shape"], 0, SHAPE_SD)}
-
-    def declare(self, graph: "Builder", shares: Array | None) -> Parameters:
-        return {"trait_shape": graph.free("trait_shape", "Normal", 0, SHAPE_SD)}

@@ -1,101 +1,166 @@
-"""The likelihood of items whose truth depends on their ratings as well as on their trait, in PyMC."""
-
-from dataclasses import dataclass, replace
-from typing import Any
+"""The latent-trait model as a page of PyMC."""
 
 import numpy as np
+import pymc as pm
 import pytensor.tensor as pt
+from scipy.special import ndtri, softmax
 
-from bayes_annot.arrays import IntArray
-from bayes_annot.data.ratings import UNKNOWN
-from bayes_annot.distributions.backend import TENSORS
-from bayes_annot.distributions.ratings import Independent, constant
-from bayes_annot.models.design import Design
-from bayes_annot.models.draws import Parameters
-from bayes_annot.models.latent_trait.insight import Informed, surprise
-from bayes_annot.models.parts.trust import BY_STATE
+from bayes_annot.distributions import MarginalRatings, graded_table
+from bayes_annot.distributions.tables import normal_cdf, normal_intervals, normal_quantile
+from bayes_annot.models.graphs.pieces import (
+    PartlyCentred,
+    anchor,
+    by_item,
+    earlier_studies,
+    given_truth,
+    pooled,
+    pooled_thresholds,
+    with_face_value,
+)
+from bayes_annot.models.latent_grade.model import LatentGrade
+from bayes_annot.models.latent_trait.link import CUTS, EDGE, LARGEST_LOG_FACTOR
+from bayes_annot.models.latent_trait.model import GROUP_REACH, LatentTrait
+from bayes_annot.models.latent_trait.trait import NARROWEST
+from bayes_annot.models.study import Study
 from bayes_annot.numerics.backend import Array
-from bayes_annot.numerics.tables import SIDE
+from bayes_annot.numerics.roc import trapezoid_auc
+
+GOLD_TO_CENTRE = 300
+"""About so many gold items tell as much of an insight as its prior does. It only affects speed."""
 
 
-@dataclass(frozen=True, eq=False)
-class WithTruth(Independent):
-    """The inputs are the plain log prior and table, which serve drawing, the log weight of each class
-    for the chosen items, and then the variables in `names`."""
+def latent_trait(model: LatentTrait, study: Study) -> None:
+    """Each item has a trait θ, which is how positive it looks. The ratings depend on it, and the truth z on both.
 
-    plain: Independent
-    chosen: IntArray
-    """The items of whose class more is known than their ratings."""
-    link: Informed
-    names: tuple[str, ...]
+    A `pooled` effect is Normal(typical, σ) for each annotator, where typical ~ Normal(prior.mean, prior.sd) and
+    σ ~ LogNormal(log prior.spread, prior.spread_sd). Terms have a typical value each, and share σ. A user's formula for
+    the `role` moves each annotator's mean. `by_item` is the identity, unless a formula or a classifier's probabilities
+    make items differ in their prior. `earlier_studies` adds binomial counts for annotators of `known` accuracy.
+    `EDGE` only keeps numbers finite.
+    """
+    # The items. θ is one of two normals, at ±centre with one sd, and is summed out on a grid. The prior of their
+    # separation is the model's `separation`, with its sd times items / (items + items_to_shape × annotators). Without
+    # it, as for shape="normal", θ is a standard normal. `NARROWEST` is 0.15.
+    trait, centre, upper_share = np.linspace(-model.reach, model.reach, model.nodes or 31), pt.zeros(()), 0.5
+    if prior := model.separation_prior(study.layout):
+        separation = pm.Normal("trait_separation", *prior)
+        centre = pt.sqrt((1 - NARROWEST**2) * pt.sigmoid(2 * separation))
+        upper_share = pt.sigmoid(pm.Normal("trait_balance", 0, model.balance_sd))
+    sd = pt.sqrt(1 - centre**2)
+    upper, lower = (pt.exp(-(((trait - side * centre) / sd) ** 2) / 2) for side in (1, -1))
+    density = upper_share * upper + (1 - upper_share) * lower
+    weights = density / density.sum()
 
-    def log_likelihood(self, value: Array, log_prior: Array, *rest: Array) -> Array:
-        blind, inputs, of_truth = self.split(value, log_prior, *rest)
-        return blind.log_likelihood(value, *inputs)[constant(self.chosen)].inc(of_truth)
+    # The annotators. Each perceives discrimination × θ + loading × u + Normal(0, 1), and cuts that at their thresholds.
+    # The effect u ~ Normal(0, 1) is shared on each item by the members of a group. Without groups there is none.
+    # In sds of that, their mean is −leniency, and on K levels their gaps are
+    # (3 / K) exp(spacing + pattern · cosine waves). Those three effects are pooled.
+    acuity = pooled("acuity", model.acuity_prior, study, role="skill")
+    discrimination = pm.Deterministic("discrimination", pt.sinh(acuity), dims="annotator")
+    loading = group_loading(model, study)
+    perceived_sd = pt.sqrt(1 + discrimination**2 + loading**2)
+    standard_thresholds = pooled_thresholds(model.leniency, model.spacing, model.pattern, study)
+    thresholds = pm.Deterministic(
+        "thresholds", perceived_sd[:, None] * standard_thresholds, dims=("annotator", "boundary")
+    )
+    table, by_trait, groups = response_tables(discrimination, loading, thresholds, trait, model.group_nodes, study)
 
-    def split(self, value: Array, log_prior: Array, *rest: Array) -> tuple[Independent, tuple[Array, ...], Array]:
-        table, by_class, *values = rest
-        given, (some, kept) = dict(zip(self.names, values, strict=True)), self.plain.take(self.chosen)
-        log_weights, blind = given["log_weights"], replace(self.plain, group=np.zeros_like(self.group))
-        if log_weights.ndim == 2:
-            given["log_weights"], blind = (
-                log_weights[constant(self.chosen)],
-                replace(blind, group=np.arange(len(self.group))),
-            )
-        margin = _margins(self.link, some, value[constant(kept)], table, given)[1]
-        of_truth = TENSORS.log_sum_exp(TENSORS.log_normal_cdf(margin[:, None] * SIDE.T) + by_class)
-        return blind, (pt.atleast_2d(log_weights), table), of_truth
+    # The crowd, which the link's prior is centred on. `say` is each annotator's share of the ratings, or of the
+    # reference's if there is one. `votes` is 1 for a level that counts as positive, ½ for the middle and otherwise 0.
+    # θ is taken as a standard normal here, and an annotator counts in the second mean by how well they see it.
+    say, votes = study.structure.say_in_the_truth(study.layout), model.votes(study.layout)
+    positive = votes[0] + (normal_cdf(-thresholds / perceived_sd[:, None]) * np.diff(votes)).sum(axis=1)
+    explained = (discrimination / perceived_sd) ** 2
+    crowd_positive = EDGE + (1 - 2 * EDGE) * (say * positive).sum()
+    crowd_explained = EDGE + (1 - 2 * EDGE) * (say * explained**2).sum() / ((say * explained).sum() + EDGE)
+    crowd_discrimination = pt.sqrt(crowd_explained / (1 - crowd_explained))
 
-    def chances(self, state: Array, rng: Array, *table: Array) -> tuple[Array, Array]:
-        return self.plain.chances(state, rng, table[0])
+    # The link. P(z = 1 | θ) = Φ(slope (θ − cut)), where the slope stays under `steepest`. Items that fall into
+    # two tight classes are likelier to be divided cleanly and near the middle, so both depend on the classes' sd.
+    # The shift is from the crowd's share of positive ratings, or from a stated prevalence.
+    sharpness = pm.LogNormal("sharpness", np.log(model.sharpness_prior[0]), model.sharpness_prior[1])
+    slope = pm.Deterministic("slope", ((sharpness * crowd_discrimination / sd) ** -2 + model.steepest**-2) ** -0.5)
+    shift = pm.Normal("prevalence_shift", 0, model.prevalence_sd)
+    if model.prevalence is None:
+        cut = pm.Deterministic(
+            "cut", -(normal_quantile(crowd_positive) + shift) * pt.sqrt(1 + slope**-2) * sd**model.nearer
+        )
+    else:
+        prevalence = pm.Deterministic("prevalence", normal_cdf(ndtri(model.prevalence) + shift))
+        cut = pm.Deterministic("cut", cut_that_gives(prevalence, slope, sd, upper_share))
+    distance = slope * (trait - cut)
+    by_node = pt.stack([normal_cdf(-distance), normal_cdf(distance)], axis=1)  # (θ, z)
 
+    # Insight multiplies the odds of z = 1 by exp(Σ insight × departure). A departure is how much higher an annotator
+    # rates the item than its other annotators do, in sds of the ratings' ranks, over the root of their number. Only
+    # the checked items, which have gold or evidence, need the link.
+    link = by_node
+    if model.insight_prior:
+        spread = pm.LogNormal("insight_spread", np.log(model.insight_prior), model.insight_log_sd)
+        insight = pm.Normal("insight", 0, spread, dims="annotator", default_transform=centred_by_gold(study))
+        log_factor = weighed_departures(insight, model, study).clip(-LARGEST_LOG_FACTOR, LARGEST_LOG_FACTOR)
+        odds = by_node * pt.stack([pt.ones_like(log_factor), pt.exp(log_factor)], axis=1)[:, None]
+        link = odds / odds.sum(axis=-1, keepdims=True)  # (checked item, θ, z)
 
-def _log_weights(link: Informed, parameters: Parameters) -> Array:
-    """(node,), or (item, node) given a classifier's probabilities."""
-    plain = link.trait.log_weights(parameters, TENSORS)
-    return plain + parameters[BY_STATE] if BY_STATE in parameters else plain
+    # With the chance `face_value`, z is instead the vote of one of the item's ratings, picked at random. For the prior
+    # (median, sd, power), its log odds are Normal(logit(median / (ratings an item)^power), sd).
+    link, shares = with_face_value(link, weights @ by_node, model.face_value_prior, np.c_[1 - votes, votes], study)
+    MarginalRatings("rating", by_item(weights, model, study), table, link=link, **groups, **study.ratings)
 
-
-def _margins(link: Informed, some: Independent, level: Array, table: Array, given: Parameters) -> tuple[Array, Array]:
-    """(item,): the probability of being positive by the trait alone, and Φ⁻¹ of that with the ratings' insight."""
-    item, who, n = constant(some.item), constant(some.annotator.astype(np.int64)), len(link.share)
-    trait = pt.special.softmax(some.scores(level, table) + given["log_weights"], axis=-1)
-    far = pt.full((given["thresholds"].shape[0], 1), 1e3)
-    edges = pt.concatenate([-far, given["thresholds"], far], axis=1).ravel()
-    perceived = given["discrimination"][who] * (trait @ constant(link.trait.nodes))[item]
-    cell = who * constant(some.n_levels + 1) + level
-    error = surprise(edges[cell] - perceived, edges[cell + 1] - perceived, TENSORS) * constant(link.has_insight)[who]
-
-    def by_item(values: Array, place: Array = item) -> Array:
-        return constant(np.zeros(len(some.group)))[place].inc(values)
-
-    pairs, pair = np.unique(some.item.astype(np.int64) * n + some.annotator, return_inverse=True)
-    squares = by_item(constant(np.zeros(len(pairs)))[constant(pair)].inc(error) ** 2, constant(pairs // n))
-    lean = by_item(link.leans(given, TENSORS)[who] / constant(np.bincount(some.item)[some.item].astype(float)))
-    chance = trait @ TENSORS.normal_cdf(link.distance(given, TENSORS))
-    margin = link.margin(given, chance, lean, by_item(error), squares, TENSORS)
-    return chance, pt.clip(margin + by_item(error * given["insight"][who]), -8, 8)
-
-
-def in_hand(
-    link: Informed, parameters: Parameters, design: Design, plain: Independent, levels: IntArray, *tables: Array
-) -> Parameters:
-    """As `Informed.in_hand`."""
-    given, usage = parameters | {"log_weights": _log_weights(link, parameters)}, design.layout.usage
-    chance, margin = _margins(link, plain, constant(levels), tables[0], given)
-    moved = (TENSORS.normal_cdf(margin) - chance)[constant(plain.item)]
-    by_cell = constant(np.zeros(usage.size))[constant(plain.annotator * plain.n_levels + levels)].inc(moved)
-    return link.measured(parameters, by_cell.reshape(usage.shape), usage, tables[1], TENSORS)
+    # These AUCs leave out insight and face value. If nothing else directs θ, most annotators must rate high θ higher.
+    by_class = given_truth(weights, by_node, by_trait)
+    pm.Deterministic("auc", trapezoid_auc(by_class[:, 0], by_class[:, 1]), dims="annotator")
+    if model.prevalence is None:
+        pm.Deterministic("prevalence", shares[1])
+    earlier_studies(model, by_class, study)
+    if model.is_symmetric(study.layout):
+        anchor(discrimination / perceived_sd, study)
 
 
-def with_truth(
-    link: Informed, parameters: Parameters, design: Design, weight: Array, plain: Any, log_prior: Array, table: Array
-) -> tuple[Any, ...]:
-    """`weight` (item, class), if there is one, takes in the gold."""
-    chosen = np.flatnonzero((design.item_gold != UNKNOWN) | (weight is not None))
-    by_class = constant(link.allowed(design.item_gold[chosen])) if weight is None else weight
-    used = {"discrimination", "loading", "thresholds", "cut", "slope", "insight", "insight_sd", "face_value"}
-    given = {name: value for name, value in parameters.items() if name in used}
-    given["log_weights"] = _log_weights(link, parameters)
-    structure = WithTruth(plain.item, plain.annotator, plain.group, plain.n_levels, plain, chosen, link, tuple(given))
-    return structure, log_prior, table, by_class, *given.values()
+def group_loading(model: LatentTrait | LatentGrade, study: Study) -> Array:
+    """Return each annotator's loading on their group's effect, whose log is pooled. It is 0 outside any group."""
+    if not study.structure.groups:
+        return 0.0
+    is_member = study.structure.group_of(study.layout.n_annotators) > 0
+    loading = pt.exp(pooled("log_loading", model.log_loading, study))
+    return pm.Deterministic("loading", loading * is_member, dims="annotator")
+
+
+def response_tables(
+    discrimination: Array, loading: Array, thresholds: Array, trait: Array, n_effects: int, study: Study
+) -> tuple[Array, Array, dict[str, Array]]:
+    """Return P(level | θ, u), the same with u summed out, and the groups as `MarginalRatings` takes them."""
+    if not study.structure.groups:
+        table = graded_table(discrimination, thresholds, trait)
+        return table, table, {}
+    effect = np.linspace(-GROUP_REACH, GROUP_REACH, n_effects)
+    effect_weights = softmax(-(effect**2) / 2)
+    mean = discrimination[:, None] * trait.repeat(n_effects) + loading[:, None] * np.tile(effect, len(trait))
+    table = normal_intervals(thresholds[:, None, :] - mean[..., None])
+    groups = {"group": study.structure.group_of(study.layout.n_annotators), "effect_weights": effect_weights}
+    return table, np.kron(np.eye(len(trait)), effect_weights) @ table, groups
+
+
+def centred_by_gold(study: Study) -> PartlyCentred:
+    """Return the form in which insight is sampled, which suits each annotator's number of gold items."""
+    n_checked = np.bincount(study.annotator, np.isin(study.item, study.checked), study.layout.n_annotators)
+    return PartlyCentred(n_checked / (n_checked + GOLD_TO_CENTRE))
+
+
+def weighed_departures(insight: Array, model: LatentTrait, study: Study) -> Array:
+    """Return Σ insight × departure for each checked item. An annotator whose accuracy is known has no insight."""
+    departures = study.design.departures[study.checked].tocoo()
+    is_counted = ~np.isin(departures.col, [position for _, position, _ in model.known])
+    terms = insight[departures.col.astype(np.int64)] * (departures.data * is_counted)
+    return pt.as_tensor(np.zeros(len(study.checked)))[departures.row.astype(np.int64)].inc(terms)
+
+
+def cut_that_gives(prevalence: Array, slope: Array, sd: Array, upper_share: Array) -> Array:
+    """Return the cut at which P(z = 1) is this prevalence, by linear interpolation on the probit scale."""
+    total_sd, within_sd, centre = pt.sqrt(1 + slope**-2), pt.sqrt(sd**2 + slope**-2), pt.sqrt(1 - sd**2)
+    cuts = total_sd * CUTS
+    above = upper_share * normal_cdf((centre - cuts) / within_sd)
+    above += (1 - upper_share) * normal_cdf((-centre - cuts) / within_sd)
+    probits = normal_quantile(above.clip(1e-10, 1 - 1e-10))
+    passed = (probits[:-1] - normal_quantile(prevalence)) / (probits[:-1] - probits[1:] + 1e-12)
+    return total_sd * (CUTS[0] + (passed.clip(0, 1) * np.diff(CUTS)).sum())

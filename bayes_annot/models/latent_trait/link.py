@@ -1,146 +1,158 @@
-"""From the trait to the truth: P(z = 1 | θ) = Φ(slope (θ − cut)). Ratings say nothing of it. Gold does."""
+"""From the trait to the truth: P(z = 1 | θ) = Φ(slope (θ − cut)), with its odds moved by annotators' insight."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar, NamedTuple
+from typing import ClassVar
 
 import numpy as np
 from scipy import sparse
-from scipy.special import ndtr, ndtri
+from scipy.special import log_ndtr, ndtr, ndtri
 
 from bayes_annot.arrays import FloatArray
 from bayes_annot.models.design import Design
-from bayes_annot.models.draws import Draws, Parameters
-from bayes_annot.models.latent_trait.response import standard
-from bayes_annot.models.parts.links import Link
-from bayes_annot.models.parts.states import Trait
-from bayes_annot.numerics import bivariate
-from bayes_annot.numerics.backend import NUMPY, Array, Backend
-from bayes_annot.numerics.tables import SIDE
+from bayes_annot.models.draws import Parameters
+from bayes_annot.models.latent_trait.response import perceived_sd
+from bayes_annot.models.latent_trait.trait import Trait
+from bayes_annot.models.parts.links import Evidence, Link
+from bayes_annot.models.parts.priors import LogNormal, Normal
+from bayes_annot.numerics.backend import COMPILED_FROM
+from bayes_annot.numerics.odds import mean_with_odds_times, with_odds_times
 
-if TYPE_CHECKING:
-    from bayes_annot.distributions.builder import Builder
-
-STEEPEST = 8.0
-"""The slope's upper limit. No trait settles the truth entirely, and the grid resolves a link this steep."""
 EDGE = 1e-3
-"""Keeps the centre finite when annotators agree perfectly, or not at all, or never use half of the scale."""
-SHARPER, NEARER = 0.75, 0.25
-"""The truth's noise about the trait, and the cut's distance from the lumps' midpoint, go by these powers of their sd.
-
-Items that fall into two tight lumps are likelier to be divided between the lumps, and cleanly.
-"""
+"""This keeps the prior's centre finite when annotators agree perfectly, or not at all, or use half of the scale."""
 CUTS = np.linspace(-6, 6, 241)
-SURE = 1e-12
-
-
-class View(NamedTuple):
-    """What the link sees of some items, at one set of the annotators' parameters."""
-
-    trait: FloatArray  # (row, node), given the ratings
-    surprise: sparse.csr_array  # (row, annotator)
-    lean: FloatArray  # (row,)
-
-    def take(self, rows: slice) -> "View":
-        return self if rows.start == 0 and rows.stop >= len(self.lean) else View(*(part[rows] for part in self))
+"""The cut that gives a stated prevalence is interpolated among these, in sds of the truth's own variable."""
+SIDE = np.array([[-1.0], [1.0]])  # (class, 1): 2z − 1
+LARGEST_LOG_FACTOR = 30.0
+"""Insight moves the log odds by at most this, which keeps the arithmetic finite."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Probit(Link):
-    """The link's prior: normal in two coordinates, which place the cut and give the log of the slope before its limit.
+    """The cut is centred where the annotators' own thresholds lie, unless a prevalence is stated.
 
-    On a normal trait the first is Φ⁻¹(prevalence). Its centre is the annotators' expected share of positive ratings,
-    unless a prevalence is stated. The second's is a multiple of their typical discrimination, since annotators who
-    agree closely are more likely to be tracking the truth. Each counts there by how well they see the trait, so that
-    guessers do not blunt the link.
+    The slope is a multiple of their discrimination, since annotators who agree closely are more likely to be tracking
+    the truth. Each counts there by how well they see the trait, so that guessers do not blunt the link.
     """
 
     trait: Trait
-    share: FloatArray  # (annotator,): of all ratings
+    say: FloatArray  # (annotator,): their share of the ratings
     votes: FloatArray  # (level,): how far each counts as a positive rating
     stated: float | None
-    sharpness: float
-    voted: float = 0.5
-    """The share of all ratings that are positive."""
-    xp: Backend = NUMPY
-    """For work on many items."""
+    prevalence_sd: float
+    sharpness: tuple[float, float]
+    steepest: float
+    nearer: float
+    voted: float
+    """This is the share of all ratings that are positive."""
+    known: tuple[int, ...] = ()
+    """These annotators have no insight, as their accuracy is known."""
 
-    dims: ClassVar = {"link": ("link_coordinate",), "cut": (), "slope": (), "insight": ("annotator",)}
+    dims: ClassVar = {"cut": (), "slope": (), "insight_shift": ("annotator",)}
 
     @property
-    def coordinates(self) -> tuple[str, ...]:
-        return "prevalence", "sharpness"
-
-    @property
-    def n_offsets(self) -> int:
-        """How many standard normal numbers make a draw, apart from those of single annotators."""
-        return 2
+    def priors(self) -> tuple[Normal, ...]:
+        sharpness = LogNormal("sharpness", np.log(self.sharpness[0]), self.sharpness[1])
+        return Normal("prevalence_shift", 0, self.prevalence_sd), sharpness
 
     @property
     def apparent(self) -> FloatArray:
-        """Items come to look positive about where the votes do, and between the lumps if those lie far apart."""
-        return ndtr(2 * SIDE * (self.trait.nodes + np.clip(ndtri(self.voted), -0.7, 0.7)))
+        return apparent_classes(self.trait.nodes, self.voted)
 
-    def distance(self, parameters: Parameters, xp: Backend = NUMPY) -> Array:
-        """(..., node): Φ⁻¹ of the probability of being positive."""
-        return parameters["slope"][..., None] * (xp.constant(self.trait.nodes) - parameters["cut"][..., None])
+    def crowd(self, parameters: Parameters) -> FloatArray:
+        """The sums are of the share of positive ratings, the share of variance due to θ, and the latter's square."""
+        sd = perceived_sd(parameters)
+        positive = self.votes[0] + ndtr(-parameters["thresholds"] / sd[..., None]) @ np.diff(self.votes)
+        explained = (parameters["discrimination"] / sd) ** 2
+        return self.say[:, None] * np.stack([positive, explained, explained**2], axis=-1)
 
-    def log_table(self, parameters: Parameters, xp: Backend = NUMPY) -> Array:
-        return xp.log_normal_cdf(SIDE * self.distance(parameters, xp)[..., None, :])
+    def derived(self, parameters: Parameters, sums: FloatArray) -> Parameters:
+        positive = EDGE + (1 - 2 * EDGE) * sums[..., 0]
+        explained = EDGE + (1 - 2 * EDGE) * sums[..., 2] / (sums[..., 1] + EDGE)
+        crowd_discrimination = np.sqrt(explained / (1 - explained))
+        sd = self.trait.components(parameters).sd
+        unlimited = parameters["sharpness"] * crowd_discrimination / sd
+        slope = (unlimited**-2 + self.steepest**-2) ** -0.5
+        if self.stated is None:
+            probit = ndtri(positive) + parameters["prevalence_shift"]
+            return {"cut": -probit * np.hypot(1, 1 / slope) * sd**self.nearer, "slope": slope}
+        probit = ndtri(self.stated) + parameters["prevalence_shift"]
+        return {"cut": self._cut_for(probit, slope, parameters), "slope": slope}
 
-    def positive(self, parameters: Parameters, xp: Backend = NUMPY) -> Array:
-        """(..., annotator): each one's share of positive ratings on a normal trait."""
-        thresholds = standard(parameters, xp)[1]
-        return xp.constant(self.votes[0]) + xp.normal_cdf(-thresholds) @ xp.constant(np.diff(self.votes))
+    def distance(self, parameters: Parameters) -> FloatArray:
+        """Return Φ⁻¹ of the probability (..., node) of being positive, by the trait alone."""
+        return parameters["slope"][..., None] * (self.trait.nodes - parameters["cut"][..., None])
 
-    def terms(self, parameters: Parameters, xp: Backend = NUMPY) -> Array:
-        """Each annotator's part of the share of positive ratings, of the variance due to θ, and of its square."""
-        explained = standard(parameters, xp)[0] ** 2
-        own = [self.positive(parameters, xp), explained, explained**2]
-        return xp.constant(self.share)[:, None] * xp.stack(own, axis=-1)
+    def log_table(self, parameters: Parameters) -> FloatArray:
+        return log_ndtr(SIDE * self.distance(parameters)[..., None, :])
 
-    def centre_at(self, sums: Array, xp: Backend = NUMPY) -> Array:
-        positive, explained = (EDGE + (1 - 2 * EDGE) * x for x in (sums[..., 0], sums[..., 2] / (sums[..., 1] + EDGE)))
-        prevalence = positive if self.stated is None else 0 * positive + xp.constant(float(self.stated))
-        log_slope = xp.constant(np.log(self.sharpness)) + xp.log(explained / (1 - explained)) / 2
-        return xp.stack([xp.normal_quantile(prevalence), log_slope], axis=-1)
+    def departures(self, design: Design) -> sparse.csr_array:
+        """Return the departures (row, annotator) that insight weighs."""
+        if not self.known:
+            return design.departures
+        return design.departures @ sparse.diags_array(1.0 - np.isin(np.arange(len(self.say)), self.known))
 
-    def at(self, point: Array, others: Parameters, xp: Backend = NUMPY, *, exact: bool = False) -> Parameters:
-        """With `exact`, or a stated prevalence, the first coordinate is Φ⁻¹(prevalence) whatever the trait's shape."""
-        m, s, p = self.trait.lumps(others, xp)
-        variance = s ** (2 * SHARPER) * xp.exp(-2 * point[..., 1]) + STEEPEST**-2  # of the truth about the trait
-        if not exact and self.stated is None:
-            return {"cut": -point[..., 0] * xp.sqrt(1 + variance) * s**NEARER, "slope": variance**-0.5}
-        # The prevalence falls as the cut rises. Its probit is nearly straight, and is inverted piece by piece.
-        reach, (m, sd, p) = xp.sqrt(1 + variance), (x[..., None] for x in (m, xp.sqrt(s**2 + variance), p))
-        cuts = reach[..., None] * CUTS
-        above = p * xp.normal_cdf((m - cuts) / sd) + (1 - p) * xp.normal_cdf((-m - cuts) / sd)
-        probit = xp.normal_quantile(xp.clip(above, 1e-10, 1 - 1e-10))
-        passed = (probit[..., :-1] - point[..., :1]) / (probit[..., :-1] - probit[..., 1:] + 1e-12)
-        return {"cut": reach * (CUTS[0] + xp.clip(passed, 0, 1) @ np.diff(CUTS)), "slope": variance**-0.5}
+    def chances(self, parameters: Parameters, states: FloatArray, design: Design) -> FloatArray:
+        if not self.insight:
+            return super().chances(parameters, states, design)
+        by_node, factor = ndtr(self.distance(parameters)).T, self._odds_factor(parameters, design)
+        n_draws = max(len(states), by_node.shape[1], factor.shape[1])
+        by_node, factor = (np.broadcast_to(part, (len(part), n_draws)) for part in (by_node, factor))
+        if len(states) == 1:
+            is_large = 10 * states.size * n_draws >= COMPILED_FROM
+            positive = mean_with_odds_times(states[0], by_node, factor, compiled=is_large)
+        else:
+            each = zip(states, by_node.T, factor.T, strict=True)
+            positive = np.stack([np.vecdot(own, with_odds_times(p, odds[:, None])) for own, p, odds in each], axis=1)
+        positive = positive.clip(0, 1)
+        return np.stack([1 - positive, positive]).T  # the draws of one item lie together, as they are sorted next
 
-    def declare(self, graph: "Builder", others: Parameters, shares: Array | None) -> Parameters:
-        point = self.declared_point(graph, others)
-        if shares is not None:
-            point = graph.stack([graph.normal_quantile(graph.named("prevalence", shares[1])), point[1]])
-        return self.at(point, others, graph, exact=shares is not None)
+    def positive(self, parameters: Parameters, design: Design) -> FloatArray:
+        """Return P(positive | node, ratings) as (row, node), at one set of parameters."""
+        return with_odds_times(ndtr(self.distance(parameters)), self._odds_factor(parameters, design)[:, None])
 
-    def view(self, parameters: Parameters, design: Design, trait: FloatArray) -> View:
-        return View(trait, sparse.csr_array((len(trait), len(self.share))), np.zeros(len(trait)))
+    def by_insight(self, parameters: Parameters, states: FloatArray, design: Design) -> sparse.csr_array:
+        positive = self.positive(parameters, design)
+        return sparse.diags_array(np.vecdot(states, positive * (1 - positive))) @ self.departures(design)
 
-    def margins(self, link: Draws, view: View) -> FloatArray:
-        """(draw, row): Φ⁻¹ of the probability of being positive."""
-        return self.xp.normal_quantile(np.clip(ndtr(self.distance(link)) @ view.trait.T, SURE, 1 - SURE))
+    def evidence(self, parameters: Parameters, rows: Design, by_class: FloatArray) -> Evidence:
+        if not self.insight:
+            return super().evidence(parameters, rows, by_class)
+        by_node = np.exp(self.log_table(parameters))
+        raised = by_node[1] * self._odds_factor(parameters, rows)[:, None]
+        positive, negative = raised / (raised + by_node[0]), by_node[0] / (raised + by_node[0])
+        likelihood = by_class[:, :1] * negative + by_class[:, 1:] * positive
 
-    def shift(self, parameters: Parameters, xp: Backend = NUMPY) -> Array:
-        """(..., annotator), or 0: how much further apart each perceives the classes than the trait alone implies."""
-        return np.zeros(1)
+        def gradients(by_state: FloatArray) -> Parameters:
+            by_log_odds = by_state * (by_class[:, 1:] - by_class[:, :1]) * positive * negative
+            by_row, departures = by_log_odds.sum(axis=1), self.departures(rows)
 
-    def in_closed_form(self, draws: Draws, thresholds: FloatArray) -> FloatArray:
-        """(draw, annotator, class, level), for any thresholds, with the trait integrated exactly and no `shift`."""
-        (m, s, p), a = np.broadcast_arrays(*self.trait.lumps(draws), draws["cut"])[:3], draws["discrimination"]
-        mean, truth_sd = np.stack([-m, m]), np.hypot(s, 1 / draws["slope"])
-        sd = np.sqrt(1 + (a * s[:, None]) ** 2 + draws.get("loading", 0) ** 2)
-        rho = np.clip(a * (s**2 / truth_sd)[:, None] / sd, -0.999999, 0.999999)
-        edges = (thresholds - (a * mean[..., None])[..., None]) / sd[..., None]
-        cut = np.clip((draws["cut"] - mean) / truth_sd, -5, 5)
-        return bivariate.level_probabilities(np.stack([1 - p, p]), edges, rho, cut)
+            # The chance that the ratings alone gave the gold turns the square of the score into Fisher's information.
+            of_gold = np.vecdot(by_state, likelihood) / by_state.sum(axis=1)
+            information = by_row**2 / rows.weight * of_gold / (1 - of_gold + 1e-9)
+            return {
+                "link": SIDE * by_log_odds.sum(axis=0),
+                "insight": by_row @ departures,
+                "insight_information": departures.T @ (departures * information[:, None]),
+            }
+
+        return Evidence(likelihood, gradients)
+
+    def _odds_factor(self, parameters: Parameters, design: Design) -> FloatArray:
+        """Return the factor (row, ...) that insight puts on each row's odds."""
+        log_factor = self.departures(design) @ parameters["insight"].T
+        return np.exp(log_factor.clip(-LARGEST_LOG_FACTOR, LARGEST_LOG_FACTOR))
+
+    def _cut_for(self, probit: FloatArray, slope: FloatArray, parameters: Parameters) -> FloatArray:
+        """Return the cut at which Φ⁻¹(prevalence) is `probit`. That is nearly straight, so it is inverted in pieces."""
+        centre, sd, upper_share = (value[..., None] for value in self.trait.components(parameters))
+        total_sd, sd = np.hypot(1, 1 / slope), np.hypot(sd, 1 / slope[..., None])
+        cuts = total_sd[..., None] * CUTS
+        prevalence = upper_share * ndtr((centre - cuts) / sd) + (1 - upper_share) * ndtr((-centre - cuts) / sd)
+        probits = ndtri(np.clip(prevalence, 1e-10, 1 - 1e-10))
+        passed = (probits[..., :-1] - probit[..., None]) / (probits[..., :-1] - probits[..., 1:] + 1e-12)
+        return total_sd * (CUTS[0] + np.clip(passed, 0, 1) @ np.diff(CUTS))
+
+
+def apparent_classes(nodes: FloatArray, voted: float) -> FloatArray:
+    """Return `Link.apparent`. Items come to look positive about where the votes do, but not far from the middle."""
+    return ndtr(2 * SIDE * (nodes + np.clip(ndtri(voted), -0.7, 0.7)))

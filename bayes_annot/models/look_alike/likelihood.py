@@ -1,236 +1,96 @@
-"""The sum over an item's look, class and second class, at a cost that is linear in the classes for each rating.
+"""The likelihood of the ratings of items that can look alike."""
 
-A second class that none of an item's ratings names explains none of them, so all such share one likelihood. The sum is
-that likelihood, plus an excess for each label that was named.
-"""
-
-import math
 from dataclasses import dataclass
-from functools import cached_property
-from typing import NamedTuple, Self
-from weakref import WeakKeyDictionary
+from functools import partial
 
 import numpy as np
-from scipy import sparse
 
 from bayes_annot.arrays import FloatArray, IntArray
-from bayes_annot.models.design import Design, Layout
-from bayes_annot.models.look_alike.link import Steps
-from bayes_annot.models.look_alike.response import end_to_end
-from bayes_annot.models.look_alike.states import BLENDED, FAINT, IS_BLENDED
-from bayes_annot.numerics.mixture import TINY, normalise, safe_log
+from bayes_annot.data.ratings import Ratings
+from bayes_annot.models.design import Design
+from bayes_annot.models.draws import Draws, Parameters, one_draw
+from bayes_annot.models.look_alike.response import AnswerCounts, Answers
+from bayes_annot.models.look_alike.states import IS_BLENDED, LooksAndClasses
+from bayes_annot.models.parts.hierarchy import is_pooled
+from bayes_annot.models.parts.likelihood import Likelihood
+from bayes_annot.numerics.backend import NUMPY
+from bayes_annot.numerics.blends import N_LOOKS, BlendTables, blend_counts, blend_likelihood, fits_in_a_float
+from bayes_annot.numerics.mixture import PREDICTION_FLOOR, Sums, added_up, draw_categories
+from bayes_annot.numerics.rows import Rows
 
-NEGLIGIBLE, SLIGHT = 1e-13, 1e-4
-AT_ONCE = 1000
-
-
-class Named(NamedTuple):
-    """A design's ratings by the cells (annotator, label) that occur, and by the labels that each row names."""
-
-    annotator: IntArray  # (cell,)
-    label: IntArray  # (cell,)
-    by_row: sparse.csr_array  # (row, cell)
-    by_name: sparse.csr_array  # (name, cell)
-    row: IntArray  # (name,), rising
-    name: IntArray  # (name,): its label
-    of_row: sparse.csr_array  # (row, name)
-
-
-_NAMED: WeakKeyDictionary[Design, Named] = WeakKeyDictionary()
-
-
-def named(design: Design) -> Named:
-    if design not in _NAMED:
-        counts, n = design.counts.tocoo(), design.layout.n_levels
-        cells, cell = np.unique(counts.col, return_inverse=True)
-        names, name = np.unique(counts.row.astype(np.int64) * n + counts.col % n, return_inverse=True)
-        by_name = sparse.csr_array((counts.data, (name, cell)), (len(names), len(cells)))
-        of_row = _summing(names // n, design.n_rows)
-        _NAMED[design] = Named(*np.divmod(cells, n), of_row @ by_name, by_name, *np.divmod(names, n), of_row)
-    return _NAMED[design]
+COMPILED_FROM = 60_000
+"""From this many ratings times classes, compiled code repays the time that it takes to load."""
 
 
 @dataclass(frozen=True, eq=False)
-class Posterior:
-    """Of each row's look, class and second class, at one set of parameters."""
+class Blends(Likelihood):
+    """Given an item's look, class and second class, its ratings are independent."""
 
-    named: Named
-    log_likelihood: FloatArray  # (row,)
-    states: FloatArray  # (row, look, class)
-    common: FloatArray
-    """(row, look, class): times the prior of a second class, the part of its posterior that all have in common."""
-    excess: FloatArray  # (name, blended look, class): the rest, for the labels that were named
-    swayed: FloatArray  # (cell, look but the first, class): P(the rating was swayed), if it could have been
+    states: LooksAndClasses
+    response: Answers
 
-    def chances(self, steps: Steps) -> FloatArray:
-        """(draw, row, truth), under some draws of the link. The posterior must be of the ratings alone."""
-        n_draws, (n_rows, _, n) = len(steps.slip), self.states.shape
-        if n_draws == 1:
-            return self.settled(Steps(*(part[0] for part in steps)), self.excess).clip(0) @ steps.slip
-        stays, moves = self._flows
-        settled = self.common.reshape(n_rows, -1) @ steps.settle.reshape(n_draws, -1, n)
-        settled += stays + (moves @ steps.swap.reshape(n_draws, -1).T).T.reshape(settled.shape)
-        return settled.clip(0) @ steps.slip
+    def scores(self, draws: Draws, design: Design) -> FloatArray:
+        found = np.empty((design.n_rows, len(draws["sway"]), self.states.size))
+        for k in range(found.shape[1]):
+            parameters = one_draw(draws, k)
+            tables, second = self.tables_for(parameters, design), self.states.second(parameters)
+            found[:, k] = blend_likelihood(design.effective_counts, tables, second).scores.reshape(found[:, k].shape)
+        return found
 
-    def settled(self, steps: Steps, excess: FloatArray) -> FloatArray:
-        """(row, settled class), under one link."""
-        data, (n_rows, _, n) = self.named, self.states.shape
-        moved = (excess * steps.swap.transpose(2, 0, 1)[data.name]).sum(axis=1)
-        by_name = excess.sum(axis=1) - moved
-        by_name[np.arange(len(moved)), data.name] += moved.sum(axis=1)
-        return self.common.reshape(n_rows, 5 * n) @ steps.settle.reshape(-1, n) + data.of_row @ by_name
+    def expect(
+        self, parameters: Parameters, design: Design, log_prior: FloatArray
+    ) -> tuple[float, FloatArray, Parameters]:
+        """Beside the cells, "second" is the gradient in log P(second class | class)."""
+        tables, second, n = (
+            self.response.table(parameters, NUMPY),
+            self.states.second(parameters),
+            self.states.n_classes,
+        )
+        is_large = design.layout.usage.sum() * n >= COMPILED_FROM and fits_in_a_float(design.counts, n)
+        e_step = partial(_compiled_counts if is_large else blend_counts, log_prior, tables, second)
+        total, items, by_second, by_confusion, by_guesses, by_sway = added_up(e_step, design.blocks)
 
-    def averaged(self, mean: "MeanSteps") -> FloatArray:
-        """(row, truth): the mean of `chances` over the draws, without forming those."""
-        data, moved = self.named, np.empty((len(self.excess), self.states.shape[-1]))
-        for name in np.unique(data.name):
-            own = np.flatnonzero(data.name == name)
-            moved[own] = self.excess[own].reshape(len(own), -1) @ mean.by_excess[name]
-        return (self.common.reshape(len(self.common), -1) @ mean.by_state + data.of_row @ moved).clip(0)
+        # The gradient in the sway is exact whatever the number of ratings that met each look, which is only near this.
+        n_ratings = (design.weight @ design.effective_counts).reshape(-1, n).sum(axis=1)
+        n_hard = np.outer(n_ratings, parameters["look_shares"][1:])
+        swayed = tables.sway * (n_hard + (1 - tables.sway) * by_sway)
+        cells = AnswerCounts(by_confusion * tables.confusion, by_guesses * tables.guesses, n_hard - swayed, swayed)
+        return total, items, {"cells": cells.joined(), "second": by_second * second}
 
-    def chances_of(self, truth: IntArray, mean: "MeanSteps") -> FloatArray:
-        """(draw, row): `chances` of one truth for each row, less the swaps of slight weight, which hardly vary."""
-        (stays, row, pair, mass), (n_rows, _, n) = self._excesses(SLIGHT), self.states.shape
-        found, common = np.empty((n_rows, mean.swap.shape[1])), self.common.reshape(n_rows, -1)
-        for one in np.unique(truth):
-            rows = np.flatnonzero(truth == one)
-            found[rows] = common[rows] @ mean.settled[one] + stays[rows] @ mean.slip[one]
-        for part in (slice(start, start + AT_ONCE) for start in range(0, len(row), AT_ONCE)):
-            first, second, own = *np.divmod(pair[part] % (n * n), n), truth[row[part]]
-            change = mean.swap[pair[part]] * (mean.slip[own, second] - mean.slip[own, first])
-            rows, place = np.unique(row[part], return_inverse=True)
-            found[rows] += sparse.csr_array((mass[part], (place, np.arange(len(place))))) @ change
-        return found.T
+    def cells(self, design: Design, items: FloatArray) -> FloatArray:
+        """At the start no rating counts as swayed."""
+        n = self.states.n_classes
+        by_class = items.reshape(len(items), N_LOOKS, n).sum(axis=1)
+        own = (design.effective_counts.T @ by_class).reshape(-1, n, n).swapaxes(1, 2)
+        none = np.zeros((len(own), N_LOOKS - 1))
+        return AnswerCounts(own, np.zeros((len(own), n)), none, none).joined()
 
-    def _excesses(self, least: float) -> tuple[FloatArray, IntArray, IntArray, FloatArray]:
-        """The excess by (row, class). Then each part of it above `least`: its row, place in a swap, and size."""
-        data, n = self.named, self.states.shape[-1]
-        k, look, first = np.nonzero(self.excess > least)
-        pair = (look * n + first) * n + data.name[k]
-        return data.of_row @ self.excess.sum(axis=1), data.row[k], pair, self.excess[k, look, first]
+    def draw(self, parameters: Parameters, state: IntArray, data: Ratings, rng: np.random.Generator) -> IntArray:
+        confusion, guesses, sway = self.response.table(parameters, NUMPY)
+        look, first = np.divmod(state, self.states.n_classes)
+        second = draw_categories(self.states.second(parameters)[first], rng)
+        who, item = data.annotator_codes, data.item_codes
+        is_swayed = rng.random(len(who)) < np.pad(sway, ((0, 0), (1, 0)))[who, look[item]]
+        if_swayed = np.where(IS_BLENDED[look[item]], second[item], draw_categories(guesses[who], rng))
+        return np.where(is_swayed, if_swayed, draw_categories(confusion[who, first[item]], rng))
 
-    @cached_property
-    def _flows(self) -> tuple[FloatArray, sparse.csr_array]:
-        """The excess by (row, class), and the matrix that takes the chances of a swap to the changes in that."""
-        (stays, row, pair, mass), (n_rows, _, n) = self._excesses(NEGLIGIBLE), self.states.shape
-        first, second = np.divmod(pair % (n * n), n)
-        places = np.r_[row * n + second, row * n + first], np.tile(pair, 2)
-        return stays, sparse.csr_array((np.r_[mass, -mass], places), (n_rows * n, 2 * n * n))
-
-
-class MeanSteps(NamedTuple):
-    """Many draws of a link, arranged for `Posterior.averaged` and `chances_of`."""
-
-    by_state: FloatArray  # (look × class, truth): the mean of both steps
-    by_excess: FloatArray  # (second class, blended look × class, truth): the same for a blend
-    settled: FloatArray  # (truth, look × class, draw): both steps
-    slip: FloatArray  # (truth, settled class, draw)
-    swap: FloatArray  # (blended look × class × second class, draw)
-
-    @classmethod
-    def of(cls, steps: Steps) -> Self:
-        size, n = steps.slip.shape[:2]
-        both = steps.settle.reshape(size, -1, n) @ steps.slip
-        swap, slip = np.ascontiguousarray(np.moveaxis(steps.swap, 0, -1)), steps.slip.swapaxes(0, 1)
-        swapped = (swap.swapaxes(1, 2) @ slip).swapaxes(1, 2) / size
-        by_excess = np.moveaxis(swapped + (1 - swap) @ slip / size, 2, 0).reshape(n, -1, n)
-        settled, slips = (np.ascontiguousarray(part.T) for part in (both, steps.slip))
-        return cls(both.mean(axis=0), by_excess, settled, slips, swap.reshape(-1, size))
+    def tables_for(self, parameters: Parameters, design: Design) -> BlendTables:
+        """Return the tables for a design. For new items they have one more annotator, as in `table_for`."""
+        tables = self.response.table(parameters, NUMPY)
+        if not design.is_new:
+            return tables
+        others = tables
+        weights: FloatArray | None = design.layout.n_ratings
+        if is_pooled(parameters):
+            population = self.response.parameters(self.response.hierarchy.population_sample(parameters), NUMPY)
+            others, weights = self.response.table(population, NUMPY), None
+        newcomer = [np.average(table, 0, weights, keepdims=True) for table in others]
+        longer = [np.concatenate(both) for both in zip(tables, newcomer, strict=True)]
+        return BlendTables(*(table.clip(PREDICTION_FLOOR, 1 - PREDICTION_FLOOR) for table in longer))
 
 
-def posterior(
-    design: Design, tables: list[FloatArray], prior: FloatArray, steps: Steps, weight: FloatArray | None = None
-) -> Posterior:
-    """`prior` is (look, class), or that by row. `weight` (row, settled class) is the likelihood of any gold."""
-    data, (confusion, guesses, sway) = named(design), tables
-    sway, shape = sway[data.annotator, :, None], prior.shape[-2:]
-    clear = confusion[data.annotator, None, :, data.label]
-    kept, other = (1 - sway) * clear + TINY, sway * np.ones(shape[1])
-    other[np.arange(len(other)), :2, data.label] = 0  # no class is its own second
-    other[:, 2:] *= guesses[data.annotator, data.label, None, None]
-    either = kept + other
-    logs = np.log(np.concatenate([clear + TINY, kept[:, :2], either[:, 2:]], axis=1))
-    gain = _times(data.by_name, np.log(either[:, :2]) - logs[:, BLENDED])
+def _compiled_counts(log_prior: FloatArray, tables: BlendTables, second: FloatArray, rows: Rows) -> Sums:
+    from bayes_annot.numerics.compiled.blends import blended_likelihood  # loading Numba takes half a second
 
-    top, first = np.zeros((design.n_rows, *gain.shape[1:])), np.flatnonzero(np.diff(data.row, prepend=-1))
-    top[data.row[first]] = np.maximum.reduceat(gain, first) if len(first) else 0
-    base = np.exp(-top)
-    excess = (np.exp(gain - top[data.row]) - base[data.row]) * _second(data, steps, weight)
-    overall = np.ones((design.n_rows, *shape))
-    if weight is not None:
-        overall = (weight @ steps.settle.reshape(-1, shape[1]).T).reshape(overall.shape)
-    overall[:, BLENDED] = overall[:, BLENDED] * base + _times(data.of_row, excess)
-
-    scores = _times(data.by_row, logs) + safe_log(overall) + safe_log(prior)
-    scores[:, BLENDED] += top
-    log_likelihood, states = normalise(scores.reshape(len(scores), math.prod(shape)))
-    states = states.reshape(overall.shape)
-    common = states / (overall + TINY)
-    excess *= common[data.row, BLENDED]
-    common[:, BLENDED] *= base
-    return Posterior(data, log_likelihood, states, common, excess, other / either)
-
-
-def expected_counts(found: Posterior, design: Design, steps: Steps, weight: FloatArray | None) -> dict[str, FloatArray]:
-    data, n = found.named, found.states.shape[-1]
-    states, common = (part * design.weight[:, None, None] for part in (found.states, found.common[:, BLENDED]))
-    excess = found.excess * design.weight[data.row, None, None]
-    in_state = _times(data.by_row.T, states)
-    is_second = _times(data.by_name.T, excess + common[data.row] * _second(data, steps, weight))
-    swayed = np.concatenate([is_second, in_state[:, FAINT]], axis=1) * found.swayed
-
-    own = in_state.sum(axis=1) - swayed.sum(axis=1)
-    if weight is None:
-        blends = common.sum(axis=(0, 1))[:, None]
-    else:
-        staying = np.einsum("ilc,ic->lc", common, weight)[..., None]
-        blends = (staying + steps.swap * (common.transpose(1, 2, 0) @ weight - staying)).sum(axis=0)
-    blends = blends * steps.second + (_summing(data.name, n) @ excess.sum(axis=1)).T
-    by_cell = own, in_state[:, 1:].sum(axis=2), swayed.sum(axis=2)
-    return laid_out(design.layout, data.annotator, data.label, *by_cell, states.sum(axis=0), blends)
-
-
-def laid_out(
-    layout: Layout,
-    annotator: IntArray,
-    label: IntArray,
-    own: FloatArray,
-    hard: FloatArray,
-    swayed: FloatArray,
-    states: FloatArray,
-    blends: FloatArray,
-) -> dict[str, FloatArray]:
-    """The counts as `Swayed.table` lays them out, and as `Looks` does.
-
-    By cell, `own` has the ratings that were not swayed by class, `hard` those that met each hard look, and `swayed`
-    those that it swayed. `states` has the items by look and class, and `blends` by their two classes.
-    """
-    n, who = layout.n_levels, _summing(annotator, layout.n_annotators)
-    by_class, guessed = np.zeros((layout.n_annotators, n, n)), np.zeros((layout.n_annotators, n))
-    by_class[annotator, :, label], guessed[annotator, label] = own.clip(0), swayed[:, 2:].sum(axis=1)
-    hard, swayed = who @ hard, who @ swayed
-    groups = np.r_[states[~IS_BLENDED].sum(axis=0), states.sum(axis=1), blends.ravel(), np.zeros(n)]
-    return {"cells": end_to_end(by_class, guessed, (hard - swayed).clip(0), swayed), "groups": groups[None]}
-
-
-def settled_odds(found: Posterior, steps: Steps, weight: FloatArray) -> FloatArray:
-    """(row, settled class): its probability given the ratings alone, over that of the row's gold."""
-    prior = _second(found.named, steps, None)
-    return found.settled(steps, found.excess * prior / (_second(found.named, steps, weight) + TINY))
-
-
-def _second(data: Named, steps: Steps, weight: FloatArray | None) -> FloatArray:
-    """(name, blended look, class): the prior that the label is the second class, times the row's weight if it is."""
-    prior = steps.second.T[data.name, None]
-    if weight is None:
-        return prior
-    own, swap = weight[data.row, None], steps.swap.transpose(2, 0, 1)[data.name]
-    return prior * (own + swap * (weight[data.row, data.name, None, None] - own))
-
-
-def _summing(group: IntArray, n_groups: int) -> sparse.csr_array:
-    return sparse.csr_array((np.ones(len(group)), (group, np.arange(len(group)))), (n_groups, len(group)))
-
-
-def _times(matrix: sparse.sparray, array: FloatArray) -> FloatArray:
-    return (matrix @ array.reshape(len(array), math.prod(array.shape[1:]))).reshape(matrix.shape[0], *array.shape[1:])
+    used, among_used = rows.among_used_cells
+    return blended_likelihood(log_prior, second, *map(np.ascontiguousarray, tables), used, *among_used.packed)

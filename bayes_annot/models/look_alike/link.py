@@ -1,120 +1,123 @@
 """From what an item looks like to what it is."""
 
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 import numpy as np
+from scipy.special import expit, logit
 
 from bayes_annot.arrays import FloatArray
 from bayes_annot.models.draws import Parameters
-from bayes_annot.models.look_alike.states import BLENDED, FAINT, SWAY, Looks
+from bayes_annot.models.look_alike.ratios import log_mean_ratio, log_mean_ratio_gradient
+from bayes_annot.models.look_alike.states import LooksAndClasses
 from bayes_annot.models.parts.links import Link
-from bayes_annot.numerics.backend import NUMPY, Array, Backend
-
-SHARPNESS, SHARPNESS_SD = 2.5, 0.6
-"""The median and log sd of how much less a blend sways the truth than it does an annotator, as a factor on log odds."""
-FOUND, FOUND_SD = 1.0, 1.2
-"""The mean and sd of how much lower the truth's log odds of being a guess are than an annotator's."""
-ALIKE = 0.5
-"""The share of slips that go to classes which look alike. The rest go to any."""
-SLIPPERY = np.array([0.1, 1, 1, 1, 1])
-"""How much each look's share adds to the rate of slips. Where few items are hard, few mislead everyone."""
-
-
-class Steps(NamedTuple):
-    """The link in two steps: an item is settled as some class, and that class may slip to another."""
-
-    second: Array  # (..., class, second class): P(second class | class)
-    swap: Array  # (..., blended look, class, second class): P(it is settled as the second)
-    settle: Array  # (..., look, class, settled class), over all second classes
-    slip: Array  # (..., settled class, true class)
+from bayes_annot.models.parts.priors import Normal
+from bayes_annot.numerics.blends import BLENDED, FAINT, N_LOOKS, BlendTables
+from bayes_annot.numerics.mixture import TINY
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Slips(Link):
-    """The truth is one more annotator, who is swayed less than the others are, and at times slips to a class that
-    nobody saw. `tilt` favours some classes wherever it has such a choice."""
+class SlipLink(Link):
+    """The truth is the item's class, except that at times it slips to another, more often the harder the look.
 
-    looks: Looks
-    slip_rate: float
+    A slip goes to a class that looks alike, or to any class. `tilt` makes it favour some classes.
+    """
 
-    dims: ClassVar = {"link": ("link_coordinate",), "truth_sway": ("hard_look",), "slip": (), "tilt": ("truth",)}
-    takes_shares: ClassVar = False
-    is_fitted_by_em: ClassVar = False
+    states: LooksAndClasses
+    slip_rate: tuple[float, float]
+    slip_by_look: tuple[float, ...]
+    slips_to_alike: float
+    tilt_sd: float
+
+    dims: ClassVar = {"slip": ("look",)}
 
     @property
-    def coordinates(self) -> tuple[str, ...]:
-        return "sharpness", "found", "slip", *(f"tilt_{c + 1}" for c in range(self.n_classes))
+    def priors(self) -> tuple[Normal, ...]:
+        tilt = Normal("tilt", 0, self.tilt_sd, (self.n_classes,), ("truth",))
+        return Normal("slip_log_odds", logit(self.slip_rate[0]), self.slip_rate[1]), tilt
 
     @property
     def apparent(self) -> FloatArray:
-        return np.tile(np.eye(self.n_classes), self.looks.looks.size)
+        return np.tile(np.eye(self.n_classes), N_LOOKS)
 
-    def centre(self, parameters: Parameters, xp: Backend = NUMPY) -> Array:
-        odds = self.slip_rate / (1 - self.slip_rate)
-        return xp.constant(np.r_[np.log(SHARPNESS), FOUND, np.log(odds), np.zeros(self.n_classes)])
+    def derived(self, parameters: Parameters, sums: FloatArray) -> Parameters:
+        log_odds = parameters["slip_log_odds"] - log_mean_ratio(parameters["tilt"])
+        return {"slip": expit(log_odds[..., None] + np.array(self.slip_by_look))}
 
-    def at(self, point: Array, others: Parameters, xp: Backend = NUMPY) -> Parameters:
-        log_odds = [xp.exp(point[..., 0, None]) * SWAY[:2], SWAY[2:] - point[..., 1, None]]
-        sway = xp.sigmoid(xp.concatenate(log_odds, axis=-1))
-        slip = xp.sigmoid(point[..., 2]) * (others["look_shares"] @ SLIPPERY)
-        return {"truth_sway": sway, "slip": slip, "tilt": point[..., 3:]}
+    def log_table(self, parameters: Parameters) -> FloatArray:
+        table = self._tilted(self._untilted(parameters), parameters)
+        return np.log(table.reshape(*table.shape[:-3], -1, self.n_classes) + TINY).swapaxes(-1, -2)
 
-    def steps(self, parameters: Parameters, xp: Backend = NUMPY) -> Steps:
-        same, second = xp.constant(np.eye(self.n_classes)), self.looks.second(parameters, xp)
-        favour, sway = xp.exp(parameters["tilt"])[..., None, :], parameters["truth_sway"][..., None, None]
-        shares = parameters["class_shares"][..., None, :]
+    def joint(self, parameters: Parameters, log_weights: FloatArray, table: Any) -> FloatArray:
+        confusion, guesses, sway = table
+        by_class, by_second = self.with_truth(parameters, log_weights)
+        kept = 1 - np.insert(sway, 0, 0, axis=-1)
+        guessed = sway[..., 2:] @ by_class[..., FAINT, :, :].sum(axis=-2)
+        by_own = _over_looks(kept, by_class) @ confusion
+        return by_own + _over_looks(sway[..., :2], by_second) + guessed[..., None] * guesses[..., None, :]
 
-        toward = sway[..., :2, :, :] * favour[..., None, :, :]
-        swap = toward / (toward + (1 - sway[..., :2, :, :]) * favour.swapaxes(-1, -2)[..., None, :, :])
-        moved = second[..., None, :, :] * swap
-        blended = moved + same * (1 - moved.sum(axis=-1, keepdims=True))
-        guess = shares * favour / (shares * favour).sum(axis=-1, keepdims=True)
-        faint = same + sway[..., 2:, :, :] * (guess[..., None, :, :] - same)
-        settle = xp.concatenate([same + 0 * faint[..., 0, None, :, :], blended, faint], axis=-3)
+    def accuracy(self, parameters: Parameters, log_weights: FloatArray, table: BlendTables) -> FloatArray:
+        """Return the trace (..., annotator) of `joint`, which is far cheaper."""
+        confusion, guesses, sway = table
+        by_class, by_second = self.with_truth(parameters, log_weights)
+        kept = 1 - np.insert(sway, 0, 0, axis=-1)
+        by_own = (kept * (_flat(confusion) @ _flat(by_class).swapaxes(-1, -2))).sum(axis=-1)
+        by_naming = sway[..., :2] @ by_second.diagonal(0, -2, -1).sum(axis=-1)[..., None]
+        guessed = sway[..., 2:] @ by_class[..., FAINT, :, :].sum(axis=-2)
+        return by_own + by_naming[..., 0] + (guessed * guesses).sum(axis=-1)
 
-        rate = parameters["slip"][..., None, None]
-        slip = favour * ((1 - rate) * same + rate * (ALIKE * second + (1 - ALIKE) * shares))
-        return Steps(second, swap, settle, slip / slip.sum(axis=-1, keepdims=True))
+    def with_truth(self, parameters: Parameters, log_weights: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """Return P(look, class, truth), and P(look, second class, truth) for the blended looks."""
+        weights = np.exp(log_weights).reshape(*log_weights.shape[:-1], N_LOOKS, self.n_classes, 1)
+        by_class = weights * self._tilted(self._untilted(parameters), parameters)
+        second = self.states.second(parameters)[..., None, :, :]
+        return by_class, second.swapaxes(-1, -2) @ by_class[..., BLENDED, :, :]
 
-    def counts(self, parameters: Parameters, steps: Steps, guessed: FloatArray, slipped: FloatArray) -> FloatArray:
-        """What the truth's own guesses and slips add to the counts of `Looks`, when no class is favoured.
+    def derivatives(self, parameters: Parameters, counts: Parameters) -> tuple[FloatArray, FloatArray]:
+        """Return the gradient in the states' and the link's numbers, and about the diagonal of their information."""
+        n = self.n_classes
+        items = counts["states"].reshape(N_LOOKS, n)
+        if "link" not in counts:
+            gradient, information = self.states.derivatives(parameters, items, counts["second"], np.zeros(n))
+            return np.r_[gradient, np.zeros(1 + n)], np.r_[information, np.zeros(1 + n)]
 
-        The arguments are the slopes of the log likelihood in `settle`'s guesses (faint look, class) and in `slip`.
-        """
-        looks, n_gold = parameters["look_shares"], np.vdot(slipped, steps.slip)
-        by_look = looks * (n_gold + (n_gold - np.trace(slipped)) * (SLIPPERY / (looks @ SLIPPERY) - 1))
-        slipped = slipped * parameters["slip"]
-        by_class = parameters["class_shares"] * (parameters["truth_sway"][2:] @ guessed + (1 - ALIKE) * slipped.sum(0))
-        by_pair = ALIKE * slipped * steps.second
-        return np.r_[by_class, by_look, by_pair.ravel(), by_pair.sum(axis=1)]
+        gold = counts["link"].T.reshape(N_LOOKS, n, n)  # (look, class, truth)
+        untilted, slip = self._untilted(parameters), parameters["slip"]
+        table = self._tilted(untilted, parameters)
+        expected = gold.sum(axis=-1, keepdims=True) * table
+        by_entry = (gold - expected) / (untilted + TINY)
 
-    def joint(self, parameters: Parameters, xp: Backend = NUMPY) -> tuple[Array, Array]:
-        """P(look, class, truth), and P(look, second class, truth) for the blended looks, with axes in that order."""
-        steps, weights = self.steps(parameters, xp), self.looks.weights(parameters, xp)[..., None]
-        blends, slip = weights[..., BLENDED, :, :] * steps.second[..., None, :, :], steps.slip[..., None, :, :]
-        swapped = (blends * steps.swap).sum(axis=-2)[..., None] * xp.constant(np.eye(self.n_classes))
-        return weights * steps.settle @ slip, ((blends * (1 - steps.swap)).swapaxes(-1, -2) + swapped) @ slip
+        by_destination = np.tensordot(slip, by_entry, 1)
+        by_second = counts["second"] + self.slips_to_alike * by_destination * self.states.second(parameters)
+        by_share = (1 - self.slips_to_alike) * by_destination.sum(axis=0) * parameters["class_shares"]
+        gradient, information = self.states.derivatives(parameters, items, by_second, by_share)
 
-    def with_labels(self, parameters: Parameters, xp: Backend = NUMPY, *, right_only: bool = False) -> Array:
-        """(..., annotator, truth, label): their joint probability. The diagonal alone is far cheaper."""
-        (first, second), sway = self.joint(parameters, xp), parameters["sway"]
-        kept = 1 - xp.concatenate([0 * sway[..., 0, None], sway], axis=-1)
-        confusion, guesses = parameters["clear_confusion"], parameters["guesses"]
-        guessed = sway[..., 2:] @ first[..., FAINT, :, :].sum(axis=-2)
-        if right_only:
-            by_look = _flat(confusion, 2) @ _flat(first, 2).swapaxes(-1, -2)
-            lured = sway[..., :2] @ second.diagonal(0, -2, -1).sum(axis=-1)[..., None]
-            return (kept * by_look).sum(axis=-1) + lured[..., 0] + (guessed * guesses).sum(axis=-1)
+        by_slip = (by_entry * (self._destination(parameters) - np.eye(n))).sum(axis=(1, 2)) @ (slip * (1 - slip))
+        of_slip = gold.sum(axis=(1, 2)) @ (slip * (1 - slip))
+        by_tilt, of_tilt = (gold - expected).sum(axis=(0, 1)), (expected * (1 - table)).sum(axis=(0, 1))
+        by_tilt -= by_slip * log_mean_ratio_gradient(parameters["tilt"])
+        return np.r_[gradient, by_slip, by_tilt], np.r_[information, of_slip, of_tilt]
 
-        def mixed(weight: Array, tables: Array) -> Array:
-            found = weight @ _flat(tables.swapaxes(-1, -2), 2)
-            return found.reshape((*tuple(found.shape)[:-1], -1, confusion.shape[-1]))
+    def _destination(self, parameters: Parameters) -> FloatArray:
+        """Return where a slip goes, as (..., class, truth)."""
+        anywhere = parameters["class_shares"][..., None, :]
+        return self.slips_to_alike * self.states.second(parameters) + (1 - self.slips_to_alike) * anywhere
 
-        return (
-            mixed(kept, first) @ confusion + mixed(sway[..., :2], second) + guessed[..., None] * guesses[..., None, :]
-        )
+    def _untilted(self, parameters: Parameters) -> FloatArray:
+        """Return P(truth | look, class) before the tilt, as (..., look, class, truth)."""
+        slip = parameters["slip"][..., None, None]
+        return (1 - slip) * np.eye(self.n_classes) + slip * self._destination(parameters)[..., None, :, :]
+
+    def _tilted(self, table: FloatArray, parameters: Parameters) -> FloatArray:
+        table = table * np.exp(parameters["tilt"])[..., None, None, :]
+        return table / (table @ np.ones(self.n_classes))[..., None]
 
 
-def _flat(array: Array, n_axes: int) -> Array:
-    return array.reshape((*tuple(array.shape)[:-n_axes], -1))
+def _over_looks(weight: FloatArray, tables: FloatArray) -> FloatArray:
+    """Return (..., annotator, truth, class): tables (..., look, class, truth) summed with weights (annotator, look)."""
+    found = weight @ _flat(tables.swapaxes(-1, -2))
+    return found.reshape(*found.shape[:-1], *tables.shape[-2:])
+
+
+def _flat(array: FloatArray) -> FloatArray:
+    return array.reshape(*array.shape[:-2], -1)

@@ -1,31 +1,45 @@
 """An annotator answers through their own confusion matrix, unless the item sways them to another class or a guess."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import ClassVar
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
+from scipy.special import expit, softmax
 
 from bayes_annot.arrays import FloatArray
-from bayes_annot.models.dawid_skene import Confusion, RowInformation
-from bayes_annot.models.design import Design
 from bayes_annot.models.draws import Parameters
-from bayes_annot.models.look_alike.states import SWAY
-from bayes_annot.models.parts.hierarchy import is_pooled
+from bayes_annot.models.look_alike.ratios import log_mean_ratio, log_mean_ratio_gradient
 from bayes_annot.models.parts.responses import Response
 from bayes_annot.numerics.backend import NUMPY, Array, Backend
-from bayes_annot.numerics.mixture import PREDICTION_FLOOR, TINY
+from bayes_annot.numerics.blends import N_LOOKS, BlendTables
+from bayes_annot.numerics.newton import DiagonalInformation
 
-NAMES = ("clear_confusion", "guesses", "sway")
+
+class AnswerCounts(NamedTuple):
+    """These are the expected ratings. The E-step finds which were swayed, so that the M-step has plain tables."""
+
+    own: FloatArray  # (annotator, class, label): those that were not swayed
+    guessed: FloatArray  # (annotator, label)
+    kept: FloatArray  # (annotator, hard look): those that the look did not sway
+    swayed: FloatArray  # (annotator, hard look)
+
+    def joined(self) -> FloatArray:
+        """Return them end to end, with a row for each annotator."""
+        return np.concatenate([table.reshape(len(table), -1) for table in self], axis=1)
+
+    @classmethod
+    def split(cls, counts: FloatArray, n: int) -> Self:
+        """Undo `joined`, for `n` classes."""
+        own, guessed, kept, swayed = np.split(counts, np.cumsum([n * n, n, N_LOOKS - 1]), axis=1)
+        return cls(own.reshape(-1, n, n), guessed, kept, swayed)
 
 
 @dataclass(frozen=True, eq=False)
-class Swayed(Response):
-    """Effects are those of a `Confusion`, then a habit for each label, and the focus.
+class Answers(Response):
+    """Effects are the skill, the focus, and a habit for each label."""
 
-    The E-step finds whether each rating was swayed, so that the M-step has three plain tables of counts. `table` lays
-    them end to end: by class and label, the guesses by label, and by look how many were not swayed and were.
-    """
+    usual_sway: tuple[float, ...]
+    focus_weight: float
 
     dims: ClassVar = {
         "clear_confusion": ("annotator", "truth", "response"),
@@ -33,77 +47,37 @@ class Swayed(Response):
         "sway": ("annotator", "hard_look"),
     }
 
-    held: ClassVar = ("focus",)
-
-    @cached_property
-    def clear(self) -> Confusion:
-        return Confusion({name: self.kinds[name] for name in ("skill", "mix_up")}, self.n_levels)
-
     def parameters(self, effects: Parameters, xp: Backend) -> Parameters:
+        habit, focus = effects["habit"], effects["focus"]
+        advantage = effects["skill"] + self.focus_weight * focus + log_mean_ratio(habit)
+        odds = np.exp(habit)[..., None, :] * (1 + np.expm1(advantage)[..., None, None] * np.eye(self.n_levels))
         return {
-            "clear_confusion": self.clear.parameters(effects, xp)["confusion"],
-            "guesses": xp.softmax(effects["habit"], axis=-1),
-            "sway": xp.sigmoid(SWAY - effects["focus"][..., None]),
+            "clear_confusion": odds / (odds @ np.ones(self.n_levels))[..., None],
+            "guesses": softmax(habit, axis=-1),
+            "sway": expit(np.array(self.usual_sway) - focus[..., None]),
         }
 
     def table(self, parameters: Parameters, xp: Backend) -> Array:
-        confusion, guesses, sway = (parameters[name] for name in NAMES)
-        return end_to_end(confusion, guesses, 1 - sway, sway)
+        return BlendTables(*(parameters[name] for name in self.dims))
 
-    def linearise(self, effects: FloatArray, counts: FloatArray) -> tuple[FloatArray, "Beside"]:
-        (own, guessed, kept, swayed), n = self._apart(counts), self.n_levels
-        by_own, information = self.clear.linearise(effects[:, : -n - 1], own)
-        parameters = self.at(effects)
-        guesses, sway = guessed.sum(axis=1, keepdims=True) * parameters["guesses"], parameters["sway"]
-        gradient = np.c_[by_own, guessed - guesses, ((kept + swayed) * sway - swayed).sum(axis=1)]
-        diagonal = np.c_[guesses, ((kept + swayed) * sway * (1 - sway)).sum(axis=1)]
-        mistakes = own.sum() - np.einsum("jcc->", own) + TINY
-        return gradient, Beside(information, diagonal, np.sqrt(mistakes / (mistakes + swayed.sum())))
+    def linearise(self, effects: FloatArray, counts: FloatArray) -> tuple[FloatArray, DiagonalInformation]:
+        own, guessed, kept, swayed = AnswerCounts.split(counts, self.n_levels)
+        confusion, guesses, sway = self.table(self.at(effects), NUMPY)
+        expected = own.sum(axis=2, keepdims=True) * confusion
+        expected_guesses, n_hard = guessed.sum(axis=1, keepdims=True) * guesses, kept + swayed
+
+        by_skill = np.einsum("jcc->j", own - expected)
+        by_focus = self.focus_weight * by_skill + (n_hard * sway - swayed).sum(axis=1)
+        by_habit = (own - expected).sum(axis=1) + guessed - expected_guesses
+        by_habit += by_skill[:, None] * log_mean_ratio_gradient(self.hierarchy.named(effects)["habit"])
+
+        of_skill = np.einsum("jcc,jcc->j", expected, 1 - confusion)
+        of_focus = self.focus_weight**2 * of_skill + (n_hard * sway * (1 - sway)).sum(axis=1)
+        of_habit = (expected * (1 - confusion)).sum(axis=1) + expected_guesses
+        return np.c_[by_skill, by_focus, by_habit], DiagonalInformation(np.c_[of_skill, of_focus, of_habit])
 
     def guess(self, counts: FloatArray) -> FloatArray:
-        return np.c_[self.clear.guess(self._apart(counts)[0]), np.zeros((len(counts), self.n_levels + 1))]
-
-    def tables_for(self, parameters: Parameters, design: Design) -> list[FloatArray]:
-        """The three tables. For new items they have one more annotator, as in `log_table_for`."""
-        tables = [parameters[name] for name in NAMES]
-        if not design.is_new:
-            return tables
-        if is_pooled(parameters):
-            others, weights = self.parameters(self.hierarchy.population_sample(parameters), NUMPY), None
-        else:
-            others, weights = parameters, design.layout.n_ratings
-        anyone = (np.average(others[name], 0, weights, keepdims=True) for name in NAMES)
-        return [
-            np.concatenate(both).clip(PREDICTION_FLOOR, 1 - PREDICTION_FLOOR)
-            for both in zip(tables, anyone, strict=True)
-        ]
-
-    def _apart(self, counts: FloatArray) -> tuple[FloatArray, ...]:
-        n = self.n_levels
-        own, *rest = np.split(counts[:, 0], np.cumsum([n * n, n, len(SWAY)]), axis=1)
-        return own.reshape(-1, n, n), *rest
-
-
-def end_to_end(*tables: FloatArray) -> FloatArray:
-    """(annotator, 1, cell)"""
-    return np.concatenate([table.reshape(len(table), 1, -1) for table in tables], axis=-1)
-
-
-@dataclass(frozen=True, eq=False)
-class Beside:
-    """The confusion matrix's information, and beside it a diagonal for the other effects."""
-
-    first: RowInformation
-    diagonal: FloatArray  # (annotator, effect)
-    own: float
-    """About the share of the counts' information on the matrix that the ratings hold, as nobody sees which mistakes
-    were swayed. It would be the share that were not if an item's other ratings said nothing of its look, and 1 if they
-    showed it. This is their geometric mean. Without it, spreads come out half as large as by NUTS."""
-
-    def solve(self, precision: FloatArray, gradient: FloatArray) -> FloatArray:
-        n = self.diagonal.shape[1]
-        return np.c_[self.first.solve(precision, gradient[:, :-n]), gradient[:, -n:] / (self.diagonal + precision[-n:])]
-
-    def variances(self, precision: FloatArray) -> FloatArray:
-        first = replace(self.first, total=self.own * self.first.total).variances(precision)
-        return np.c_[first, 1 / (self.diagonal + precision[-self.diagonal.shape[1] :])]
+        own = AnswerCounts.split(counts, self.n_levels).own
+        right, total = np.einsum("jcc->j", own), own.sum(axis=(1, 2))
+        skill = np.log((right + 1) * (self.n_levels - 1) / (total - right + 1))
+        return np.c_[skill, np.zeros((len(own), 1 + self.n_levels))]

@@ -1,1 +1,1 @@
-"""What models are made of: truth, states, link, response and hierarchy."""
+"""What the fast path of a model is made of: states, a response, a link to the truth, and their priors."""

@@ -11,11 +11,10 @@ from bayes_annot.arrays import FloatArray, IntArray
 from bayes_annot.data.ids import match_ids
 from bayes_annot.data.scale import Label
 from bayes_annot.errors import DataError
-from bayes_annot.models.arguments import check_numbers, positive_votes
 from bayes_annot.models.design import Layout
-from bayes_annot.numerics.backend import NUMPY, Array, Backend
+from bayes_annot.models.study import positive_votes
 from bayes_annot.numerics.mixture import TINY
-from bayes_annot.signatures import check_fields
+from bayes_annot.signatures import check_fields, check_numbers
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,19 +55,22 @@ def placed(known: Any, annotators: pd.Index) -> tuple[tuple[Label, int, Known], 
 
 
 @dataclass(frozen=True, eq=False)
-class Imagined:
-    """The earlier studies, as counts of right and of wrong ratings of items of known class."""
+class EarlierStudies:
+    """These are the earlier studies, as counts of right and of wrong ratings of items of known class."""
 
-    who: IntArray  # (annotator,)
-    outcomes: FloatArray  # (annotator, class, level, 2): how far that rating of that class is right, and wrong
-    counts: FloatArray  # (annotator, class, 2)
+    who: IntArray  # (study,): the annotator
+    outcomes: FloatArray  # (study, class, level, 2): how far that rating of that class is right, and wrong
+    counts: FloatArray  # (study, class, 2)
 
     @classmethod
     def of(cls, known: tuple[tuple[Label, int, Known], ...], layout: Layout) -> Self:
-        right, counts, n_classes = [], [], len(layout.classes)
+        """Count the studies behind what is known of each annotator."""
+        n_classes = len(layout.classes)
+        right, counts = [], []
         for name, position, one in known:
             if layout.truth.has_roc:
-                right.append([1 - (positive := positive_votes(layout.scale, one.level, position)), positive])
+                positive = positive_votes(layout.scale, one.level, position)
+                right.append([1 - positive, positive])
             elif one.accuracy is None:
                 raise DataError(f'These classes are not negative and positive, so give "{name}" a known accuracy=.')
             else:
@@ -78,13 +80,22 @@ class Imagined:
         outcomes = np.stack([np.array(right), 1 - np.array(right)], axis=-1)
         return cls(np.array([position for _, position, _ in known]), outcomes, np.array(counts, dtype=float))
 
-    def log_likelihood(self, by_class: Array, xp: Backend = NUMPY) -> Array:
-        """(...), from everyone's P(level | class)."""
-        chances = (by_class[..., xp.constant(self.who), :, :, None] * xp.constant(self.outcomes)).sum(axis=-2)
-        return (xp.constant(self.counts) * xp.log(chances + TINY)).sum(axis=(-3, -2, -1))
+    def chances(self, by_class: Any) -> Any:
+        """Return each outcome's chance (..., study, class, 2), from everyone's P(level | class), or its tensor."""
+        return (by_class[..., self.who, :, :, None] * self.outcomes).sum(axis=-2) + TINY
 
-    def expected(self, joint: FloatArray, table: FloatArray) -> FloatArray:
-        """(annotator, state, level): their E-step, from P(class, state) and everyone's table."""
-        weights, found = np.einsum("cs,jsk,jcko->jcsko", joint, table[self.who], self.outcomes), np.zeros(table.shape)
-        np.add.at(found, self.who, np.einsum("jcsko,jco->jsk", weights, self.counts / (weights.sum((2, 3)) + TINY)))
-        return found
+    def log_likelihood(self, by_class: FloatArray) -> FloatArray:
+        """Return the log likelihood of the studies, for each leading index of P(level | class)."""
+        return (self.counts * np.log(self.chances(by_class))).sum(axis=(-3, -2, -1))
+
+    def expected(self, joint: FloatArray, table: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """Run their E-step, from P(class, state) and everyone's table (annotator, state, level).
+
+        It returns the expected ratings, and the gradient in log P(class, state).
+        """
+        weights = np.einsum("cs,jsk,jcko->jcsko", joint, table[self.who], self.outcomes)
+        ratings = np.einsum("jcsko,jco->jcsk", weights, self.counts / (weights.sum(axis=(2, 3)) + TINY))
+        cells = np.zeros(table.shape)
+        np.add.at(cells, self.who, ratings.sum(axis=1))
+        given_class = joint / (joint.sum(axis=1, keepdims=True) + TINY)
+        return cells, ratings.sum(axis=(0, 3)) - self.counts.sum(axis=(0, 2))[:, None] * given_class

@@ -1,142 +1,100 @@
-"""From an item's state to its truth."""
+"""From an item's state to its truth. Ratings say nothing of this link, so it comes from gold and from a prior."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from bayes_annot.arrays import FloatArray, IntArray
-from bayes_annot.data.ratings import UNKNOWN
+from bayes_annot.arrays import FloatArray
 from bayes_annot.models.design import Design
-from bayes_annot.models.draws import Dims, Draws, Parameters
-from bayes_annot.models.parts.hierarchy import log_normal
-from bayes_annot.numerics.backend import NUMPY, Array, Backend
-from bayes_annot.numerics.mixture import TINY, draw_categories, normalise, safe_log
-
-if TYPE_CHECKING:
-    from bayes_annot.distributions.builder import Builder
+from bayes_annot.models.draws import Dims, Parameters
+from bayes_annot.models.parts.insight import Insight
+from bayes_annot.models.parts.priors import Normal
+from bayes_annot.numerics.mixture import TINY
 
 IMPOSSIBLE = -1e30
-"""Stands in for the logarithm of zero, so that gradients stay finite."""
+"""This stands in for the logarithm of zero, so that gradients stay finite."""
+
+
+class Evidence(NamedTuple):
+    """This is what gold, or other evidence of the class, says of some rows' states."""
+
+    by_state: FloatArray  # (row, state): its likelihood
+    gradients: Callable[[FloatArray], Parameters]
+    """This leads from a gradient in `by_state` to those in the link's log table and in any further parameters."""
 
 
 @dataclass(frozen=True, eq=False)
 class Link:
-    """P(class | state). Ratings say nothing of it, so it comes from gold and from a prior.
-
-    The prior is normal in a few coordinates. Its centre is a function of sums over the annotators' parameters.
-    """
+    """This is P(class | state). Its prior may be centred on what the annotators are like."""
 
     n_classes: int
-    sd: FloatArray = field(default_factory=lambda: np.empty(0))  # (coordinate,)
+    insight: Insight | None = field(default=None, kw_only=True)
+    """This is the prior of the weights of annotators' departures, for a link that has them."""
 
     dims: ClassVar[Dims] = {}
-    takes_shares: ClassVar[bool] = True
-    """Whether a prevalence of the user's can take the place of its prior."""
-    is_fitted_by_em: ClassVar[bool] = True
-    """If not, EM holds it at its centre, and gold teaches it afterwards."""
+    """These are the dimensions of what `derived` gives."""
 
     @property
-    def coordinates(self) -> tuple[str, ...]:
+    def priors(self) -> tuple[Normal, ...]:
+        """These are the priors of the few parameters that set the table."""
         return ()
 
-    def log_table(self, parameters: Parameters, xp: Backend = NUMPY) -> Array:
-        """(..., class, state)"""
-        raise NotImplementedError
+    @property
+    def is_a_table(self) -> bool:
+        """This says whether an item's `chances` follow from its state and `log_table` alone."""
+        return self.insight is None
 
     @property
     def apparent(self) -> FloatArray:
-        """(class, state): how far an item in each state looks like each class, whatever its truth."""
+        """This says how far an item in each state looks like each class, whatever its truth, as (class, state)."""
         return np.eye(self.n_classes)
 
-    def terms(self, parameters: Parameters, xp: Backend = NUMPY) -> Array:
-        """(..., annotator, sum): each annotator's part of the sums."""
+    def crowd(self, parameters: Parameters) -> FloatArray:
+        """Return each annotator's part (..., annotator, sum) of the sums that the prior is centred on."""
         return np.empty((1, 0))
 
-    def centre_at(self, sums: Array, xp: Backend = NUMPY) -> Array:
-        return sums
-
-    def at(self, point: Array, others: Parameters, xp: Backend = NUMPY) -> Parameters:
-        """The parameters at a point (..., coordinate)."""
+    def derived(self, parameters: Parameters, sums: FloatArray) -> Parameters:
+        """Return the parameters of the table, from those that have priors and from the sums (..., sum) of `crowd`."""
         return {}
 
-    def centre(self, parameters: Parameters, xp: Backend = NUMPY) -> Array:
-        return self.centre_at(self.terms(parameters, xp).sum(axis=-2), xp)
-
-    def parameters(self, others: Parameters, offset: FloatArray, own: FloatArray | None = None) -> Parameters:
-        """`link` is the point's distance from the centre, in the prior's standard deviations."""
-        return {"link": offset} | self.at(self.centre(others) + self.sd * offset, others) if self.coordinates else {}
-
-    def sample(self, others: Parameters, rng: np.random.Generator) -> Parameters:
-        return self.parameters(others, rng.standard_normal(len(self.sd)))
-
-    def log_prior(self, draws: Draws) -> Draws:
-        return {"link": log_normal(draws["link"], 0, 1)} if self.coordinates else {}
-
-    def observed(self, parameters: Parameters, design: Design, weight: Array, *plain: Any) -> tuple[Any, ...]:
-        """The structure and inputs of the graph's `MarginalRatings`, from those of a truth that follows the state."""
-        return plain
-
-    def declare(self, graph: "Builder", others: Parameters, shares: Array | None) -> Parameters:
-        """The parameters in PyMC. `shares` (class,) stands in for any prior of the prevalence."""
-        return self.at(self.declared_point(graph, others), others, graph) if self.coordinates else {}
-
-    def declared_point(self, graph: "Builder", others: Parameters) -> Array:
-        return self.centre(others, graph) + graph.constant(self.sd) * graph.free("link", "Normal", 0, 1)
-
-    def for_reports(self, parameters: Parameters, design: Design, structure: Any, *given: Any) -> Parameters:
-        """What else `by_class` needs in a graph, given the levels, the structure's table and the plain one."""
-        return {}
-
-    def allowed(self, gold: IntArray) -> FloatArray:
-        """(row, class): 0, or `IMPOSSIBLE` for a class that the row's gold rules out."""
-        return np.where((gold[:, None] == np.arange(self.n_classes)) | (gold[:, None] == UNKNOWN), 0, IMPOSSIBLE)
-
-    def by_state(self, parameters: Parameters, log_weight: Array, xp: Backend = NUMPY) -> Array:
-        """(row, ..., state): the log of each state's expected weight, from log weights (row, ..., class)."""
-        top = log_weight.max(axis=-1, keepdims=True)
-        weight = xp.exp(log_weight - top)[..., None, :] @ xp.exp(self.log_table(parameters, xp))
-        return top + xp.log(weight[..., 0, :] + TINY)
-
-    def draw(self, log_joint: FloatArray, truth: IntArray, rng: np.random.Generator) -> IntArray:
-        """A state for each item of these classes."""
-        return draw_categories(np.exp(log_joint)[truth], rng)
+    def log_table(self, parameters: Parameters) -> FloatArray:
+        """Return log P(class | state), as (..., class, state)."""
+        raise NotImplementedError
 
     def chances(self, parameters: Parameters, states: FloatArray, design: Design) -> FloatArray:
-        """(draw, row, class), from the probabilities (draw, row, state), of which one draw may serve all."""
+        """Return P(class | ratings) as (draw, row, class), from P(state | ratings), of which one draw may serve all."""
         return states @ np.exp(self.log_table(parameters)).swapaxes(-1, -2)
 
-    def log_joint(self, draws: Draws, scores: FloatArray, design: Design) -> FloatArray:
-        """(row, draw, class): log P(ratings, class), from log P(ratings, state), which it overwrites."""
-        total, states = normalise(scores)
-        return total[..., None] + safe_log(self.chances(draws, states.swapaxes(0, 1), design)).swapaxes(0, 1)
+    def by_insight(self, parameters: Parameters, states: FloatArray, design: Design) -> Any:
+        """Return the derivative (row, annotator) of P(positive | ratings) in the insights, for a link that has them."""
+        raise NotImplementedError
 
-    def by_class(self, parameters: Parameters, log_weights: Array, table: Array, xp: Backend = NUMPY) -> Array:
-        """(..., annotator, class, level), from the table by state."""
-        joint = xp.exp(log_weights[..., None, :] + self.log_table(parameters, xp)) + TINY
-        given = joint / joint.sum(axis=-1, keepdims=True)
-        if isinstance(table, np.ndarray) and table.ndim == 4 and len(table) == 1:  # one product serves all draws
-            return np.tensordot(given, table[0], (-1, 1)).swapaxes(-2, -3)
-        return given[..., None, :, :] @ table
+    def evidence(self, parameters: Parameters, rows: Design, by_class: FloatArray) -> Evidence:
+        """Carry a likelihood (row, class) over to the states, at one set of parameters."""
+        table = np.exp(self.log_table(parameters))
+        return Evidence(by_class @ table, lambda by_state: {"link": table * (by_class.T @ by_state)})
+
+    def joint(self, parameters: Parameters, log_weights: FloatArray, table: Any) -> FloatArray:
+        """Return P(class, level) as (..., annotator, class, level), from the response's table."""
+        with_state = np.exp(log_weights[..., None, :] + self.log_table(parameters)) + TINY
+        if table.ndim == 4 and len(table) == 1:  # in a point fit, one product serves all draws of the link
+            return np.tensordot(with_state, table[0], (-1, 1)).swapaxes(-2, -3)
+        return with_state[..., None, :, :] @ table
 
 
 class Identity(Link):
     """The state is the class."""
 
-    def log_table(self, parameters: Parameters, xp: Backend = NUMPY) -> Array:
-        return xp.constant(np.where(np.eye(self.n_classes, dtype=bool), 0, IMPOSSIBLE))
-
-    def by_state(self, parameters: Parameters, log_weight: Array, xp: Backend = NUMPY) -> Array:
-        return log_weight
-
-    def draw(self, log_joint: FloatArray, truth: IntArray, rng: np.random.Generator) -> IntArray:
-        return truth
+    def log_table(self, parameters: Parameters) -> FloatArray:
+        return np.where(np.eye(self.n_classes, dtype=bool), 0, IMPOSSIBLE)
 
     def chances(self, parameters: Parameters, states: FloatArray, design: Design) -> FloatArray:
         return states
 
-    def log_joint(self, draws: Draws, scores: FloatArray, design: Design) -> FloatArray:
-        return scores
+    def evidence(self, parameters: Parameters, rows: Design, by_class: FloatArray) -> Evidence:
+        return Evidence(by_class, lambda by_state: {})
 
-    def by_class(self, parameters: Parameters, log_weights: Array, table: Array, xp: Backend = NUMPY) -> Array:
-        return table
+    def joint(self, parameters: Parameters, log_weights: FloatArray, table: Any) -> FloatArray:
+        return np.exp(log_weights)[..., None, :, None] * table

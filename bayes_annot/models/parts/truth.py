@@ -8,7 +8,7 @@ from bayes_annot.numerics.backend import Array
 from bayes_annot.numerics.roc import ordinal_auc, trapezoid_auc
 
 
-class Classes:
+class Labels:
     """One of the labels, which have no order."""
 
     name = "class"
@@ -51,7 +51,7 @@ class Classes:
         return np.eye(table.shape[-1])
 
 
-class Binary(Classes):
+class Binary(Labels):
     """Negative or positive, with ratings on an ordered scale."""
 
     name = "binary"
@@ -80,7 +80,7 @@ class Binary(Classes):
         return np.sign(self.scores(table, None) - 0.5)[:, None, None] * level_ranks
 
 
-class Grades(Classes):
+class Grades(Labels):
     """One of the levels of an ordered scale."""
 
     name = "grade"
@@ -96,5 +96,5 @@ class Grades(Classes):
         return np.sign(ordinal_auc(table, even) - 0.5)[:, None, None] * level_ranks
 
 
-type Truth = Classes
-BINARY, CLASSES, GRADES = Binary(), Classes(), Grades()
+type Truth = Labels
+BINARY, CLASSES, GRADES = Binary(), Labels(), Grades()

@@ -1,10 +1,10 @@
-"""Annotators' pooled effects and their thresholds, compiled. `by_x` is the slope of the log posterior in x."""
+"""Annotators' pooled effects and their thresholds, compiled. `by_x` is the gradient of the log posterior in x."""
 
 import math
 
 import numpy as np
 
-from bayes_annot.arrays import FloatArray, IntArray
+from bayes_annot.arrays import FloatArray
 from bayes_annot.numerics.compiled.cache import compiled
 
 HALF_LOG_TAU = math.log(math.tau) / 2
@@ -12,70 +12,74 @@ HALF_LOG_TAU = math.log(math.tau) / 2
 
 @compiled
 def pooled(
-    raw: FloatArray, typical: FloatArray, log_spread: FloatArray, kind: IntArray, centring: FloatArray
-) -> tuple[FloatArray, FloatArray, FloatArray, FloatArray]:
-    """The effects behind their partly centred form `raw`, and the log density of `raw`.
+    raw: FloatArray, typical: FloatArray, spread: FloatArray, centring: FloatArray
+) -> tuple[FloatArray, FloatArray, FloatArray]:
+    """Return the effects (annotator, term) behind their partly centred form `raw`, and the log density of `raw`.
 
-    The slopes need the standard score z = (raw − centring × typical) × shrink, and shrink = spread^(−centring).
+    The third result is kept for the gradients: spread^(−centring), by annotator.
     """
-    effects, z, shrink = np.empty(raw.shape), np.empty(raw.shape), np.empty((len(raw), len(log_spread)))
-    spread, log_density = np.exp(log_spread), -raw.size * HALF_LOG_TAU
+    effects, shrink = np.empty(raw.shape), np.empty(len(raw))
+    sd = spread.item()
+    log_sd = math.log(sd)
+    log_density = -raw.size * HALF_LOG_TAU
     for j in range(len(raw)):
-        for k in range(len(spread)):
-            shrink[j, k] = math.exp(-centring[j] * log_spread[k])
-        for e in range(len(kind)):
-            z[j, e] = (raw[j, e] - centring[j] * typical[e]) * shrink[j, kind[e]]
-            effects[j, e] = typical[e] + z[j, e] * spread[kind[e]]
-            log_density -= z[j, e] ** 2 / 2 + centring[j] * log_spread[kind[e]]
-    return effects, np.asarray(log_density), z, shrink
+        shrink[j] = math.exp(-centring[j] * log_sd)
+        for term in range(raw.shape[1]):
+            z = (raw[j, term] - centring[j] * typical[term]) * shrink[j]
+            effects[j, term] = typical[term] + z * sd
+            log_density -= z * z / 2 + centring[j] * log_sd
+    return effects, np.asarray(log_density), shrink
 
 
 @compiled
-def pooled_slopes(
-    log_spread: FloatArray,
-    kind: IntArray,
+def pooled_gradients(
+    raw: FloatArray,
+    typical: FloatArray,
+    spread: FloatArray,
     centring: FloatArray,
-    z: FloatArray,
     shrink: FloatArray,
     by_effects: FloatArray,
     by_density: FloatArray,
 ) -> tuple[FloatArray, FloatArray, FloatArray]:
-    by_raw, by_typical, by_log_spread = np.empty(z.shape), np.zeros(len(kind)), np.zeros(len(log_spread))
-    spread, share = np.exp(log_spread), by_density.item()
-    for j in range(len(z)):
-        for e in range(len(kind)):
-            through_effect = by_effects[j, e] * spread[kind[e]]
-            by_z = through_effect - share * z[j, e]
-            by_raw[j, e] = by_z * shrink[j, kind[e]]
-            by_typical[e] += by_effects[j, e] - centring[j] * by_raw[j, e]
-            by_log_spread[kind[e]] += through_effect * z[j, e] - centring[j] * (by_z * z[j, e] + share)
-    return by_raw, by_typical, by_log_spread
+    """Return the gradients in the first three arguments."""
+    by_raw, by_typical = np.empty(raw.shape), np.zeros(len(typical))
+    sd, share = spread.item(), by_density.item()
+    by_log_sd = 0.0
+    for j in range(len(raw)):
+        for term in range(raw.shape[1]):
+            z = (raw[j, term] - centring[j] * typical[term]) * shrink[j]
+            through_effect = by_effects[j, term] * sd
+            by_z = through_effect - share * z
+            by_raw[j, term] = by_z * shrink[j]
+            by_typical[term] += by_effects[j, term] - centring[j] * by_raw[j, term]
+            by_log_sd += through_effect * z - centring[j] * (by_z * z + share)
+    return by_raw, by_typical, np.asarray(by_log_sd / sd)
 
 
 @compiled
 def normal_prior(x: FloatArray, mean: FloatArray, sd: FloatArray) -> tuple[FloatArray, FloatArray]:
-    """The log density of independent normals, and its slope."""
-    log_density, slope = 0.0, np.empty(len(x))
+    """Return the log density of independent normals, and its gradient."""
+    log_density, gradient = 0.0, np.empty(len(x))
     for i in range(len(x)):
         z = (x[i] - mean[i]) / sd[i]
         log_density -= z * z / 2 + math.log(sd[i]) + HALF_LOG_TAU
-        slope[i] = -z / sd[i]
-    return np.asarray(log_density), slope
+        gradient[i] = -z / sd[i]
+    return np.asarray(log_density), gradient
 
 
 @compiled
 def thresholds(
     leniency: FloatArray, spacing: FloatArray, pattern: FloatArray, basis: FloatArray, steps: FloatArray
 ) -> tuple[FloatArray, FloatArray]:
-    """Thresholds (annotator, boundary) and the gaps between them, as in `tables.thresholds`."""
+    """Return the thresholds (annotator, boundary) of `numerics.thresholds`, and the gaps between them."""
     values, gaps = np.empty((len(leniency), steps.shape[1])), np.empty((len(leniency), len(steps)))
     for j in range(len(leniency)):
         for b in range(steps.shape[1]):
             values[j, b] = -leniency[j]
         for g in range(len(steps)):
             log_gap = spacing[j]
-            for e in range(len(basis)):
-                log_gap += pattern[j, e] * basis[e, g]
+            for term in range(len(basis)):
+                log_gap += pattern[j, term] * basis[term, g]
             gaps[j, g] = math.exp(log_gap)
             for b in range(steps.shape[1]):
                 values[j, b] += gaps[j, g] * steps[g, b]
@@ -83,9 +87,10 @@ def thresholds(
 
 
 @compiled
-def threshold_slopes(
+def threshold_gradients(
     basis: FloatArray, steps: FloatArray, gaps: FloatArray, by_value: FloatArray
 ) -> tuple[FloatArray, FloatArray, FloatArray]:
+    """Return the gradients in the leniency, the spacing and the pattern."""
     by_leniency, by_spacing, by_pattern = np.zeros(len(gaps)), np.zeros(len(gaps)), np.zeros((len(gaps), len(basis)))
     for j in range(len(gaps)):
         for b in range(steps.shape[1]):
@@ -95,6 +100,6 @@ def threshold_slopes(
             for b in range(steps.shape[1]):
                 by_log_gap += by_value[j, b] * steps[g, b] * gaps[j, g]
             by_spacing[j] += by_log_gap
-            for e in range(len(basis)):
-                by_pattern[j, e] += by_log_gap * basis[e, g]
+            for term in range(len(basis)):
+                by_pattern[j, term] += by_log_gap * basis[term, g]
     return by_leniency, by_spacing, by_pattern

@@ -5,7 +5,7 @@ import numpy as np
 from bayes_annot.arrays import BoolArray, FloatArray, IntArray
 from bayes_annot.numerics.compiled.cache import compiled
 from bayes_annot.numerics.compiled.normal import FARTHEST, between, inlined, tail_and_density
-from bayes_annot.numerics.compiled.sweeps import Rows, below_zero, raised, sum_out_many
+from bayes_annot.numerics.compiled.sweeps import PackedRows, sum_out_many
 
 LANES = 16
 """A loop over a multiple of this many numbers runs wholly in vector instructions."""
@@ -73,10 +73,12 @@ def graded_likelihood(
     starts: IntArray,
     weight: FloatArray,
     group: IntArray,
+    base: IntArray,
+    power: FloatArray,
 ) -> tuple[FloatArray, FloatArray, FloatArray, FloatArray]:
-    """The log likelihood of annotators who perceive the trait alone, and its slopes in the first three arguments.
+    """Return the log likelihood of annotators who perceive the trait alone, and its gradients in three arguments.
 
-    The last four are `Rows`. Here the table is (level, annotator, state), so that each loop runs over all annotators.
+    The last six are `PackedRows`, whose cells go by level and then by annotator, so that each loop here is long.
     """
     (n, n_boundaries), size = thresholds.shape, np.uint64(len(nodes))
     level, n_edges = np.uint64(n) * size, np.uint64(n * n_boundaries) * size
@@ -98,14 +100,8 @@ def graded_likelihood(
     for i in range(n_edges + level):
         flat[i] = between(tails[i], tails[level + i])
 
-    (lowered, top), places = below_zero(log_prior), np.empty(n * (n_boundaries + 1), np.uint32)
-    for j in range(n):
-        for k in range(n_boundaries + 1):
-            places[j * (n_boundaries + 1) + k] = k * n + j
-    moved = np.empty(len(cells), np.uint32)
-    for i in range(len(cells)):
-        moved[i] = places[cells[i]]
-    value, by_group, by_cell = sum_out_many(lowered, mass, Rows(moved, starts, weight, group))
+    rows = PackedRows(cells, starts, weight, group, base, power)
+    value, by_group, by_cell = sum_out_many(log_prior, mass, rows)
     counts, by_discrimination, by_threshold = by_cell.reshape(-1), np.empty(n), np.empty((n, n_boundaries))
     for i in range(n_edges + level):
         counts[i] /= flat[i]
@@ -119,7 +115,7 @@ def graded_likelihood(
                 by_edge, by_slope = by_edge + densities[start + s], by_slope - densities[start + s] * nodes[s]
             by_threshold[j, k] = by_edge
         by_discrimination[j] = by_slope
-    return np.asarray(value + raised(top, by_group)), by_group, by_discrimination, by_threshold
+    return np.asarray(value), by_group, by_discrimination, by_threshold
 
 
 @inlined

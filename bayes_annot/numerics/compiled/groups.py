@@ -7,22 +7,14 @@ import math
 
 import numpy as np
 from numba import njit
-from scipy import sparse
 
 from bayes_annot.arrays import FloatArray, IntArray
 from bayes_annot.numerics.compiled.cache import compiled
-from bayes_annot.numerics.compiled.sweeps import Rows
+from bayes_annot.numerics.compiled.sweeps import PackedRows, largest_by_group, with_powers, without_powers
 
 FLOOR = 1e-150
 """Of each factor and product, which keeps the processor clear of subnormal numbers. They are very slow."""
 UNLIKELY = 1e-14
-
-
-def rows_by_set(counts: sparse.csr_array, weight: FloatArray, group: IntArray, set_of_cell: IntArray) -> Rows:
-    """The rows in their own order, each with the cells of one set side by side."""
-    lengths, cells = counts.sum(axis=1).astype(np.int64), counts.indices.repeat(counts.data.astype(np.int64))
-    cells = cells[np.lexsort((set_of_cell[cells], np.arange(len(lengths)).repeat(lengths)))]
-    return Rows(cells.astype(np.uint32), np.r_[0, lengths.cumsum()].astype(np.int64), weight, group.astype(np.uint32))
 
 
 @compiled
@@ -75,11 +67,18 @@ def _rescaled(values: FloatArray) -> float:
 
 
 @compiled
-def grouped_scores(table: FloatArray, prior: FloatArray, n_states: int, rows: Rows, sets: IntArray) -> FloatArray:
-    """(row, state): log P(the row's ratings | state). `prior` (state × effect,) repeats the effect's weights."""
+def _with_further_cells(table: FloatArray, rows: PackedRows, sets: IntArray) -> tuple[FloatArray, IntArray]:
+    """Return the table and each cell's set, with the rows' further cells after the table's own."""
+    return with_powers(np.maximum(table, FLOOR), rows), np.concatenate((sets, sets[rows.base]))
+
+
+@compiled
+def grouped_scores(table: FloatArray, prior: FloatArray, n_states: int, rows: PackedRows, sets: IntArray) -> FloatArray:
+    """Return log P(the ratings of each group's one row | state). `prior` repeats the effect's weights by state."""
+    table, sets = _with_further_cells(table, rows, sets)
     scores, products = np.ones((len(rows.weight), n_states)), np.empty((sets.max() + 1, len(prior)))
     for row in range(len(scores)):
-        own = scores[row]
+        own = scores[rows.group[row]]
         log_scale = _forward(table, prior, rows.cells[rows.starts[row] : rows.starts[row + 1]], sets, own, products)
         for s in range(n_states):
             own[s] = math.log(own[s]) + log_scale
@@ -88,17 +87,20 @@ def grouped_scores(table: FloatArray, prior: FloatArray, n_states: int, rows: Ro
 
 @compiled
 def grouped_sum_out(
-    log_prior: FloatArray, table: FloatArray, prior: FloatArray, rows: Rows, sets: IntArray
+    log_prior: FloatArray, table: FloatArray, prior: FloatArray, rows: PackedRows, sets: IntArray
 ) -> tuple[float, FloatArray, FloatArray]:
-    """As `sweeps.sum_out`."""
+    """This is `sweeps.sum_out` for annotators in sets."""
+    table, sets = _with_further_cells(table, rows, sets)
+    largest = largest_by_group(log_prior)
     value, by_group, by_cell = 0.0, np.zeros(log_prior.shape), np.zeros(table.shape)
-    weights, joint = np.exp(log_prior), np.empty(log_prior.shape[1])
+    weights, joint = np.exp(log_prior - largest.reshape(-1, 1)), np.empty(log_prior.shape[1])
     products, n_effects = np.empty((sets.max() + 1, len(prior))), len(prior) // len(joint)
     for row in range(len(rows.weight)):
         cells, first, last = rows.cells[rows.starts[row] : rows.starts[row + 1]], len(joint), 0
         for s in range(len(joint)):
             joint[s] = max(weights[rows.group[row], s], FLOOR)
-        value += rows.weight[row] * (_rescaled(joint) + _forward(table, prior, cells, sets, joint, products))
+        log_scale = largest[rows.group[row]] + _rescaled(joint)
+        value += rows.weight[row] * (log_scale + _forward(table, prior, cells, sets, joint, products))
         for s in range(len(joint)):
             if joint[s] > UNLIKELY:
                 first, last = min(first, s), s + 1
@@ -118,26 +120,23 @@ def grouped_sum_out(
                         part[u] *= joint[first + s]
             for i in range(len(counts)):
                 counts[i] += share[i]
-    return value, by_group, by_cell
+    return value, by_group, without_powers(by_cell, rows)
 
 
 @compiled
 def grouped_likelihood(
     log_prior: FloatArray,
     table: FloatArray,
-    log_weights: FloatArray,
+    prior: FloatArray,
+    sets: IntArray,
     cells: IntArray,
     starts: IntArray,
     weight: FloatArray,
     group: IntArray,
-    sets: IntArray,
+    base: IntArray,
+    power: FloatArray,
 ) -> tuple[FloatArray, FloatArray, FloatArray]:
-    """As `sweeps.likelihood`."""
-    flat, prior = np.maximum(table.reshape(-1, table.shape[2]), FLOOR), np.empty(table.shape[2])
-    for i in range(len(prior)):
-        prior[i] = math.exp(log_weights[i % len(log_weights)])
-    top = np.zeros((len(log_prior), 1))
-    for g in range(len(top)):
-        top[g, 0] = log_prior[g].max()
-    value, by_group, by_cell = grouped_sum_out(log_prior - top, flat, prior, Rows(cells, starts, weight, group), sets)
-    return np.asarray(value + (top * by_group).sum()), by_group, (by_cell / flat).reshape(table.shape)
+    """This is `sweeps.likelihood` for annotators in sets."""
+    flat, rows = table.reshape(-1, table.shape[2]), PackedRows(cells, starts, weight, group, base, power)
+    value, by_group, by_cell = grouped_sum_out(log_prior, flat, prior, rows, sets)
+    return np.asarray(value), by_group, (by_cell / np.maximum(flat, FLOOR)).reshape(table.shape)

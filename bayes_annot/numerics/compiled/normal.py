@@ -9,14 +9,12 @@ import math
 import numpy as np
 from numba import njit
 from numpy.polynomial import Chebyshev, Polynomial
-from scipy.special import erfcx, ndtri_exp
+from scipy.special import erfcx
 
 from bayes_annot.arrays import FloatArray
 from bayes_annot.numerics.compiled.cache import compiled
+from bayes_annot.numerics.graded import FARTHEST
 from bayes_annot.numerics.mixture import TINY
-
-FARTHEST = 37.0
-"""The normal tail beyond this many standard deviations is about `TINY`."""
 
 inlined = njit(inline="always")
 
@@ -29,15 +27,6 @@ def _scaled_tail(t: FloatArray) -> FloatArray:
 
 SCALED_TAIL = np.array(Chebyshev.interpolate(_scaled_tail, 19).convert(kind=Polynomial).coef[::-1], dtype=float)
 EXPONENTIAL = np.array([1 / math.factorial(k) for k in range(11, -1, -1)])
-LOGARITHM = 2 / np.arange(19.0, 0, -2)
-ROOT_OF_HALF = int(np.sqrt(0.5).view(np.int64))
-LEAST_TAIL = 1e-13
-# −Φ⁻¹(p) / t is smooth and bounded as a function of t^(−½), where t² = −2 log p.
-_distance = Chebyshev.interpolate(
-    lambda r: -ndtri_exp(-(r**-4) / 2) * r**2, 17, (-2 * np.log([LEAST_TAIL, 0.5])) ** -0.25
-)
-DISTANCE = np.array(np.polynomial.chebyshev.cheb2poly(_distance.coef)[::-1], dtype=float)
-ROOT_SHIFT, ROOT_SCALE = _distance.mapparms()
 
 
 @compiled
@@ -62,7 +51,7 @@ def intervals(edges: FloatArray) -> tuple[FloatArray, FloatArray]:
 
 
 @compiled
-def interval_slopes(density: FloatArray, by_mass: FloatArray) -> tuple[FloatArray]:
+def interval_gradients(density: FloatArray, by_mass: FloatArray) -> tuple[FloatArray]:
     by_edge = np.empty(density.shape)
     for j in range(density.shape[0]):
         for k in range(density.shape[2]):
@@ -96,26 +85,6 @@ def cdf(x: FloatArray) -> FloatArray:
     return found
 
 
-@compiled
-def quantile(p: FloatArray) -> FloatArray:
-    found = np.empty(len(p))
-    for i in range(len(p)):
-        found[i] = inverse_cdf(p[i])
-    return found
-
-
-@inlined
-def inverse_cdf(p: float) -> float:
-    """For p at least `LEAST_TAIL` from 0 and from 1."""
-    distance = math.sqrt(-2 * _log(p if p < 0.5 else 1 - p))
-    return math.copysign(_polynomial(DISTANCE, ROOT_SHIFT + ROOT_SCALE / math.sqrt(distance)) * distance, p - 0.5)
-
-
-@inlined
-def clipped(x: float, low: float, high: float) -> float:
-    return low if x < low else high if x > high else x
-
-
 @inlined
 def tail_and_density(edge: float) -> tuple[float, float]:
     """The nearer tail, negated above zero."""
@@ -138,16 +107,6 @@ def _exp(x: float) -> float:
     doublings = np.floor(x * (1 / math.log(2)) + 0.5)
     power = np.int64((np.int64(np.int32(doublings)) + 1023) << 52).view(np.float64)
     return _polynomial(EXPONENTIAL, x - doublings * math.log(2)) * power
-
-
-@inlined
-def _log(x: float) -> float:
-    """For x > 0: a power of two, read from its bits, and a short series for the rest, which lies within √2 of 1."""
-    bits = np.float64(x).view(np.int64)
-    doublings = (bits - ROOT_OF_HALF) >> 52
-    rest = np.int64(bits - (doublings << 52)).view(np.float64)
-    ratio = (rest - 1) / (rest + 1)
-    return np.int32(doublings) * math.log(2) + ratio * _polynomial(LOGARITHM, ratio * ratio)
 
 
 @inlined

@@ -2,10 +2,9 @@
 // Each annotator's table is worked out once, and the loop over ratings only adds up its entries.
 functions {
   // (class, level), from the separation, asymmetry, leniency and gap effects.
-  matrix level_probabilities(row_vector effects, real usual_log_gap, matrix gap_basis) {
+  matrix level_probabilities(row_vector effects, matrix gap_basis, matrix steps) {
     int K = cols(gap_basis) + 2;
-    row_vector[K - 1] ladder = append_col(0, cumulative_sum(exp(usual_log_gap + effects[4:] * gap_basis)));
-    row_vector[K - 1] thresholds = ladder - mean(ladder) - effects[3];
+    row_vector[K - 1] thresholds = exp(effects[4:] * gap_basis) * steps - effects[3];
     matrix[2, K] table;
     for (z in 1:2) {
       real side = 2 * z - 3;
@@ -25,11 +24,10 @@ data {
   array[K + 1] int kind;
   vector[2] prevalence_prior;
   row_vector[K + 1] typical_mean, typical_sd;
-  row_vector[G] median_spread;
-  real log_spread_sd;
+  row_vector[G] median_spread, log_spread_sd;
   vector[J] centring;
-  real usual_log_gap;
   matrix[K - 2, K - 2] gap_basis;
+  matrix[K - 2, K - 1] steps;
 }
 parameters {
   real<lower=0, upper=1> prevalence;
@@ -46,7 +44,7 @@ model {
   spread ~ lognormal(log(median_spread), log_spread_sd);
   for (j in 1:J) {
     raw[j] ~ normal(centring[j] * typical, spread[kind] ^ centring[j]);
-    log_table[j] = log(level_probabilities(effects_of(raw[j], typical, spread[kind], centring[j]), usual_log_gap, gap_basis));
+    log_table[j] = log(level_probabilities(effects_of(raw[j], typical, spread[kind], centring[j]), gap_basis, steps));
   }
   for (n in 1:N) {
     negative[item[n]] += log_table[annotator[n], 1, rating[n]];
@@ -59,7 +57,7 @@ model {
 generated quantities {
   vector[J] auc;
   for (j in 1:J) {
-    matrix[2, K] table = level_probabilities(effects_of(raw[j], typical, spread[kind], centring[j]), usual_log_gap, gap_basis);
+    matrix[2, K] table = level_probabilities(effects_of(raw[j], typical, spread[kind], centring[j]), gap_basis, steps);
     auc[j] = dot_product(table[2], cumulative_sum(table[1]) - table[1] / 2);
   }
 }

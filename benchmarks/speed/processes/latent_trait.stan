@@ -14,8 +14,9 @@ data {
   row_vector[S] nodes;
   array[K] int kind;
   row_vector[K] typical_mean, typical_sd;
-  row_vector[G] median_spread;
-  real log_spread_sd, narrowest, separation_sd, balance_sd;
+  row_vector[G] median_spread, log_spread_sd;
+  real narrowest, balance_sd;
+  vector[2] separation_prior;
   vector[J] centring;
   matrix[K - 2, K - 2] gap_basis;
   matrix[K - 2, K - 1] steps;
@@ -27,12 +28,14 @@ parameters {
   matrix[J, K] raw;
 }
 model {
+  // An annotator's effects are the acuity, the leniency, the spacing and the pattern.
   matrix[J, K] own = effects_of(raw, typical, spread[kind], centring);
   matrix[J, K - 1] thresholds = rep_matrix(-own[:, 2], K - 1);
   if (K > 2) {
     thresholds += exp(own[:, 3:] * gap_basis) * steps;
   }
-  matrix[J, S] perceived = own[:, 1] * nodes;
+  thresholds = diag_pre_multiply(cosh(own[:, 1]), thresholds);
+  matrix[J, S] perceived = sinh(own[:, 1]) * nodes;
   matrix[J, S] below = rep_matrix(0, J, S);
   matrix[K * J, S] log_table;
   for (k in 1:(K - 1)) {
@@ -52,7 +55,7 @@ model {
   }
   target += weight' * log(exp(scores) * (density / sum(density))');
 
-  trait_separation ~ normal(0, separation_sd);
+  trait_separation ~ normal(separation_prior[1], separation_prior[2]);
   trait_balance ~ normal(0, balance_sd);
   typical ~ normal(typical_mean, typical_sd);
   spread ~ lognormal(log(median_spread), log_spread_sd);

@@ -1,0 +1,1 @@
+"""Inference on a PyMC graph, whether it is one of our pages or the user's own."""

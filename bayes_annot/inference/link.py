@@ -1,0 +1,245 @@
+"""The posterior of the link from states to truth, given the parameters of the ratings.
+
+Ratings say nothing of the link, so without gold this is its prior, exactly. With gold it is sampled, starting from
+a normal about its peak. A point fit averages over it, as more ratings fix the other parameters ever more closely,
+and never these.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+from scipy.linalg import cho_factor, cho_solve, solve_triangular
+
+from bayes_annot.arrays import FloatArray, IntArray
+from bayes_annot.data.ratings import UNKNOWN
+from bayes_annot.inference.em.loop import MOST_SPREAD_UPDATES, SPREAD_TOLERANCE
+from bayes_annot.models.base import Model
+from bayes_annot.models.composed import Composed
+from bayes_annot.models.design import Design
+from bayes_annot.models.draws import Draws, as_draws, mean_draw, n_draws, one_draw
+from bayes_annot.models.parts.assembled import Parts
+from bayes_annot.models.parts.insight import MOST_JOINT
+from bayes_annot.models.parts.known import EarlierStudies
+from bayes_annot.models.parts.priors import Priors
+from bayes_annot.numerics.backend import NUMPY
+from bayes_annot.numerics.noise import stratified_noise
+from bayes_annot.results.chunks import BUDGET, slices
+
+LINK_DRAWS = 256
+"""A point fit has so many draws of its link."""
+MOST_SKEWED, METROPOLIS_STEPS = 600, 6
+"""With up to so many gold items times classes the posterior may be far from normal, so draws take so many steps."""
+MOST_STEPS, STEP = 50, 1e-6
+SMALLEST = 1e-12
+LEAST_GAIN = 1e-4
+"""A step that promises less than this in log density is a hundredth of a standard deviation long."""
+
+
+def link_draws(model: Model, draws: Draws, design: Design, rng: np.random.Generator) -> Draws:
+    """Return a draw of the link for each of these draws, or `LINK_DRAWS` for a point. A model may have no link.
+
+    What the gold says is judged at the mean of the draws.
+    """
+    if not isinstance(model, Composed) or not (parts := model.parts(design.layout)).truth_priors:
+        return {}
+    n = n_draws({name: value for name, value in draws.items() if name not in parts.truth_dims})
+    mean, n_parameters = mean_draw(draws), len(Priors(parts.truth_priors))
+    noise = stratified_noise(LINK_DRAWS if n == 1 else n, n_parameters, rng)
+    order = _order_of_parameters(parts, mean, design)
+    if design.layout.has_gold or model.known:
+        gold = _gold_rows(design, parts)
+        posterior = LinkPosterior(
+            parts, mean, gold, model.item_states(mean, gold), model.earlier_studies(design.layout)
+        )
+        link = _from_the_posterior(posterior, noise, order, rng)
+    else:
+        link = _from_the_prior(parts, noise[:, np.argsort(order)], rng)
+    others = {name: value for name, value in draws.items() if name not in parts.truth_dims}
+    return {name: value for name, value in parts.with_link(others | link).items() if name not in others}
+
+
+def _from_the_prior(parts: Parts, noise: FloatArray, rng: np.random.Generator) -> Draws:
+    priors = Priors(parts.truth_priors)
+    link = priors.values(priors.centre + noise / np.sqrt(priors.kernel(priors.centre)[2]))
+    if insight := parts.link.insight:
+        of_pairs = stratified_noise((len(noise) + 1) // 2, 1, rng)[:, 0]  # so that mirrored draws still cancel
+        link["insight_spread"] = insight.median * np.exp(insight.log_sd * of_pairs.repeat(2)[: len(noise)])
+        link["insight"] *= link["insight_spread"][:, None] / insight.spread
+    return link
+
+
+def _from_the_posterior(
+    posterior: "LinkPosterior", noise: FloatArray, order: IntArray, rng: np.random.Generator
+) -> Draws:
+    """Find the peak, with the insights' spread by empirical Bayes as in EM. A point fit is there already."""
+    parts, start = posterior.parts, one_draw(posterior.others, 0)
+    x, insight = posterior.priors.unconstrained(start), parts.link.insight
+    insight = insight and replace(insight, spread=float(start["insight_spread"]))
+    for _ in range(MOST_SPREAD_UPDATES):
+        posterior = replace(posterior, parts=parts.with_insight(insight)) if insight else posterior
+        x, information = posterior.peak(x)
+        if insight is None:
+            break
+        place = posterior.priors.places["insight"]
+        fitted = insight.fitted(x[place], information[place, place])
+        if abs(np.log(fitted.spread / insight.spread)) < 2 * SPREAD_TOLERANCE:
+            break
+        insight = fitted
+    precision = posterior.precision(x, information, order)
+    if posterior.gold.n_rows * parts.link.n_classes <= MOST_SKEWED:
+        noise = _metropolis(lambda noise: posterior.log_densities(x + precision.offsets(noise)), noise, rng)
+    link = posterior.priors.values(x + precision.offsets(noise))
+    return link | ({"insight_spread": np.full(len(noise), insight.spread)} if insight else {})
+
+
+def _metropolis(
+    log_density: Callable[[FloatArray], FloatArray], noise: FloatArray, rng: np.random.Generator
+) -> FloatArray:
+    """Move standard normal draws toward this density, by steps that would all be accepted if it were that normal."""
+
+    def log_ratio(noise: FloatArray) -> FloatArray:
+        return log_density(noise) + np.vecdot(noise, noise) / 2
+
+    here = log_ratio(noise)
+    for _ in range(METROPOLIS_STEPS):
+        proposed = np.sqrt(0.5) * (noise + stratified_noise(len(noise), noise.shape[1], rng))
+        there = log_ratio(proposed)
+        is_accepted = there - here > -rng.exponential(size=len(noise))
+        noise, here = np.where(is_accepted[:, None], proposed, noise), np.where(is_accepted, there, here)
+    return noise
+
+
+@dataclass(frozen=True, eq=False)
+class LinkPosterior:
+    """Each gold item's class is a draw from P(class | its ratings), and each earlier study is binomial."""
+
+    parts: Parts
+    others: Draws
+    """This is one draw of the other parameters."""
+    gold: Design
+    states: FloatArray  # (1, row, state), given the ratings
+    earlier: EarlierStudies | None
+
+    @cached_property
+    def priors(self) -> Priors:
+        """These are the priors of the link's vector."""
+        return Priors(self.parts.truth_priors)
+
+    def peak(self, x: FloatArray) -> tuple[FloatArray, sparse.csr_array]:
+        """Return the peak, by Fisher scoring from this vector, and the likelihood's information there."""
+        for _ in range(MOST_STEPS):
+            chances = self._chances(x[None])[0]
+            score = sparse.diags_array(1 / chances) @ self._jacobian(x, chances)
+            log_prior, by_prior, _ = self.priors.kernel(x)
+            gradient = self._counts @ score + by_prior
+            information = sparse.csr_array(score.T @ (score * (self._totals * chances)[:, None]))
+
+            step = self.precision(x, information, np.arange(len(x))).solve(gradient)
+            here = self._counts @ np.log(chances) + log_prior
+            while step @ gradient > LEAST_GAIN and not self.log_densities((x + step)[None])[0] > here:
+                step /= 2
+            if step @ gradient <= LEAST_GAIN:
+                break
+            x = x + step
+        return x, information
+
+    def log_densities(self, vectors: FloatArray) -> FloatArray:
+        """Return the log posterior of each vector, up to a constant. All of the link's priors are normal."""
+        centre = self.priors.centre
+        return (
+            np.log(self._chances(vectors)) @ self._counts - (vectors - centre) ** 2 @ self.priors.kernel(centre)[2] / 2
+        )
+
+    def precision(self, x: FloatArray, information: sparse.csr_array, order: IntArray) -> "Precision":
+        """Add the prior's precision to the information."""
+        return Precision.of(sparse.csr_array(information + sparse.diags_array(self.priors.kernel(x)[2])), order)
+
+    @cached_property
+    def _counts(self) -> FloatArray:
+        """These are the observed counts of each outcome, in the order of `_chances`."""
+        of_gold = self.gold.weight[:, None] * np.eye(self.parts.link.n_classes)[self.gold.gold]
+        return np.r_[of_gold.ravel(), self.earlier.counts.ravel() if self.earlier else []]
+
+    @cached_property
+    def _totals(self) -> FloatArray:
+        """These are the numbers of trials behind each outcome."""
+        of_earlier = self.earlier.counts.sum(axis=-1).repeat(2) if self.earlier else np.empty(0)
+        return np.r_[self.gold.weight.repeat(self.parts.link.n_classes), of_earlier]
+
+    def _chances(self, vectors: FloatArray) -> FloatArray:
+        """Return the chance (vector, outcome) of each class of each gold row, and then of the studies' outcomes."""
+        draws = self.parts.with_link(self.others | self.priors.values(vectors))
+        found = [self.parts.chances(draws, self.states, self.gold)]
+        if self.earlier:
+            found.append(self.earlier.chances(self.parts.by_class(draws)))
+        return np.hstack([part.reshape(len(vectors), -1) for part in found]) + SMALLEST
+
+    def _jacobian(self, x: FloatArray, chances: FloatArray) -> sparse.csr_array:
+        """Return the derivatives (outcome, parameter) of the chances. Those in insight have a closed form."""
+        link = self.parts.link
+        n_few = self.priors.places["insight"].start if link.insight else len(x)
+        nudged = x + STEP * np.eye(n_few, len(x))
+        at_once = BUDGET // (link.n_classes * self.parts.states.size)
+        moved = np.vstack([self._chances(nudged[some]) for some in slices(n_few, at_once)])
+        of_few = sparse.csr_array((moved - chances).T / STEP)
+        if not link.insight:
+            return of_few
+        parameters = one_draw(self.parts.with_link(self.others | as_draws(self.priors.values(x))), 0)
+        of_positive = link.by_insight(parameters, self.states[0], self.gold) * (1 - parameters.get("face_value", 0))
+        of_insight = sparse.kron(of_positive, [[-1], [1]], format="csr")
+        of_insight.resize((len(chances), of_insight.shape[1]))
+        return sparse.hstack([of_few, of_insight], format="csr")
+
+
+@dataclass(frozen=True, eq=False)
+class Precision:
+    """This is a precision matrix that is taken as diagonal outside the `joint` parameters."""
+
+    order: IntArray
+    """Noise is dealt out to the parameters in this order."""
+    diagonal: FloatArray
+    joint: IntArray
+    root: FloatArray  # the upper Cholesky factor among those
+
+    @classmethod
+    def of(cls, matrix: sparse.csr_array, order: IntArray) -> "Precision":
+        """Factorise the matrix among the parameters that go together with any other."""
+        diagonal = matrix.diagonal()
+        coupled = order[np.diff(matrix.indptr)[order] > 1]
+        joint = coupled[np.sort(np.argsort(-diagonal[coupled].round(3), kind="stable")[:MOST_JOINT])]
+        return cls(order, diagonal, joint, cho_factor(matrix[joint][:, joint].toarray())[0])
+
+    def solve(self, gradient: FloatArray) -> FloatArray:
+        """Return Newton's step."""
+        step = gradient / self.diagonal
+        step[self.joint] = cho_solve((self.root, False), gradient[self.joint])
+        return step
+
+    def offsets(self, noise: FloatArray) -> FloatArray:
+        """Turn standard noise (draw, parameter) into draws with this precision."""
+        noise = noise[:, np.argsort(self.order)]
+        found = noise / np.sqrt(self.diagonal)
+        found[:, self.joint] = solve_triangular(self.root, noise[:, self.joint].T).T
+        return found
+
+
+def _gold_rows(design: Design, parts: Parts) -> Design:
+    """Return the rows with gold. With very many of them and many classes, an even sample stands for all."""
+    rows = np.flatnonzero(design.gold != UNKNOWN)
+    n_classes = parts.link.n_classes
+    stride = 1 + len(rows) * n_classes**2 // (5 * BUDGET)
+    gold = design.take(rows[::stride])
+    return gold if stride == 1 else replace(gold, weight=gold.weight * stride)
+
+
+def _order_of_parameters(parts: Parts, mean: Draws, design: Design) -> IntArray:
+    """Return the positions in the link's vector, with the insights in an order that does not depend on any id."""
+    priors = Priors(parts.truth_priors)
+    order = np.arange(len(priors))
+    if parts.link.insight:
+        place, direction = priors.places["insight"], parts.response.direction(mean, NUMPY)[0]
+        order[place] = place.start + np.lexsort((*design.layout.usage.T, direction.round(4)))
+    return order

@@ -1,0 +1,1 @@
+"""The binormal model of Raykar and Yu."""

@@ -1,0 +1,1 @@
+"""The empirical ROC model of Raykar and Yu."""

@@ -1,0 +1,53 @@
+"""The log likelihood's derivatives in the parameters that set the states' weights and the link.
+
+The E-step gives its gradient in the logs of those two small tables. Their parameters are few, so the last step of the
+chain rule is taken by central differences.
+"""
+
+import numpy as np
+
+from bayes_annot.arrays import FloatArray
+from bayes_annot.models.draws import Parameters
+from bayes_annot.models.parts.assembled import Parts
+from bayes_annot.models.parts.priors import Priors
+from bayes_annot.numerics.newton import STEP, central_differences
+
+
+def through_the_tables(
+    parts: Parts, priors: Priors, x: FloatArray, parameters: Parameters, counts: Parameters, *, with_link: bool
+) -> tuple[FloatArray, FloatArray]:
+    """Return the gradient and the Fisher information in `x`, the unconstrained numbers of these priors."""
+    n = len(x)
+    nudged = parameters | priors.values(x + STEP * np.vstack([np.eye(n), -np.eye(n)]))
+
+    def derivative(log_table: FloatArray, shape: tuple[int, ...]) -> FloatArray:
+        up, down = np.broadcast_to(log_table, (2 * n, *shape)).reshape(2, n, -1)
+        return (up - down) / (2 * STEP)
+
+    weights = np.exp(parts.states.log_weights(parameters))
+    score = derivative(parts.states.log_weights(nudged), weights.shape)
+    gradient = score @ counts["states"]
+    information = (score * counts["states"].sum() * weights) @ score.T
+    if with_link:
+        joint = np.exp(parts.log_joint(parameters))
+        score = derivative(parts.link.log_table(parts.with_link(nudged)), joint.shape)
+        gradient += score @ counts["link"].ravel()
+        information += (score * counts["n_checked"] * joint.ravel()) @ score.T
+    return gradient, information
+
+
+def through_the_link(parts: Parts, effects: FloatArray, parameters: Parameters, counts: Parameters) -> FloatArray:
+    """Return the gradient in annotators' effects that arises because the link's prior is centred on them."""
+    link = parts.link
+    sums = link.crowd(parameters).sum(axis=0)
+    if not len(sums):
+        return np.zeros_like(effects)
+
+    def log_likelihood(trial: FloatArray) -> FloatArray:
+        log_table = link.log_table(parameters | link.derived(parameters, trial))
+        return (counts["link"] * log_table).sum(axis=(-2, -1))
+
+    steps = STEP * (sums + 1e-6)  # the sums are positive, and some are small
+    nudges = np.diag(steps)
+    by_sum = (log_likelihood(sums + nudges) - log_likelihood(sums - nudges)) / (2 * steps)
+    return central_differences(lambda trial: link.crowd(parameters | parts.response.at(trial)) @ by_sum, effects)
