@@ -21,7 +21,7 @@ from bayes_annot.models.composed import Composed
 from bayes_annot.models.design import Design
 from bayes_annot.models.draws import Draws, as_draws, mean_draw, n_draws, one_draw
 from bayes_annot.models.parts.assembled import Parts
-from bayes_annot.models.parts.insight import MOST_JOINT
+from bayes_annot.models.parts.insight import MOST_JOINT, Insight
 from bayes_annot.models.parts.known import EarlierStudies
 from bayes_annot.models.parts.priors import Priors
 from bayes_annot.numerics.backend import NUMPY
@@ -89,10 +89,44 @@ def _from_the_posterior(
             break
         insight = fitted
     precision = posterior.precision(x, information, order)
-    if posterior.gold.n_rows * parts.link.n_classes <= MOST_SKEWED:
+    is_skewed = posterior.gold.n_rows * parts.link.n_classes <= MOST_SKEWED
+    if is_skewed:
         noise = _metropolis(lambda noise: posterior.log_densities(x + precision.offsets(noise)), noise, rng)
-    link = posterior.priors.values(x + precision.offsets(noise))
-    return link | ({"insight_spread": np.full(len(noise), insight.spread)} if insight else {})
+    vectors = x + precision.offsets(noise)
+    if insight is None:
+        return posterior.priors.values(vectors)
+    spread = np.full(len(vectors), insight.spread)
+    if is_skewed:
+        vectors, spread = _with_spread_sampled(posterior, insight, vectors, rng)
+    return posterior.priors.values(vectors) | {"insight_spread": spread}
+
+
+def _with_spread_sampled(
+    posterior: "LinkPosterior", insight: Insight, vectors: FloatArray, rng: np.random.Generator
+) -> tuple[FloatArray, FloatArray]:
+    """Take Metropolis steps that stretch the insights together with their spread, and return the vectors and spreads.
+
+    Gold that a few annotators settle rules out small insights and not large ones, which no normal can show.
+    """
+    place = posterior.priors.places["insight"]
+
+    def stretched(log_spread: FloatArray) -> FloatArray:
+        found = vectors.copy()
+        found[:, place] *= np.exp(log_spread)[:, None] / insight.spread
+        return found
+
+    def log_density(log_spread: FloatArray) -> FloatArray:
+        standard = (log_spread - np.log(insight.median)) / insight.log_sd
+        return posterior.log_likelihoods(stretched(log_spread)) - standard**2 / 2
+
+    log_spread = np.full(len(vectors), np.log(insight.spread))
+    here = log_density(log_spread)
+    for _ in range(METROPOLIS_STEPS):
+        proposed = log_spread + insight.log_sd * stratified_noise(len(vectors), 1, rng)[:, 0]
+        there = log_density(proposed)
+        is_accepted = there - here > -rng.exponential(size=len(vectors))
+        log_spread, here = np.where(is_accepted, proposed, log_spread), np.where(is_accepted, there, here)
+    return stretched(log_spread), np.exp(log_spread)
 
 
 def _metropolis(
@@ -146,12 +180,14 @@ class LinkPosterior:
             x = x + step
         return x, information
 
+    def log_likelihoods(self, vectors: FloatArray) -> FloatArray:
+        """Return the log likelihood of each vector."""
+        return np.log(self._chances(vectors)) @ self._counts
+
     def log_densities(self, vectors: FloatArray) -> FloatArray:
         """Return the log posterior of each vector, up to a constant. All of the link's priors are normal."""
         centre = self.priors.centre
-        return (
-            np.log(self._chances(vectors)) @ self._counts - (vectors - centre) ** 2 @ self.priors.kernel(centre)[2] / 2
-        )
+        return self.log_likelihoods(vectors) - (vectors - centre) ** 2 @ self.priors.kernel(centre)[2] / 2
 
     def precision(self, x: FloatArray, information: sparse.csr_array, order: IntArray) -> "Precision":
         """Add the prior's precision to the information."""

@@ -47,7 +47,10 @@ def _of_facts(term: TruthFormula, weights: Array, study: Study) -> Array:
         return linear[:, None] * scores if scores.ndim == 1 else linear @ scores
 
     # These offsets make the mean over the items P(state) itself.
-    kernel = pt.special.softmax(tilts(formula.matrix), axis=-1) + 1e-100
+    # PyTensor's softmax keeps the number of rows in its compiled code, which would then serve one data set alone.
+    log_kernel = tilts(formula.matrix)
+    kernel = pt.exp(log_kernel - log_kernel.max(axis=1, keepdims=True))
+    kernel = kernel / kernel.sum(axis=1, keepdims=True) + 1e-100
     factor = pt.ones_like(weights)
     for _ in range(SINKHORN_ROUNDS):
         by_pattern = np.array(formula.shares) / (kernel * (weights * factor)).sum(axis=1)
