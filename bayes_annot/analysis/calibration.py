@@ -41,7 +41,7 @@ def calibrate(fit: Record, gold: Any, positive: Any) -> Record:
     is_the_same = type(model) is type(fit.model) and getattr(model, "structure", None) == getattr(
         fit.model, "structure", None
     )
-    link = link_draws(model, fit.draws, design, np.random.default_rng(fit.run.seed)) if is_the_same else {}
+    link = link_draws(model, fit.draws, design, np.random.default_rng(fit.run.seed), afresh=True) if is_the_same else {}
     if not link:
         return with_warnings(_refitted(fit, model, data), fit.run.reason)
     draws = with_derived(model, fit.draws | link, design)

@@ -38,10 +38,11 @@ LEAST_GAIN = 1e-4
 """A step that promises less than this in log density is a hundredth of a standard deviation long."""
 
 
-def link_draws(model: Model, draws: Draws, design: Design, rng: np.random.Generator) -> Draws:
+def link_draws(model: Model, draws: Draws, design: Design, rng: np.random.Generator, *, afresh: bool = False) -> Draws:
     """Return a draw of the link for each of these draws, or `LINK_DRAWS` for a point. A model may have no link.
 
-    What the gold says is judged at the mean of the draws.
+    What the gold says is judged at the mean of the draws. The search for its peak starts from their link or, if
+    `afresh`, from the prior.
     """
     if not isinstance(model, Composed) or not (parts := model.parts(design.layout)).truth_priors:
         return {}
@@ -49,6 +50,9 @@ def link_draws(model: Model, draws: Draws, design: Design, rng: np.random.Genera
     mean, n_parameters = mean_draw(draws), len(Priors(parts.truth_priors))
     noise = stratified_noise(LINK_DRAWS if n == 1 else n, n_parameters, rng)
     order = _order_of_parameters(parts, mean, design)
+    if afresh:
+        mean |= _from_the_prior(parts, np.zeros((1, n_parameters)), rng)
+        mean |= {"insight_spread": np.array([parts.link.insight.median])} if parts.link.insight else {}
     if design.layout.has_gold or model.known:
         gold = _gold_rows(design, parts)
         posterior = LinkPosterior(

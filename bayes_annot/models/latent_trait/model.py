@@ -92,7 +92,7 @@ class LatentTrait(Composed):
     prevalence: float | None = None
     deciding_level: Label | None = None
     prevalence_sd: float | None = None
-    sharpness: tuple[float, float] = (1.0, 1.0)
+    sharpness: tuple[float, float] = (1.05, 1.0)
     insight: float = 1.5
     discrimination: Pooled = Pooled(1.0, 0.5, 0.35, 0.1)
     log_loading: Pooled = LOG_LOADING
