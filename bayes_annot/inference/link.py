@@ -5,9 +5,9 @@ a normal about its peak. A point fit averages over it, as more ratings fix the o
 and never these.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -21,7 +21,7 @@ from bayes_annot.models.composed import Composed
 from bayes_annot.models.design import Design
 from bayes_annot.models.draws import Draws, as_draws, mean_draw, n_draws, one_draw
 from bayes_annot.models.parts.assembled import Parts
-from bayes_annot.models.parts.insight import MOST_JOINT, Insight
+from bayes_annot.models.parts.insight import MOST_JOINT
 from bayes_annot.models.parts.known import EarlierStudies
 from bayes_annot.models.parts.priors import Priors
 from bayes_annot.numerics.backend import NUMPY
@@ -30,8 +30,9 @@ from bayes_annot.results.chunks import BUDGET, slices
 
 LINK_DRAWS = 256
 """A point fit has so many draws of its link."""
-MOST_SKEWED, METROPOLIS_STEPS = 600, 6
-"""With up to so many gold items times classes the posterior may be far from normal, so draws take so many steps."""
+METROPOLIS_STEPS = 6
+MOST_SAMPLED, MOST_SAMPLED_WITH_INSIGHT = 5000, 600
+"""Draws take those steps if gold items and classes, together, times the classes come to no more than this."""
 MOST_STEPS, STEP = 50, 1e-6
 SMALLEST = 1e-12
 LEAST_GAIN = 1e-4
@@ -65,6 +66,24 @@ def link_draws(model: Model, draws: Draws, design: Design, rng: np.random.Genera
     return {name: value for name, value in parts.with_link(others | link).items() if name not in others}
 
 
+def link_given_the_rest(model: Composed, draws: Draws, design: Design, rng: np.random.Generator) -> Draws:
+    """Return the link of these draws, with each moved toward its exact posterior given the rest of its draw.
+
+    Laplace's normal suits the parameters of the ratings, which are many. Of the link it is only a start if gold is few.
+    """
+    parts, mean = model.parts(design.layout), mean_draw(draws)
+    gold = _gold_rows(design, parts)
+    if not _is_worth_sampling(gold, parts):
+        return {}
+    others = {name: value for name, value in draws.items() if name not in parts.truth_dims}
+    at_the_mean = LinkPosterior(parts, mean, gold, model.item_states(mean, gold), model.earlier_studies(design.layout))
+    normal = _normal_at_the_peak(at_the_mean, _order_of_parameters(parts, mean, design))
+    of_each = replace(at_the_mean, parts=normal.parts, others=others, states=model.item_states(draws, gold))
+    vectors = np.array([of_each.priors.unconstrained(one_draw(draws, k)) for k in range(n_draws(draws))])
+    link = _metropolis(of_each, normal, normal.precision.noise(vectors - normal.peak), rng)
+    return {name: value for name, value in parts.with_link(others | link).items() if name not in others}
+
+
 def _from_the_prior(parts: Parts, noise: FloatArray, rng: np.random.Generator) -> Draws:
     priors = Priors(parts.truth_priors)
     link = priors.values(priors.centre + noise / np.sqrt(priors.kernel(priors.centre)[2]))
@@ -78,6 +97,32 @@ def _from_the_prior(parts: Parts, noise: FloatArray, rng: np.random.Generator) -
 def _from_the_posterior(
     posterior: "LinkPosterior", noise: FloatArray, order: IntArray, rng: np.random.Generator
 ) -> Draws:
+    normal = _normal_at_the_peak(posterior, order)
+    posterior = replace(posterior, parts=normal.parts)
+    if _is_worth_sampling(posterior.gold, posterior.parts):
+        return _metropolis(posterior, normal, noise, rng)
+    link = posterior.priors.values(normal.peak + normal.precision.offsets(noise))
+    if insight := posterior.parts.link.insight:
+        link["insight_spread"] = np.full(len(noise), insight.spread)
+    return link
+
+
+def _is_worth_sampling(gold: Design, parts: Parts) -> bool:
+    """Say whether Metropolis steps are affordable. With more gold the posterior is also closer to normal."""
+    n_classes = parts.link.n_classes
+    return (gold.n_rows + n_classes) * n_classes <= (MOST_SAMPLED_WITH_INSIGHT if parts.link.insight else MOST_SAMPLED)
+
+
+class Approximation(NamedTuple):
+    """This is a normal about the link's peak."""
+
+    parts: Parts
+    """These hold the insights' spread for which it was found."""
+    peak: FloatArray
+    precision: "Precision"
+
+
+def _normal_at_the_peak(posterior: "LinkPosterior", order: IntArray) -> Approximation:
     """Find the peak, with the insights' spread by empirical Bayes as in EM. A point fit is there already."""
     parts, start = posterior.parts, one_draw(posterior.others, 0)
     x, insight = posterior.priors.unconstrained(start), parts.link.insight
@@ -92,62 +137,47 @@ def _from_the_posterior(
         if abs(np.log(fitted.spread / insight.spread)) < 2 * SPREAD_TOLERANCE:
             break
         insight = fitted
-    precision = posterior.precision(x, information, order)
-    is_skewed = posterior.gold.n_rows * parts.link.n_classes <= MOST_SKEWED
-    if is_skewed:
-        noise = _metropolis(lambda noise: posterior.log_densities(x + precision.offsets(noise)), noise, rng)
-    vectors = x + precision.offsets(noise)
-    if insight is None:
-        return posterior.priors.values(vectors)
-    spread = np.full(len(vectors), insight.spread)
-    if is_skewed:
-        vectors, spread = _with_spread_sampled(posterior, insight, vectors, rng)
-    return posterior.priors.values(vectors) | {"insight_spread": spread}
-
-
-def _with_spread_sampled(
-    posterior: "LinkPosterior", insight: Insight, vectors: FloatArray, rng: np.random.Generator
-) -> tuple[FloatArray, FloatArray]:
-    """Take Metropolis steps that stretch the insights together with their spread, and return the vectors and spreads.
-
-    Gold that a few annotators settle rules out small insights and not large ones, which no normal can show.
-    """
-    place = posterior.priors.places["insight"]
-
-    def stretched(log_spread: FloatArray) -> FloatArray:
-        found = vectors.copy()
-        found[:, place] *= np.exp(log_spread)[:, None] / insight.spread
-        return found
-
-    def log_density(log_spread: FloatArray) -> FloatArray:
-        standard = (log_spread - np.log(insight.median)) / insight.log_sd
-        return posterior.log_likelihoods(stretched(log_spread)) - standard**2 / 2
-
-    log_spread = np.full(len(vectors), np.log(insight.spread))
-    here = log_density(log_spread)
-    for _ in range(METROPOLIS_STEPS):
-        proposed = log_spread + insight.log_sd * stratified_noise(len(vectors), 1, rng)[:, 0]
-        there = log_density(proposed)
-        is_accepted = there - here > -rng.exponential(size=len(vectors))
-        log_spread, here = np.where(is_accepted, proposed, log_spread), np.where(is_accepted, there, here)
-    return stretched(log_spread), np.exp(log_spread)
+    return Approximation(posterior.parts, x, posterior.precision(x, information, order))
 
 
 def _metropolis(
-    log_density: Callable[[FloatArray], FloatArray], noise: FloatArray, rng: np.random.Generator
-) -> FloatArray:
-    """Move standard normal draws toward this density, by steps that would all be accepted if it were that normal."""
+    posterior: "LinkPosterior", normal: Approximation, noise: FloatArray, rng: np.random.Generator
+) -> Draws:
+    """Return the links that Metropolis steps reach from these draws of the normal, which are given as standard noise.
 
-    def log_ratio(noise: FloatArray) -> FloatArray:
-        return log_density(noise) + np.vecdot(noise, noise) / 2
+    One kind of step would always be accepted if the posterior were that normal. The other stretches the insights
+    together with their spread, since gold that a few annotators settle rules out small insights and not large ones.
+    """
+    priors, insight, (n, size) = posterior.priors, posterior.parts.link.insight, noise.shape
 
-    here = log_ratio(noise)
-    for _ in range(METROPOLIS_STEPS):
-        proposed = np.sqrt(0.5) * (noise + stratified_noise(len(noise), noise.shape[1], rng))
-        there = log_ratio(proposed)
-        is_accepted = there - here > -rng.exponential(size=len(noise))
-        noise, here = np.where(is_accepted[:, None], proposed, noise), np.where(is_accepted, there, here)
-    return noise
+    def vectors(noise: FloatArray, log_stretch: FloatArray) -> FloatArray:
+        found = normal.peak + normal.precision.offsets(noise)
+        if insight:
+            found[:, priors.places["insight"]] *= np.exp(log_stretch)[:, None]
+        return found
+
+    def log_ratio(noise: FloatArray, log_stretch: FloatArray) -> FloatArray:
+        """This is the log of the posterior over the normal."""
+        log_prior = posterior.log_priors(vectors(noise, np.zeros(n)))
+        if insight:
+            log_prior -= ((log_stretch + np.log(insight.spread / insight.median)) / insight.log_sd) ** 2 / 2
+        return posterior.log_likelihoods(vectors(noise, log_stretch)) + log_prior + np.vecdot(noise, noise) / 2
+
+    log_stretch = np.zeros(n)
+    here = log_ratio(noise, log_stretch)
+    for step in range(METROPOLIS_STEPS * (2 if insight else 1)):
+        if insight and step % 2:
+            proposed = noise, log_stretch + insight.log_sd * stratified_noise(n, 1, rng)[:, 0]
+        else:
+            proposed = np.sqrt(0.5) * (noise + stratified_noise(n, size, rng)), log_stretch
+        there = log_ratio(*proposed)
+        is_accepted = there - here > -rng.exponential(size=n)
+        noise = np.where(is_accepted[:, None], proposed[0], noise)
+        log_stretch = np.where(is_accepted, proposed[1], log_stretch)
+        here = np.where(is_accepted, there, here)
+
+    link = priors.values(vectors(noise, log_stretch))
+    return link | {"insight_spread": insight.spread * np.exp(log_stretch)} if insight else link
 
 
 @dataclass(frozen=True, eq=False)
@@ -188,10 +218,14 @@ class LinkPosterior:
         """Return the log likelihood of each vector."""
         return np.log(self._chances(vectors)) @ self._counts
 
-    def log_densities(self, vectors: FloatArray) -> FloatArray:
-        """Return the log posterior of each vector, up to a constant. All of the link's priors are normal."""
+    def log_priors(self, vectors: FloatArray) -> FloatArray:
+        """Return the log prior of each vector, up to a constant. All of the link's priors are normal."""
         centre = self.priors.centre
-        return self.log_likelihoods(vectors) - (vectors - centre) ** 2 @ self.priors.kernel(centre)[2] / 2
+        return -((vectors - centre) ** 2) @ self.priors.kernel(centre)[2] / 2
+
+    def log_densities(self, vectors: FloatArray) -> FloatArray:
+        """Return the log posterior of each vector, up to a constant."""
+        return self.log_likelihoods(vectors) + self.log_priors(vectors)
 
     def precision(self, x: FloatArray, information: sparse.csr_array, order: IntArray) -> "Precision":
         """Add the prior's precision to the information."""
@@ -264,6 +298,12 @@ class Precision:
         found = noise / np.sqrt(self.diagonal)
         found[:, self.joint] = solve_triangular(self.root, noise[:, self.joint].T).T
         return found
+
+    def noise(self, offsets: FloatArray) -> FloatArray:
+        """Return the noise that gives these offsets."""
+        found = offsets * np.sqrt(self.diagonal)
+        found[:, self.joint] = offsets[:, self.joint] @ np.triu(self.root).T
+        return found[:, self.order]
 
 
 def _gold_rows(design: Design, parts: Parts) -> Design:

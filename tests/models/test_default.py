@@ -32,8 +32,9 @@ def test_the_shape_follows_the_items(seed):
 
 
 def test_on_two_clear_classes_forty_gold_items_give_aucs_that_hold():
+    """A study's coverage has a standard deviation of 0.12, so that of the mean of forty is 0.02."""
     errors, held = [], []
-    for seed in range(8):
+    for seed in range(40):
         study = binormal_study(np.linspace(1.2, 2.4, 6), 500, 0.3, seed)
         table = quick_fit(study.ratings, "auto", gold=study.truth[:40]).annotators(0.9, scope="rated")
         actual = actual_aucs(study.ratings.to_frame(), study.truth)
@@ -85,17 +86,12 @@ def test_camps_are_named_and_gold_finds_the_right_one(seed):
     assert fit.annotators()["auc"][:4].min() > fit.annotators()["auc"][4:].max()
 
 
-great_insight = pytest.mark.xfail(
-    raises=AssertionError, reason="Where a few judges settle all the gold, the peak understates their insight."
-)
-
-
 @every_seed
-@great_insight
 @pytest.mark.slow
 def test_gold_gives_each_camp_its_aucs_and_each_class_its_share(seed):
+    """This takes ten gold items for each judge. With five, the posterior itself still doubts the good camp."""
     table, truth = camps(seed)
-    fit = quick_fit(table, "auto", gold=truth[:60])
+    fit = quick_fit(table, "auto", gold=truth[:120])
     for scope in ("population", "rated"):
         np.testing.assert_allclose(fit.annotators(scope=scope)["auc"], actual_aucs(table, truth), atol=0.08)
     # Shares by group follow the consensus, where the trait alone would put both near a half.
@@ -141,7 +137,6 @@ def test_draws_of_the_link_given_gold_are_calibrated():
     assert min(kstest(column, "uniform").pvalue for column in np.transpose(ranks)) > 0.001
 
 
-@great_insight
 @pytest.mark.slow
 def test_sampling_and_the_quick_draws_agree_on_insight():
     table, truth = camps(0, 200)

@@ -9,9 +9,10 @@ from bayes_annot.arrays import FloatArray
 from bayes_annot.inference.em.loop import InMemory, ItemSums, Optimum, Point
 from bayes_annot.inference.laplace import normal
 from bayes_annot.inference.laplace.curvature import in_blocks, louis, louis_applies
-from bayes_annot.inference.link import link_draws
+from bayes_annot.inference.link import link_draws, link_given_the_rest
 from bayes_annot.inference.options import LaplaceOptions
 from bayes_annot.models.base import Model
+from bayes_annot.models.composed import Composed
 from bayes_annot.models.design import RATINGS_A_BLOCK
 from bayes_annot.models.draws import Draws
 from bayes_annot.models.protocols import Solver
@@ -47,7 +48,9 @@ def approximate(
         offsets = normal.matrix_free(curvature, _whitener(solver, peak), noise, rng, each, progress)
 
     draws = solver.parameters(peak.x + mirrored_pairs(offsets, n))
-    if isinstance(solver, PooledSolver) and not solver.learns_link:  # its posterior is then its prior
+    if isinstance(solver, PooledSolver) and solver.learns_link:
+        draws |= link_given_the_rest(cast(Composed, model), draws, solver.design, rng)
+    elif isinstance(solver, PooledSolver):  # the link's posterior is then its prior
         draws |= link_draws(model, draws, solver.design, rng)
     return model.oriented(draws, data.layout)
 
