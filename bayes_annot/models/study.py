@@ -52,6 +52,11 @@ class Structure:
             group[list(members)] = number
         return group
 
+    def n_items(self, layout: Layout) -> float:
+        """Return about the number of items in the whole study, of which the ratings in hand may be a sample."""
+        n_ratings = (layout.n_ratings * self.repeat_weight).sum()
+        return float(n_ratings / min(self.ratings_per_item, layout.n_annotators))
+
     def say_in_the_truth(self, layout: Layout) -> FloatArray:
         """Return each annotator's share of the ratings that the link's prior is centred on."""
         n_ratings = layout.n_ratings * self.repeat_weight

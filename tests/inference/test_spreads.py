@@ -13,8 +13,6 @@ from bayes_annot.inference.em.loop import EMRun, InMemory, optimise
 from bayes_annot.inference.options import EMOptions
 from bayes_annot.models.parts.hierarchy import next_spread
 
-UNDERRATED = pytest.mark.xfail(raises=AssertionError, reason="Without gold, the prior on slips takes .06 off accuracy.")
-
 
 @pytest.mark.parametrize(("true_spread", "information"), [(0.8, 5.0), (0.3, 1.0), (0.0, 0.1)])
 def test_a_spread_settles_at_the_mode_of_its_exact_posterior(true_spread, information):
@@ -34,9 +32,7 @@ def test_a_spread_settles_at_the_mode_of_its_exact_posterior(true_spread, inform
     assert np.log(spread) == pytest.approx(optimize.minimize_scalar(depth, bounds=(-8, 2)).x, abs=1e-3)
 
 
-@pytest.mark.parametrize(
-    ("n_classes", "n_items"), [(30, 3000), pytest.param(100, 10_000, marks=[pytest.mark.slow, UNDERRATED])]
-)
+@pytest.mark.parametrize(("n_classes", "n_items"), [(30, 3000), pytest.param(100, 10_000, marks=pytest.mark.slow)])
 def test_random_mistakes_among_many_classes_are_not_blamed_on_the_items(n_classes, n_items):
     rng = np.random.default_rng(0)
     truth, item = rng.integers(n_classes, size=n_items), np.arange(n_items).repeat(5)

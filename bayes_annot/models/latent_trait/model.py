@@ -181,7 +181,7 @@ class LatentTrait(Composed):
         """
         if self.shape == "normal":
             return None
-        n_items = layout.usage.sum() / min(self.structure.ratings_per_item, layout.n_annotators)
+        n_items = self.structure.n_items(layout)
         mean, sd = self.separation
         return mean, float(sd * n_items / (n_items + self.items_to_shape * layout.n_annotators))
 

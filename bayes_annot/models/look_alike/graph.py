@@ -31,7 +31,8 @@ def look_alike(model: LookAlike, study: Study) -> None:
     # The items. A blend's two classes are drawn together, in proportion to both their shares and to exp(likeness).
     class_shares = pm.Dirichlet("class_shares", np.full(n, float(model.prevalence)), dims="truth")
     look_shares = pm.Dirichlet("look_shares", np.array(model.looks, dtype=float), dims=dimension("look", LOOKS))
-    likeness = pm.Normal("likeness", 0, model.likeness_sd, dims=dimension("pair", model.pairs(study.layout)))
+    likeness_sd = model.likeness_prior_sd(study.layout)  # likeness_sd × items / (items + items_to_likeness × pairs)
+    likeness = pm.Normal("likeness", 0, likeness_sd, dims=dimension("pair", model.pairs(study.layout)))
     blends = class_shares[:, None] * class_shares * pt.exp(likeness)[pair_of + pair_of.T] * is_wrong
     second = blends / blends.sum(axis=1, keepdims=True)  # P(second class | class)
     by_look = pt.where(IS_BLENDED[:, None], blends.sum(axis=1) / blends.sum(), class_shares)  # P(class | look)

@@ -35,7 +35,8 @@ class LookAlike(Composed):
 
     So agreement on a wrong class is blamed on the item, and is not counted as many independent votes. The looks are
     clear, two blends (leaning and borderline) and two faint ones (murky and lost). `prevalence` and `looks` are the
-    concentrations of the two Dirichlet priors, and `likeness_sd` is the sd of a pair's likeness.
+    concentrations of the two Dirichlet priors, and `likeness_sd` is the sd of a pair's likeness. That sd is halved
+    where there are only `items_to_likeness` items for each pair.
 
     An annotator's log odds of the right label against a wrong one are skill + `focus_weight` × focus, and their `habit`
     adds a liking for each label. `sway` holds the log odds that each hard look sways an annotator, and their focus
@@ -50,6 +51,7 @@ class LookAlike(Composed):
     prevalence: float = 2.0
     looks: tuple[float, ...] = (100.0, 15.0, 20.0, 5.0, 5.0)
     likeness_sd: float = 1.5
+    items_to_likeness: float = 5.0
     skill: Pooled = Pooled(3.0, 1.0, 0.3, 0.0)
     focus: Pooled = Pooled(0.0, 0.2, 0.4, 0.0)
     focus_weight: float = 1.4
@@ -76,6 +78,7 @@ class LookAlike(Composed):
         check_numbers(
             "slip_by_look", self.slip_by_look, len(LOOKS), lambda x: True, f"five numbers: {', '.join(LOOKS)}"
         )
+        check_numbers("items_to_likeness", self.items_to_likeness, 1, lambda x: x >= 0, "a number from 0 up")
         check_numbers("focus_weight", self.focus_weight, 1, lambda x: x >= 0, "a number from 0 up")
         check_positive(self, "slip_rate", "likeness_sd", "tilt_sd")
         check_numbers("slip_rate", self.slip_rate[0], 1, lambda x: x < 1, "a median share below 1")
@@ -94,6 +97,11 @@ class LookAlike(Composed):
     def with_free_prevalence(self) -> Generative:
         raise refuse_a_prevalence(self)
 
+    def likeness_prior_sd(self, layout: Layout) -> float:
+        """Return the sd of a pair's likeness. Where pairs are many, a wide one would fit mistakes made by chance."""
+        n_items, n_pairs = self.structure.n_items(layout), layout.n_levels * (layout.n_levels - 1) / 2
+        return float(self.likeness_sd * n_items / (n_items + self.items_to_likeness * n_pairs))
+
     def page(self, study: Study) -> None:
         from bayes_annot.models.look_alike.graph import look_alike  # imports PyMC
 
@@ -101,7 +109,7 @@ class LookAlike(Composed):
 
     def compose(self, layout: Layout) -> Parts:
         n = layout.n_levels
-        states = LooksAndClasses(n, self.prevalence, self.looks, self.likeness_sd)
+        states = LooksAndClasses(n, self.prevalence, self.looks, self.likeness_prior_sd(layout))
         kinds: Kinds = {"skill": self.skill, "focus": self.focus, "habit": (self.habit, n)}
         response = Answers(kinds, n, self.sway, self.focus_weight)
         link = SlipLink(
