@@ -38,10 +38,15 @@ def through_the_tables(
 
 def through_the_link(parts: Parts, effects: FloatArray, parameters: Parameters, counts: Parameters) -> FloatArray:
     """Return the gradient in annotators' effects that arises because the link's prior is centred on them."""
+    return through_the_sums(parts, effects, parameters, gradient_in_the_sums(parts, parameters, counts))
+
+
+def gradient_in_the_sums(parts: Parts, parameters: Parameters, counts: Parameters) -> FloatArray:
+    """Return the gradient in the few sums over the crowd on which the link's prior is centred."""
     link = parts.link
     sums = link.crowd(parameters).sum(axis=0)
     if not len(sums):
-        return np.zeros_like(effects)
+        return sums
 
     def log_likelihood(trial: FloatArray) -> FloatArray:
         log_table = link.log_table(parameters | link.derived(parameters, trial))
@@ -49,5 +54,11 @@ def through_the_link(parts: Parts, effects: FloatArray, parameters: Parameters, 
 
     steps = STEP * (sums + 1e-6)  # the sums are positive, and some are small
     nudges = np.diag(steps)
-    by_sum = (log_likelihood(sums + nudges) - log_likelihood(sums - nudges)) / (2 * steps)
-    return central_differences(lambda trial: link.crowd(parameters | parts.response.at(trial)) @ by_sum, effects)
+    return (log_likelihood(sums + nudges) - log_likelihood(sums - nudges)) / (2 * steps)
+
+
+def through_the_sums(parts: Parts, effects: FloatArray, parameters: Parameters, by_sum: FloatArray) -> FloatArray:
+    """Carry a gradient in those sums over to annotators' effects."""
+    if not len(by_sum):
+        return np.zeros_like(effects)
+    return central_differences(lambda trial: parts.link.crowd(parameters | parts.response.at(trial)) @ by_sum, effects)

@@ -21,8 +21,9 @@ from bayes_annot.results.consensus import probability_draws
 
 
 def compile_from(threshold, monkeypatch):
-    for module in (backend, link, blends):
+    for module in (backend, blends):
         monkeypatch.setattr(module, "COMPILED_FROM", threshold)
+    monkeypatch.setattr(link, "MANY_STATES", threshold)
 
 
 @pytest.mark.parametrize("compiled", [False, True])

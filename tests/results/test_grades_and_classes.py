@@ -79,6 +79,14 @@ def test_a_harsh_grader_has_a_low_leniency_and_is_not_blamed_for_it():
     assert set(found["verdict"][:6]) == {"good"}
 
 
+def test_with_all_gold_laplace_gives_the_shares_no_tail_that_the_gold_rules_out():
+    """The truth's hit rate is bounded from above only, so a normal alone makes the rarest grade's interval too wide."""
+    table, truth = grades(NOISE)
+    shares = quick_fit(table, "latent_grade", "laplace", gold=truth).prevalence()
+    binomial = 2 * 1.96 * np.sqrt(shares["estimate"] * (1 - shares["estimate"]) / len(truth))
+    assert (shares["high"] - shares["low"] < 1.1 * binomial).all()
+
+
 @pytest.mark.parametrize(("model", "study"), [("latent_grade", grades(NOISE)), ("look_alike", classes([0.8] * 5))])
 def test_with_all_gold_a_point_fits_intervals_are_still_as_wide_as_the_binomial(model, study):
     fit = quick_fit(study[0], model, gold=study[1])

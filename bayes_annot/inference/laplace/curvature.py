@@ -12,12 +12,13 @@ from functools import partial
 import numpy as np
 from scipy import sparse
 
-from bayes_annot.arrays import FloatArray, IntArray
+from bayes_annot.arrays import BoolArray, FloatArray, IntArray
 from bayes_annot.data.ratings import UNKNOWN
 from bayes_annot.inference.em.loop import ItemSums, Point
 from bayes_annot.models.design import Design
 from bayes_annot.models.e_step import MixtureEStep, class_log_weights
 from bayes_annot.models.protocols import Expectations, Solver
+from bayes_annot.models.shared_derivatives import gradient_in_the_sums, through_the_sums
 from bayes_annot.models.solver import PooledSolver
 from bayes_annot.numerics.backend import NUMPY
 from bayes_annot.numerics.mixture import normalise, safe_log
@@ -40,8 +41,7 @@ def louis_applies(solver: Solver) -> bool:
 def louis(solver: PooledSolver, data: ItemSums, peak: Point) -> FloatArray:
     """Return minus the Hessian at the peak.
 
-    A link that is learned ties each annotator to all the others, and may weigh a gold item's own ratings. So the gold
-    items are then left to plain differences of the gradient, which cost a pass over those items only.
+    A link that is learned ties each annotator to all the others, so the gold items are then taken apart.
     """
     x, parts = peak.x, solver.parts
     together, others = _moves(solver.blocks, len(x))
@@ -59,11 +59,11 @@ def louis(solver: PooledSolver, data: ItemSums, peak: Point) -> FloatArray:
     hessian = data.total(scores.variance).counts["variance"]
 
     if solver.learns_link:
-        hessian += _differences(_gradient_through_the_gold(solver, peak), x, range(len(x)))
+        hessian += _with_a_learned_link(solver, peak, scores)
     else:
-        gradient, (n, size), end = partial(solver.gradient, expected=peak.expected), solver.blocks, others.start
-        places, shared = np.arange(end).reshape(n, size), _differences(gradient, x, others)
-        hessian[places[:, :, None], places[:, None]] += _differences(gradient, x, together)[:end].reshape(n, size, size)
+        gradient, end = partial(solver.gradient, expected=peak.expected), others.start
+        _add_blocks(hessian, _differences(gradient, x, together), solver.blocks)
+        shared = _differences(gradient, x, others)
         hessian[:, end:] += shared
         hessian[end:, :end] += shared[:end].T
     return np.negative(hessian, out=hessian)
@@ -74,6 +74,59 @@ def in_blocks(gradient: Function, x: FloatArray, blocks: tuple[int, int], end: i
     (n, size), (together, others) = blocks, _moves(blocks, end)
     own, rest = -_differences(gradient, x, together), -_differences(gradient, x, others)
     return own[: n * size].reshape(n, size, size), rest[n * size : end]
+
+
+def _with_a_learned_link(solver: PooledSolver, peak: Point, scores: "Scores") -> FloatArray:
+    """Return the Hessian, but for the variance of the items without gold.
+
+    Differences of the gradient give it exactly, at a pass over the gold items for each direction. They are needed for
+    the shared parameters, and for the few directions in which the annotators' effects move the link.
+    """
+    x, gradient = peak.x, _gradient_through_the_gold(solver, peak)
+    if solver.earlier:
+        return _differences(gradient, x, range(len(x)))
+    together, others = _moves(solver.blocks, len(x))
+    end, hessian = others.start, _with_the_link_held(solver, peak, scores)
+    hessian[:, end:] = _differences(gradient, x, others)
+    hessian[end:, :end] = hessian[:end, end:].T
+
+    by_effects = _differences(lambda x: solver.parts.link.crowd(solver.parameters(x)), x, together)
+    moving = np.linalg.qr(by_effects.swapaxes(1, 2).reshape(end, -1))[0]  # (effect, direction), orthonormal
+
+    def along(lengths: FloatArray) -> FloatArray:
+        return gradient(np.r_[x[:end] + moving @ lengths, x[end:]])[:end]
+
+    # What holding the link left out is symmetric, and is zero between two directions that do not move it.
+    n_moving = moving.shape[1]
+    missing = _differences(along, np.zeros(n_moving), range(n_moving)) - hessian[:end, :end] @ moving
+    half = (missing - moving @ (moving.T @ missing) / 2) @ moving.T
+    hessian[:end, :end] += half + half.T
+    return hessian
+
+
+def _with_the_link_held(solver: PooledSolver, peak: Point, scores: "Scores") -> FloatArray:
+    """Return a matrix that is that Hessian among the effects, in the directions that leave the link as it is."""
+    x, parts, gold = peak.x, solver.parts, solver.design.checked_rows
+    parameters, counts = solver.parameters(x), peak.expected.counts
+    evidence = parts.evidence(parameters, gold, np.exp(class_log_weights(parameters, gold))).by_state
+    hessian = scores.variance_given(gold, scores.log_weights + safe_log(evidence), np.ones(gold.n_rows, dtype=bool))
+
+    of_ratings = Expectations(0.0, {name: counts[name] for name in ("states", "cells")})
+    by_sum = gradient_in_the_sums(parts, parameters, counts)
+
+    def gradient(x: FloatArray) -> FloatArray:
+        own = solver.split(solver.gradient(x, of_ratings)).effects
+        return (own + through_the_sums(parts, solver.split(x).effects, parameters, by_sum)).ravel()
+
+    _add_blocks(hessian, _differences(gradient, x, _moves(solver.blocks, len(x))[0]), solver.blocks)
+    return hessian
+
+
+def _add_blocks(hessian: FloatArray, derivatives: FloatArray, blocks: tuple[int, int]) -> None:
+    """Add the derivatives (parameter, effect) of each annotator's gradient in their own effects."""
+    n, size = blocks
+    places = np.arange(n * size).reshape(n, size)
+    hessian[places[:, :, None], places[:, None]] += derivatives[: n * size].reshape(n, size, size)
 
 
 def _gradient_through_the_gold(solver: PooledSolver, peak: Point) -> Function:
@@ -118,16 +171,21 @@ class Scores:
     """This says whether gold items count, whose states are then their classes."""
 
     def variance(self, design: Design) -> Expectations:
-        """Return the gradient's variance, summed over the items. Those with equally many cells are taken together."""
+        """Return the gradient's variance, summed over the items."""
+        log_prior = np.broadcast_to(self.log_weights, (design.n_rows, len(self.log_weights)))
+        if self.with_gold and len(design.checked):
+            log_prior = log_prior + class_log_weights({}, design)
+        is_counted = self.with_gold | (design.gold == UNKNOWN)
+        return Expectations(0.0, {"variance": self.variance_given(design, log_prior, is_counted)})
+
+    def variance_given(self, design: Design, log_prior: FloatArray, is_counted: BoolArray) -> FloatArray:
+        """Return it for some rows, under this prior (row, state). Those with equally many cells are taken together."""
         counts, (_, n_states, n_levels, size) = design.effective_counts, self.by_table.shape
         by_cell = self.by_table.transpose(0, 2, 3, 1).reshape(-1, size, n_states)
         cell_logs = self.log_table.transpose(0, 2, 1).reshape(-1, n_states)
-        log_prior = np.broadcast_to(self.log_weights, (design.n_rows, n_states))
-        if self.with_gold and len(design.checked):
-            log_prior = log_prior + class_log_weights({}, design)
 
         total = np.zeros((self.n_parameters,) * 2)
-        lengths = np.where(self.with_gold | (design.gold == UNKNOWN), np.diff(counts.indptr), -1)
+        lengths = np.where(is_counted, np.diff(counts.indptr), -1)
         for length in np.unique(lengths[lengths >= 0]).tolist():
             alike, width = np.flatnonzero(lengths == length), length * size + len(self.of_states)
             is_wide = n_states * total.size < PRODUCTS_A_PAIR * width**2
@@ -147,7 +205,7 @@ class Scores:
                 places = (cells[..., None] // n_levels * size + np.arange(size)).reshape(len(rows), length * size)
                 places = np.hstack([places, np.tile(np.array(self.of_states, dtype=int), (len(rows), 1))])
                 (_add_whole if is_wide else _add_pairs)(total, places, gradients)
-        return Expectations(0.0, {"variance": total})
+        return total
 
 
 def _add_pairs(total: FloatArray, places: IntArray, gradients: FloatArray) -> None:

@@ -14,7 +14,6 @@ from bayes_annot.models.latent_trait.response import perceived_sd
 from bayes_annot.models.latent_trait.trait import Trait
 from bayes_annot.models.parts.links import Evidence, Link
 from bayes_annot.models.parts.priors import LogNormal, Normal
-from bayes_annot.numerics.backend import COMPILED_FROM
 from bayes_annot.numerics.odds import mean_with_odds_times, with_odds_times
 
 EDGE = 1e-3
@@ -24,6 +23,8 @@ CUTS = np.linspace(-6, 6, 241)
 SIDE = np.array([[-1.0], [1.0]])  # (class, 1): 2z − 1
 LARGEST_LOG_FACTOR = 30.0
 """Insight moves the log odds by at most this, which keeps the arithmetic finite."""
+MANY_STATES = 40_000
+"""From so many rows times nodes, compiled code repays the time that it takes to load."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -98,8 +99,7 @@ class Probit(Link):
         n_draws = max(len(states), by_node.shape[1], factor.shape[1])
         by_node, factor = (np.broadcast_to(part, (len(part), n_draws)) for part in (by_node, factor))
         if len(states) == 1:
-            is_large = 10 * states.size * n_draws >= COMPILED_FROM
-            positive = mean_with_odds_times(states[0], by_node, factor, compiled=is_large)
+            positive = mean_with_odds_times(states[0], by_node, factor, compiled=states.size >= MANY_STATES)
         else:
             each = zip(states, by_node.T, factor.T, strict=True)
             positive = np.stack([np.vecdot(own, with_odds_times(p, odds[:, None])) for own, p, odds in each], axis=1)

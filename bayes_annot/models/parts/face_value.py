@@ -9,6 +9,7 @@ an item, nothing else could tell the model how good they are, and it keeps the l
 from dataclasses import dataclass
 from typing import Self
 
+import numpy as np
 from scipy.special import logit
 
 from bayes_annot.arrays import FloatArray
@@ -43,7 +44,7 @@ class FaceValue:
         """Mix the vote into P(class | ratings), which is (draw, row, class)."""
         chance = parameters["face_value"][..., None, None]
         by_link *= 1 - chance
-        by_link += chance * self.vote(design)
+        by_link += np.multiply(chance, self.vote(design), out=np.empty_like(by_link))  # in the same order in memory
         return by_link
 
     def shares(self, parameters: Parameters, by_link: FloatArray) -> FloatArray:
