@@ -76,7 +76,7 @@ class LatentGrade(Composed):
     leniency: Pooled = Pooled(0.0, 0.1, 0.3, 0.1)
     spacing: Pooled = Pooled(0.0, 0.05, 0.15, 0.1)
     pattern: Pooled = Pooled(0.0, 0.15, 0.15, 0.1)
-    face_value: tuple[float, float, float] | None = (0.85, 0.8, 1.5)
+    face_value: tuple[float, float, float] | None = (0.85, 0.8, 1.2)
     repeat_correlation: float | None = None
     log_loading: Pooled = LOG_LOADING
     reference_thresholds: tuple[Pooled, Pooled, Pooled] = (LENIENCY, SPACING, PATTERN)
