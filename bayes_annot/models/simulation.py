@@ -25,14 +25,15 @@ class Simulation:
 def blank_study(
     n_items: int, n_annotators: int, n_levels: int, ratings_per_item: int | None, rng: np.random.Generator
 ) -> Ratings:
-    """Draw who rates what, and give the levels in turn."""
+    """Draw who rates what, and let each annotator give the levels in turn."""
     per_item = n_annotators if ratings_per_item is None else ratings_per_item
     if n_items < 1 or n_levels < 2 or not 1 <= per_item <= n_annotators:
         raise DataError("A simulation needs an item, two levels, and from 1 to n_annotators ratings an item.")
     annotator = _distinct(n_items, n_annotators, per_item, rng).ravel()
     scale = Scale((0, 1) if n_levels == 2 else tuple(range(1, n_levels + 1)))
     item = np.arange(n_items).repeat(per_item)
-    study = from_codes(item, annotator, np.arange(len(annotator)) % n_levels, scale)
+    turn = np.argsort(np.argsort(annotator, kind="stable"))
+    study = from_codes(item, annotator, turn % n_levels, scale)
     return replace(study, annotators=pd.RangeIndex(n_annotators, name="annotator"), source="the simulation")
 
 

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from cases import THRESHOLDS, binormal_study, prepared, quick_fit
+from scipy.special import logit
 from scipy.stats import kstest
 from sklearn.metrics import log_loss, roc_auc_score
 
@@ -49,6 +50,14 @@ def test_with_no_shared_items_the_labels_follow_the_ratings(seed):
     rating = np.random.default_rng(seed).integers(2, size=300)
     table = pd.DataFrame({"item": range(300), "annotator": np.arange(300) % 3, "rating": rating})
     assert (quick_fit(table, "auto").consensus()["label"] == rating).all()
+
+
+@pytest.mark.parametrize("model", [ba.LatentTrait(), ba.LatentGrade(), ba.LookAlike()], ids=lambda model: model.name)
+def test_a_simulation_takes_ratings_at_face_value_as_seldom_whatever_the_number_of_levels(model):
+    """Five annotators who took turns over five levels would each give one, as labelling rules do."""
+    median, sd, power = model.face_value
+    drawn = [model.simulate(40, 5, 5, seed=seed).parameters["face_value_log_odds"] for seed in range(25)]
+    assert np.mean(drawn) == pytest.approx(logit(median / 5**power), abs=4 * sd / np.sqrt(25))
 
 
 @every_seed
