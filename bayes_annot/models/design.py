@@ -38,6 +38,8 @@ class Layout:
     is_graded: bool = False
     """This says whether the classes are the scale's levels, in their order."""
     has_probabilities: bool = False
+    n_gold: int = 0
+    """This is the number of fitted items that have gold."""
 
     @property
     def truth(self) -> Truth:
@@ -346,6 +348,7 @@ def _design(
         usage=(weight @ counts).reshape(-1, scale.n_bins),
         has_gold=bool((gold != UNKNOWN).any()),
         vote_varies=bool((vote != vote[0]).any()),
+        n_gold=int((gold != UNKNOWN).sum()),
     )
     row = np.arange(n_items, dtype=np.int32)
     design = Design(layout, counts, weight, gold, vote, row, position=data.positions, covariates=data.covariates)

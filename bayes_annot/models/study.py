@@ -23,7 +23,9 @@ MOST_PAIRED = 40
 """Each reader whose errors go together across conditions costs a pass of their own over the items."""
 CLEARLY_REVERSED = -2.0
 """Gold runs against the ratings if their correlation lies so many standard errors from zero."""
-FACE_VALUE = (0.6, 0.8, 3.0)
+type FaceValuePrior = tuple[float, float, float, float]
+"""These are a median, the sd of the log odds, a power, and the number of gold items that halves the median."""
+FACE_VALUE = (0.6, 0.8, 3.0, 10.0)
 """This is the default models' prior of `face_value`. A median above ½ keeps each label to the item's one rating."""
 
 
@@ -111,7 +113,7 @@ def check_shared_options(face_value: Any, repeat_correlation: Any) -> None:
     """Check the two options that all the default models have."""
     if face_value is not None:
         check_numbers(
-            "face_value", face_value, 3, lambda x: x > 0, "a median, an sd and a power, all above zero, or None"
+            "face_value", face_value, 4, lambda x: x > 0, "a median, an sd, a power and a count above zero, or None"
         )
         check_numbers("face_value", face_value[0], 1, lambda x: x < 1, "a median below 1")
     if repeat_correlation is not None:

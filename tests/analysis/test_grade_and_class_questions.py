@@ -92,12 +92,17 @@ def test_anonymous_votes_are_planned_by_item():
 
 @each_model
 def test_the_best_annotator_wins_the_contrast_and_agrees_most(fits, model):
+    assert fits[model].contrast(0, 4, scope="rated")["estimate"] > 0.1
+    assert fits[model].agreement()["information"].idxmin() == 4
+
+
+@each_model
+def test_with_gold_the_interval_of_a_contrast_holds_the_counted_one(fits, model):
+    """Ratings alone cannot show that these graders' truth has no noise of its own."""
     table, truth = STUDIES[model]
     actual = (table["rating"] == table["item"].map(truth)).groupby(table["annotator"]).mean()
-    found = fits[model].contrast(0, 4, 0.99, scope="rated")
-    assert found["estimate"] > 0.1
+    found = fits[model].calibrate(truth[:100]).contrast(0, 4, 0.99, scope="rated")
     assert found["low"] < actual[0] - actual[4] < found["high"]
-    assert fits[model].agreement()["information"].idxmin() == 4
 
 
 @each_model

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from cases import THRESHOLDS, binormal_study, prepared, quick_fit
+from level_cases import grades
 from scipy.special import logit
 from scipy.stats import kstest
 from sklearn.metrics import log_loss, roc_auc_score
@@ -55,9 +56,15 @@ def test_with_no_shared_items_the_labels_follow_the_ratings(seed):
 @pytest.mark.parametrize("model", [ba.LatentTrait(), ba.LatentGrade(), ba.LookAlike()], ids=lambda model: model.name)
 def test_a_simulation_takes_ratings_at_face_value_as_seldom_whatever_the_number_of_levels(model):
     """Five annotators who took turns over five levels would each give one, as labelling rules do."""
-    median, sd, power = model.face_value
+    median, sd, power, _ = model.face_value
     drawn = [model.simulate(40, 5, 5, seed=seed).parameters["face_value_log_odds"] for seed in range(25)]
     assert np.mean(drawn) == pytest.approx(logit(median / 5**power), abs=4 * sd / np.sqrt(25))
+
+
+def test_gold_lowers_the_chance_that_a_rating_is_taken_at_face_value():
+    table, truth = grades([0.3, 0.4, 0.5, 0.7, 1.2], 300, 3)
+    chances = [quick_fit(table, "latent_grade", gold=gold)._record.values["face_value"] for gold in (None, truth[:90])]
+    assert chances[1].mean() < chances[0].mean() / 4
 
 
 @every_seed

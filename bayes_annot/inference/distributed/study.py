@@ -108,6 +108,7 @@ class OnWorkers:
             layouts[0],
             usage=sum(part.usage for part in layouts),
             has_gold=any(part.has_gold for part in layouts),
+            n_gold=sum(part.n_gold for part in layouts),
             vote_varies=any(part.vote_varies for part in layouts) or any((vote != votes[0]).any() for vote in votes),
         )
         return on_each(self.client, _within, own, layout), layout

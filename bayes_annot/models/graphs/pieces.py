@@ -14,7 +14,7 @@ from bayes_annot.arrays import FloatArray
 from bayes_annot.distributions.tables import as_one_operator
 from bayes_annot.models.parts.hierarchy import Pooled
 from bayes_annot.models.parts.known import EarlierStudies
-from bayes_annot.models.study import Study
+from bayes_annot.models.study import FaceValuePrior, Study
 from bayes_annot.numerics.backend import Array
 from bayes_annot.numerics.mixture import TINY
 from bayes_annot.numerics.thresholds import ordered_thresholds, threshold_basis
@@ -68,19 +68,20 @@ def pooled_thresholds(leniency: Pooled, spacing: Pooled, pattern: Pooled, study:
 
 
 def with_face_value(
-    link: Array, shares: Array, prior: tuple[float, float, float] | None, votes: FloatArray, study: Study
+    link: Array, shares: Array, prior: FaceValuePrior | None, votes: FloatArray, study: Study
 ) -> tuple[Array, Array]:
     """Add the chance that the truth is simply one of the item's ratings, and mix it into the link and the shares.
 
-        logit(face_value) ~ Normal(logit(prior[0] × unchecked^prior[2]), prior[1])
+        logit(face_value) ~ Normal(logit(median × unchecked^power / (1 + gold items / halving_gold)), sd)
 
     `unchecked` is 1 over the ratings that an item has, and nearer 1 if annotators each give one class only.
     `votes` (level, class) says what a rating counts for. The link comes back as (checked item, state, class).
     """
     if prior is None:
         return link, shares
-    median = prior[0] * study.structure.unchecked(study.layout, votes) ** prior[2]
-    face_value = pm.Deterministic("face_value", pt.sigmoid(pm.Normal("face_value_log_odds", logit(median), prior[1])))
+    median, sd, power, halving_gold = prior
+    median *= study.structure.unchecked(study.layout, votes) ** power / (1 + study.layout.n_gold / halving_gold)
+    face_value = pm.Deterministic("face_value", pt.sigmoid(pm.Normal("face_value_log_odds", logit(median), sd)))
     usage = study.layout.usage.sum(axis=0)
     by_item, overall = study.design.level_shares[study.checked] @ votes, usage @ votes / usage.sum()
     return (1 - face_value) * link + face_value * by_item[:, None], (1 - face_value) * shares + face_value * overall

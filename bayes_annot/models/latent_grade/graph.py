@@ -94,7 +94,8 @@ def latent_grade(model: LatentGrade, study: Study) -> None:
     by_node = truth_hit_rate * nearest + (1 - truth_hit_rate) * normal_intervals(cuts - slope * normal_score[:, None])
 
     # With the chance `face_value`, z is instead one of the item's ratings, picked at random. For the prior
-    # (median, sd, power), its log odds are Normal(logit(median / (ratings an item)^power), sd).
+    # (median, sd, power, n), its log odds are Normal(logit(m), sd), where
+    # m = median / (ratings an item)^power / (1 + gold items / n).
     link, shares = with_face_value(by_node, weights @ by_node, model.face_value_prior, np.eye(n_grades), study)
     MarginalRatings("rating", by_item(weights, model, study), table, link=link, **groups, **study.ratings)
 

@@ -25,6 +25,7 @@ from bayes_annot.models.parts.likelihood import backend_of
 from bayes_annot.models.parts.thresholds import LENIENCY, PATTERN, SPACING, Thresholds
 from bayes_annot.models.protocols import Notation
 from bayes_annot.models.study import (
+    FaceValuePrior,
     Structure,
     Study,
     check_shared_options,
@@ -76,7 +77,7 @@ class LatentGrade(Composed):
     leniency: Pooled = Pooled(0.0, 0.1, 0.3, 0.1)
     spacing: Pooled = Pooled(0.0, 0.05, 0.15, 0.1)
     pattern: Pooled = Pooled(0.0, 0.15, 0.15, 0.1)
-    face_value: tuple[float, float, float] | None = (0.85, 0.8, 1.2)
+    face_value: FaceValuePrior | None = (0.85, 0.8, 1.2, 10.0)
     repeat_correlation: float | None = None
     log_loading: Pooled = LOG_LOADING
     reference_thresholds: tuple[Pooled, Pooled, Pooled] = (LENIENCY, SPACING, PATTERN)
@@ -122,7 +123,7 @@ class LatentGrade(Composed):
         raise refuse_a_prevalence(self)
 
     @property
-    def face_value_prior(self) -> tuple[float, float, float] | None:
+    def face_value_prior(self) -> FaceValuePrior | None:
         """A reference or a known annotator says more than the ratings' face value does."""
         return None if self.structure.reference or self.known else self.face_value
 

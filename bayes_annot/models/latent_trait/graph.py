@@ -103,7 +103,8 @@ def latent_trait(model: LatentTrait, study: Study) -> None:
         link = odds / odds.sum(axis=-1, keepdims=True)  # (checked item, θ, z)
 
     # With the chance `face_value`, z is instead the vote of one of the item's ratings, picked at random. For the prior
-    # (median, sd, power), its log odds are Normal(logit(median / (ratings an item)^power), sd).
+    # (median, sd, power, n), its log odds are Normal(logit(m), sd), where
+    # m = median / (ratings an item)^power / (1 + gold items / n).
     link, shares = with_face_value(link, weights @ by_node, model.face_value_prior, np.c_[1 - votes, votes], study)
     MarginalRatings("rating", by_item(weights, model, study), table, link=link, **groups, **study.ratings)
 

@@ -32,6 +32,7 @@ from bayes_annot.models.protocols import Notation
 from bayes_annot.models.simulation import Simulation
 from bayes_annot.models.study import (
     FACE_VALUE,
+    FaceValuePrior,
     Structure,
     Study,
     check_shared_options,
@@ -83,9 +84,9 @@ class LatentTrait(Composed):
     prior has the median `insight` and the log sd `insight_log_sd`. With 0, the truth depends on θ alone.
 
     `face_value` is the prior of the chance that the truth is simply one of the item's ratings: its median where each
-    item has one rating, the sd of its log odds, and the power of the ratings an item by which it falls.
-    `repeat_correlation` says how far an annotator's repeated ratings
-    of an item share their error, and by default is estimated for each annotator.
+    item has one rating, the sd of its log odds, the power of the ratings an item by which it falls, and the number of
+    gold items that halves it. `repeat_correlation` says how far an annotator's repeated ratings of an item share their
+    error, and by default is estimated for each annotator.
     """
 
     groups: Any = ()
@@ -108,7 +109,7 @@ class LatentTrait(Composed):
     steepest: float = field(default=8.0, kw_only=True)
     nearer: float = field(default=0.125, kw_only=True)
     reference_sharpness: float = field(default=30.0, kw_only=True)
-    face_value: tuple[float, float, float] | None = field(default=FACE_VALUE, kw_only=True)
+    face_value: FaceValuePrior | None = field(default=FACE_VALUE, kw_only=True)
     repeat_correlation: float | None = field(default=None, kw_only=True)
 
     name: ClassVar = "latent_trait"
@@ -212,7 +213,7 @@ class LatentTrait(Composed):
         return 0.0 if self.structure.reference else self.insight
 
     @property
-    def face_value_prior(self) -> tuple[float, float, float] | None:
+    def face_value_prior(self) -> FaceValuePrior | None:
         """A stated prevalence, a reference or a known annotator says more than the ratings' face value does."""
         return None if self.prevalence is not None or self.structure.reference or self.known else self.face_value
 

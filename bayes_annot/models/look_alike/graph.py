@@ -64,7 +64,8 @@ def look_alike(model: LookAlike, study: Study) -> None:
     by_state = (tilted / tilted.sum(axis=-1, keepdims=True)).reshape((-1, tilt.shape[0]))  # (look × class, z)
 
     # With the chance `face_value`, z is instead one of the item's ratings, picked at random. For the prior
-    # (median, sd, power), its log odds are Normal(logit(median / (ratings an item)^power), sd).
+    # (median, sd, power, n), its log odds are Normal(logit(m), sd), where
+    # m = median / (ratings an item)^power / (1 + gold items / n).
     link, shares = with_face_value(by_state, weights @ by_state, model.face_value, is_right, study)
     p = by_item(weights, model, study)
     BlendedRatings("rating", p, second, confusion, guesses, sway, link=link, **study.ratings)

@@ -19,7 +19,7 @@ from bayes_annot.models.look_alike.states import LOOKS, LooksAndClasses
 from bayes_annot.models.parts.assembled import Parts
 from bayes_annot.models.parts.face_value import FaceValue
 from bayes_annot.models.parts.hierarchy import Kinds, Pooled
-from bayes_annot.models.study import FACE_VALUE, Structure, Study, check_shared_options, with_repeats
+from bayes_annot.models.study import FACE_VALUE, FaceValuePrior, Structure, Study, check_shared_options, with_repeats
 from bayes_annot.numerics.backend import NUMPY
 from bayes_annot.signatures import check_concentration, check_fields, check_numbers, check_positive
 
@@ -61,7 +61,7 @@ class LookAlike(Composed):
     slip_by_look: tuple[float, ...] = (-1.0, 0.0, 0.0, 1.0, 2.0)
     slips_to_alike: float = 0.5
     tilt_sd: float = 1.0
-    face_value: tuple[float, float, float] | None = FACE_VALUE
+    face_value: FaceValuePrior | None = FACE_VALUE
     repeat_correlation: float | None = None
 
     name: ClassVar = "look_alike"

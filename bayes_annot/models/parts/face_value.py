@@ -2,8 +2,8 @@
 
     P(class | ratings) = (1 − face_value) × that by the model's link + face_value × the class's share of the votes
 
-Where ratings can be checked against each other, the prior makes it negligible. Where they cannot, as with one rating
-an item, nothing else could tell the model how good they are, and it keeps the labels to the ratings.
+Where ratings can be checked against each other or against gold, the prior makes it small. Where they cannot, as with
+one rating an item, nothing else could tell the model how good they are, and it keeps the labels to the ratings.
 """
 
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ from bayes_annot.models.design import Design, Layout
 from bayes_annot.models.draws import Parameters
 from bayes_annot.models.parts.links import Evidence
 from bayes_annot.models.parts.priors import Normal
-from bayes_annot.models.study import Structure
+from bayes_annot.models.study import FaceValuePrior, Structure
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,11 +30,12 @@ class FaceValue:
     ratings_per_item: float
 
     @classmethod
-    def of(cls, prior: tuple[float, float, float], votes: FloatArray, layout: Layout, structure: Structure) -> Self:
-        """`prior` is the median if no rating can be checked, the sd of the log odds, and the power on `unchecked`."""
-        median = prior[0] * structure.unchecked(layout, votes) ** prior[2]
+    def of(cls, prior: FaceValuePrior, votes: FloatArray, layout: Layout, structure: Structure) -> Self:
+        """Set the prior's median for this study. It falls as other ratings, or gold, can check the ratings."""
+        median, sd, power, halving_gold = prior
+        median *= structure.unchecked(layout, votes) ** power / (1 + layout.n_gold / halving_gold)
         overall = layout.usage.sum(axis=0) @ votes / layout.usage.sum()
-        return cls(Normal("face_value_log_odds", logit(median), prior[1]), votes, overall, structure.ratings_per_item)
+        return cls(Normal("face_value_log_odds", logit(median), sd), votes, overall, structure.ratings_per_item)
 
     def vote(self, design: Design) -> FloatArray:
         """Return each class's share (row, class) of the rows' votes."""
