@@ -48,7 +48,7 @@ def calibrate(fit: Record, gold: Any, positive: Any) -> Record:
     groups = as_groups(model, draws, design.layout, data, fit.groups["posterior"].sizes["chain"])
     log_likelihood = at_the_mean(model, mean_draw(draws), design).log_likelihood
     record = Record.of(model, data, design, fit.groups | groups, fit.run)
-    size = fit.run.size | {"gold": int(design.weight[design.gold != UNKNOWN].sum())}
+    size = fit.run.size | {"gold": design.layout.n_gold}
     record = record.with_run(size=size, calibrated=True, log_likelihood=log_likelihood)
     return with_warnings(record, fit.run.reason)
 

@@ -9,8 +9,8 @@ from decimal import Decimal
 import numpy as np
 import pandas as pd
 
-from bayes_annot.data.ids import SPACES
-from bayes_annot.data.scale import Label
+from bayes_annot.data.ids import SPACES, match_ids
+from bayes_annot.data.scale import Label, Scale
 
 NO_VALUE = frozenset(
     ["", "na", "n/a", "n.a.", "n.a", "nan", "<na>", "#n/a", "#na", "null", "\\n", "-", "--", "–", "—", ".", "?"]
@@ -98,3 +98,15 @@ def as_list(values: Label) -> list[Label]:
 def column_list(names: Label) -> list[Label]:
     """An option that names one column or several, or is False to say that there is no such column."""
     return [] if names is False else as_list(names)
+
+
+def cut_position(scale: Scale, level: Label) -> int:
+    """Return the position of the first level that a cut here calls positive. It is under 1 if the cut divides nothing.
+
+    A number between two levels stands for the first level beyond it, whichever way the scale runs.
+    """
+    [position] = match_ids(pd.Index(scale.levels), [level])
+    if position < 0 and is_number(number := parsed(level)) and all(map(is_number, scale.levels)):
+        direction = np.sign(scale.levels[-1] - scale.levels[0])
+        position = np.argmax(direction * np.subtract(scale.levels, number) > 0)
+    return int(position)

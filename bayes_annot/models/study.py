@@ -10,10 +10,9 @@ import pandas as pd
 from scipy import sparse
 
 from bayes_annot.arrays import FloatArray, IntArray
-from bayes_annot.data.ids import match_ids
 from bayes_annot.data.ratings import UNKNOWN, Ratings
 from bayes_annot.data.scale import Label, Scale
-from bayes_annot.data.values import is_number, parsed
+from bayes_annot.data.values import cut_position
 from bayes_annot.errors import DataError
 from bayes_annot.models.design import Design, Layout, item_means
 from bayes_annot.models.formulas.terms import CollinearError, Terms
@@ -230,13 +229,7 @@ def positive_votes(scale: Scale, deciding_level: Label | None, annotator: int | 
     """Return how far a rating in each bin counts as positive. By default, those above the scale's middle do."""
     if deciding_level is None:
         return scale.response_votes(None, annotator)
-    [position] = match_ids(pd.Index(scale.levels), [deciding_level])
-    if position < 0:
-        number = parsed(deciding_level)
-        if is_number(number) and all(map(is_number, scale.levels)):
-            # A number between two levels stands for the first level beyond it, whichever way the scale runs.
-            direction = np.sign(scale.levels[-1] - scale.levels[0])
-            position = np.argmax(direction * np.subtract(scale.levels, number) > 0)
+    position = cut_position(scale, deciding_level)
     if position < 1:
         raise DataError(
             f"deciding_level={deciding_level!r} must be one of the levels above the lowest: "

@@ -7,10 +7,9 @@ import numpy as np
 import pandas as pd
 
 from bayes_annot.arrays import BoolArray, FloatArray, IntArray
-from bayes_annot.data.ids import match_ids
 from bayes_annot.data.phrases import listed, option, shown
 from bayes_annot.data.scale import Scale
-from bayes_annot.data.values import is_number, parsed
+from bayes_annot.data.values import cut_position
 from bayes_annot.errors import DataError
 from bayes_annot.results import clusters
 from bayes_annot.results.chunks import thinned
@@ -66,12 +65,10 @@ def operating_point(fit: Record, level: Any, prob: float) -> pd.DataFrame:
 
 def _first_positive(scale: Scale, level: Any) -> int:
     """The position of the lowest level that is called positive. A number may lie between two levels."""
-    [position] = match_ids(pd.Index(scale.levels), [level])
-    if position < 0 and is_number(number := parsed(level)) and all(map(is_number, scale.levels)):
-        position = np.argmax(np.sign(scale.levels[-1] - scale.levels[0]) * (scale.numbers - number) > 0)
+    position = cut_position(scale, level)
     if position < 1:
         raise DataError(f"The level {shown(level)} does not divide the scale. Give one of {listed(scale.levels[1:])}.")
-    return int(position)
+    return position
 
 
 def _require_whole_bins(fit: Record, who: IntArray, first: IntArray) -> None:
