@@ -82,7 +82,7 @@ class LatentGrade(Composed):
     log_loading: Pooled = LOG_LOADING
     reference_thresholds: tuple[Pooled, Pooled, Pooled] = (LENIENCY, SPACING, PATTERN)
     reference_sharpness: float = 30.0
-    reference_doubt: float = 0.25
+    reference_doubt: float = 0.1
 
     heeds_reference: ClassVar = True
     name: ClassVar = "latent_grade"
