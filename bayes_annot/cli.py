@@ -12,7 +12,7 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from textwrap import indent
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import typer
 
@@ -21,7 +21,7 @@ from bayes_annot.errors import AnnotationWarning, DataError, PartlyReplaced
 from bayes_annot.inference.distributed import is_partitioned
 
 if TYPE_CHECKING:
-    from bayes_annot.fitted import Fit
+    from bayes_annot.fitted import Fit, Score
 
 app = typer.Typer(
     help="What is probably true, how good each annotator is, and how sure we are, from ratings that disagree.",
@@ -265,13 +265,18 @@ def report(
     out: Annotated[Path, _option("The HTML file to write.", "FILE")],
     title: Annotated[str | None, _option("The page's heading.", "TEXT")] = None,
     by: Annotated[str | None, _option("The fact by item to give a leaderboard for.", "COLUMN")] = None,
+    margin: Annotated[float | None, _option("The margin of non-inferiority between conditions.", "X")] = None,
+    score: Annotated[str | None, _option("Their endpoint: auc, sensitivity or specificity.", "NAME")] = None,
+    level: Annotated[
+        str | None, _option("For the last two, the lowest level that is called positive.", "LEVEL")
+    ] = None,
 ) -> None:
     """Write a saved fit as one HTML page that needs no network."""
     from bayes_annot.results.files import require_writable
 
     _check_not_input(out, fit, fit / "fit.nc")
     require_writable(out.parent)
-    ba.load(fit).report(out, title=title, by=by)
+    ba.load(fit).report(out, title=title, by=by, margin=margin, score=cast("Score | None", score), level=level)
     print(f"Wrote {out}.")
 
 

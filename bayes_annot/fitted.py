@@ -21,12 +21,14 @@ from bayes_annot.results.lazy import all_groups
 from bayes_annot.results.notation import parameter_table
 from bayes_annot.results.private import without_ratings
 from bayes_annot.results.record import Record
+from bayes_annot.results.scores import is_rated
 from bayes_annot.signatures import Ids, with_checked_methods
 
 if TYPE_CHECKING:
     from bayes_annot.analysis.checks.findings import Findings
 
 type Scope = Literal["population", "rated"]
+type Score = Literal["auc", "accuracy", "sensitivity", "specificity"]
 
 
 @with_checked_methods
@@ -122,18 +124,31 @@ class Fit:
     def prevalence(
         self, prob: float = 0.95, scope: Scope = "population", items: Ids = None
     ) -> pd.Series | pd.DataFrame:
-        """The share of positives as `estimate`, `low` and `high`. With several classes, a table of those by class."""
-        return tables.prevalence_table(self._record, prob, scope, items)
+        """The share of positives as `estimate`, `low` and `high`. With several classes, a table of those by class.
+
+        With `scope="rated"` it is the share among the items in hand. `items` makes some of them a group, as in
+        `prevalence_by`.
+        """
+        if is_rated(scope, items):
+            from bayes_annot.analysis.groups.prevalence import prevalence_in_hand
+
+            return prevalence_in_hand(self._record, prob, items)
+        return tables.prevalence_table(self._record, prob)
 
     def effects(self, prob: float = 0.95) -> pd.DataFrame:
         """By formula and term, the coefficient: `estimate`, `low`, `high`, and the `probability` that it is above 0."""
         return effect_table(self._record, prob)
 
-    def conditions(self, prob: float = 0.95, *, by: str = "condition") -> pd.DataFrame:
-        """The annotators' mean AUC (with classes, accuracy) under each condition, or each value of another fact."""
+    def conditions(
+        self, prob: float = 0.95, *, by: str = "condition", score: Score | None = None, level: Ids = None
+    ) -> pd.DataFrame:
+        """The annotators' mean AUC (with classes, accuracy) under each condition, or each value of another fact.
+
+        `score` and `level` are as in `contrast`.
+        """
         from bayes_annot.analysis.comparisons.conditions import mean_scores
 
-        return mean_scores(self._record, by, prob)
+        return mean_scores(self._record, by, prob, score, level)
 
     def parameters(self, prob: float = 0.95) -> pd.DataFrame:
         """The estimates in the papers' notation, a row each: `parameter`, what it is of, `estimate`, `low`, `high`."""
@@ -199,11 +214,11 @@ class Fit:
     def next_gold(self, n: int = 40, *, by: Any = None, prob: float = 0.95) -> pd.DataFrame:
         """The `n` items whose truth would teach the fit most, in the order in which to check them.
 
-        `by` aims at the leaderboard `mean_by(by)`. `width` is then the mean width that its intervals are expected to
-        have once the items up to that row are checked.
+        `by` aims at the leaderboard `mean_by(by)`. `width` is then the mean width that its intervals for the items in
+        hand are expected to have once the items up to that row are checked.
         """
         from bayes_annot.analysis.calibration import next_gold
-        from bayes_annot.analysis.groups.leaderboard import next_gold_by
+        from bayes_annot.analysis.groups.next_gold import next_gold_by
 
         return next_gold(self._record, n) if by is None else next_gold_by(self._record, n, by, prob)
 
@@ -265,18 +280,46 @@ class Fit:
         scope: Scope = "population",
         by: str | None = None,
         margin: float | None = None,
+        score: Score | None = None,
+        level: Ids = None,
     ) -> pd.Series:
         """The AUC (or accuracy) of `a` less that of `b`, and the probability that `a` is better. Lists are averaged.
 
-        With two lists paired reader by reader, such as two modalities, `readers="any"` speaks of readers at large.
-        With gold for most items it resamples the items, so that the interval is paired.
+        `readers="any"` speaks of readers at large. It takes two lists paired reader by reader, such as two modalities,
+        or one annotator and a list of readers.
 
         With `by`, such as "condition", `a` and `b` are values of that fact about the annotators. `margin` adds
-        `non_inferior`: the probability that `a` is not worse by more than that.
+        `non_inferior`: the probability that `a` is not worse by more than that. `score` may be "sensitivity" or
+        "specificity", if `level` and above is called positive.
         """
         from bayes_annot.analysis.comparisons.contrasts import contrast
 
-        return contrast(self._record, a, b, prob, readers, scope, by, margin)
+        options: dict[str, Any] = {"by": by, "margin": margin, "score": score, "level": level}
+        return contrast(self._record, a, b, prob, readers=readers, scope=scope, **options)
+
+    def power(
+        self,
+        a: Ids,
+        b: Ids,
+        by: str | None = "condition",
+        readers: Ids = None,
+        items: Ids = None,
+        difference: float | None = None,
+        margin: float | None = None,
+        prob: float = 0.95,
+        *,
+        score: Score | None = None,
+        level: Ids = None,
+    ) -> pd.DataFrame:
+        """By numbers of `readers` and `items`: the `power` and `se` of a next study like this pilot.
+
+        The test is that of `contrast(a, b, readers="any")`. It succeeds if the interval with probability `prob`
+        excludes zero or, given a `margin`, lies above minus that. `difference` is the true one, by default the pilot's.
+        """
+        from bayes_annot.analysis.planning.power import power
+
+        study: dict[str, Any] = {"readers": readers, "items": items, "difference": difference, "margin": margin}
+        return power(self._record, a, b, by=by, prob=prob, score=score, level=level, **study)
 
     def partial_auc(self, max_fpr: float = 0.2, prob: float = 0.95) -> pd.DataFrame:
         """By annotator, the area under the ROC curve up to this false positive rate."""
@@ -299,36 +342,42 @@ class Fit:
 
         return operating_point(self._record, level, prob)
 
-    def mean_by(self, groups: Any, prob: float = 0.95, *, bias: float = 0.45) -> pd.DataFrame:
-        """A leaderboard: the pass rate or mean grade of each group of the items in hand, best first.
+    def mean_by(
+        self, groups: Any, prob: float = 0.95, scope: Scope = "population", *, bias: float | None = None
+    ) -> pd.DataFrame:
+        """A leaderboard: the pass rate or mean grade of each group of items, best first.
 
-        `groups` is a column of `item_data`, or as in `prevalence_by`, and so is `bias`. Beside `estimate`, `low` and
-        `high` are the `rank` with its interval, and in `beats_<group>` the chance of being above each other group.
+        It is about new items like these or, with `scope="rated"`, about those in hand. `groups` and `bias` are as in
+        `prevalence_by`. Beside `estimate`, `low` and `high` are the `rank` with its interval, and in `beats_<group>`
+        the chance of being above each other group.
         """
         from bayes_annot.analysis.groups.leaderboard import mean_by
 
-        return mean_by(self._record, groups, prob, bias)
+        return mean_by(self._record, groups, prob, bias, scope)
 
-    def prevalence_by(self, groups: Any, prob: float = 0.95, *, bias: float = 0.45) -> pd.DataFrame:
-        """The share of positives in each group of the items in hand. `groups` gives each item's group.
+    def prevalence_by(
+        self, groups: Any, prob: float = 0.95, scope: Scope = "rated", *, bias: float | None = None
+    ) -> pd.DataFrame:
+        """The share of positives in each group of the items in hand or, with `scope="population"`, of items like them.
 
-        Annotators may be more lenient in one group than in another. `bias` is the prior's typical size of that, on the
-        probit scale, and gold in a group measures it. With 0 they are taken to err alike in every group.
+        `groups` is a column of `item_data`, a Series or mapping by item, or a function of an item's id. Annotators may
+        be more lenient in one group than in another. `bias` is the prior's typical size of that, on the probit scale,
+        and gold in a group measures it. It is 0.45, or 0 for the populations that a formula for the truth names.
         """
         from bayes_annot.analysis.groups.prevalence import prevalence_by
 
-        return prevalence_by(self._record, groups, prob, bias)
+        return prevalence_by(self._record, groups, prob, bias, scope)
 
     def prevalence_difference(
-        self, groups: Any, a: Any, b: Any, prob: float = 0.95, *, bias: float = 0.45
+        self, groups: Any, a: Any, b: Any, prob: float = 0.95, scope: Scope = "rated", *, bias: float | None = None
     ) -> pd.Series:
         """The share of positives in group `a` less that in group `b`, and the probability that it is higher.
 
-        `bias` is as in `prevalence_by`.
+        `scope` and `bias` are as in `prevalence_by`.
         """
         from bayes_annot.analysis.groups.prevalence import prevalence_difference
 
-        return prevalence_difference(self._record, groups, a, b, prob, bias)
+        return prevalence_difference(self._record, groups, a, b, prob, bias, scope)
 
     def decide(
         self, *, false_positive: float = 1.0, false_negative: float = 1.0, prob: float = 0.95, costs: Any = None
@@ -359,14 +408,25 @@ class Fit:
 
         return next_ratings(self._record, budget, annotators, candidates, per_annotator)
 
-    def report(self, path: str | PathLike[str], *, title: str | None = None, by: str | None = None) -> None:
+    def report(
+        self,
+        path: str | PathLike[str],
+        *,
+        title: str | None = None,
+        by: str | None = None,
+        margin: float | None = None,
+        score: Score | None = None,
+        level: Ids = None,
+    ) -> None:
         """Write one HTML page that needs no network.
 
         `by` is the column of `item_data` to give a leaderboard for. By default it is "system" or "model", if present.
+        `margin`, `score` and `level` set the endpoint of a study with conditions, as in `contrast`.
         """
         from bayes_annot.report.page import write_report
+        from bayes_annot.report.sections import Asked
 
-        write_report(self._record, path, title, by)
+        write_report(self._record, path, title, Asked(by, margin, score, level))
 
     def _repr_html_(self) -> str:
         from bayes_annot.report.notebook import as_html

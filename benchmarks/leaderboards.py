@@ -21,7 +21,7 @@ PROB = 0.9
 def ours(ratings, gold, system):
     levels = {} if gold.max() == 1 else {"levels": sorted(ratings["rating"].unique()), "truth": "grade"}
     fit = ba.fit(ratings, gold=gold, item_data=system, method="map", seed=0, progress=False, **levels)
-    return fit.mean_by("system", PROB)
+    return fit.mean_by("system", PROB, scope="rated")
 
 
 def by_system(estimate):

@@ -112,16 +112,22 @@ class Design:
         1 / (1 + (m − 1) ρ), where ρ is their `repeat_correlation`."""
         if not any(self.repeat_correlation):
             return self.counts
+        if (n_repeats := self.n_repeats) is None:
+            return self.counts
+        correlation = np.take(self.repeat_correlation, self.counts.indices // self.layout.n_levels, mode="clip")
+        weighted = self.counts.data / (1 + (n_repeats - 1) * correlation)
+        return sparse.csr_array((weighted, self.counts.indices, self.counts.indptr), self.counts.shape)
+
+    @cached_property
+    def n_repeats(self) -> FloatArray | None:
+        """For each stored count, this is how often its annotator rated its item. It is None if nobody did so twice."""
         annotator = self.counts.indices // self.layout.n_levels
         is_new_pair = np.r_[True, np.diff(annotator) != 0][: len(annotator)]
         is_new_pair[self.counts.indptr[:-1][np.diff(self.counts.indptr) > 0]] = True
         if is_new_pair.all() and (self.counts.data == 1).all():
-            return self.counts
+            return None
         pair = is_new_pair.cumsum() - 1
-        n_repeats = np.bincount(pair, self.counts.data)[pair]
-        correlation = np.take(self.repeat_correlation, annotator, mode="clip")
-        weighted = self.counts.data / (1 + (n_repeats - 1) * correlation)
-        return sparse.csr_array((weighted, self.counts.indices, self.counts.indptr), self.counts.shape)
+        return np.bincount(pair, self.counts.data)[pair]
 
     @property
     def has_item_priors(self) -> bool:

@@ -7,6 +7,7 @@ from bayes_annot.plots.items import consensus, reliability
 from bayes_annot.plots.latent import densities, thresholds
 from bayes_annot.plots.replicates import predictive
 from bayes_annot.plots.scores import annotators
+from bayes_annot.plots.sizing import power
 from bayes_annot.plots.studies import conditions, leaderboard, reference
 from bayes_annot.plots.usage import scale_use
 
@@ -18,6 +19,7 @@ __all__ = [
     "densities",
     "expertise",
     "leaderboard",
+    "power",
     "predictive",
     "prevalence",
     "reference",

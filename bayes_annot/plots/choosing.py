@@ -11,6 +11,7 @@ from bayes_annot.plots.canvas import COLOURS
 from bayes_annot.plots.text import name
 from bayes_annot.results.rated import positions
 from bayes_annot.results.record import Record
+from bayes_annot.results.scores import score_estimate
 
 MOST_CURVES = 60
 
@@ -21,8 +22,8 @@ def chosen(fit: Record, annotators: Iterable[Any] | None) -> IntArray:
 
 
 def scores(fit: Record) -> FloatArray:
-    """(annotator,): NaN where no draw has one."""
-    return pd.DataFrame(fit.values[fit.score]).mean().to_numpy()
+    """Return each annotator's score as the tables give it, or NaN."""
+    return score_estimate(fit, fit.score).value
 
 
 def best_first(fit: Record, who: IntArray) -> IntArray:

@@ -11,7 +11,7 @@ from bayes_annot.errors import DataError
 from bayes_annot.plots import choosing
 from bayes_annot.plots.canvas import MOST_NAMED, axes, forest, height_for, label_columns, label_rows, with_interval
 from bayes_annot.plots.text import as_typed, name
-from bayes_annot.results.confusion import matrices
+from bayes_annot.results.confusion import confusion as matrices
 from bayes_annot.results.record import Fitted
 from bayes_annot.results.sampling import population_shares
 from bayes_annot.results.tables import prevalence_table
@@ -51,7 +51,7 @@ def confusion(fit: Fitted, ax: Axes | None = None, *, annotators: Ids = None) ->
     """
     record = fit._record
     layout, who = record.layout, choosing.chosen(record, annotators)
-    tables = matrices(record)[0][who]
+    tables = matrices(record, who)[0].value
     weight = ~np.isnan(tables) * np.maximum(layout.n_ratings[who], 1)[:, None, None]
     if not weight.any():
         raise DataError('Maximum likelihood leaves these annotators without a matrix. Use the method "map".')

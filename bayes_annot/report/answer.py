@@ -12,6 +12,7 @@ from bayes_annot.analysis.checks.suite import check
 from bayes_annot.data.phrases import counted, shown
 from bayes_annot.report.columns import VERDICTS
 from bayes_annot.report.formats import PROB, decimal, percent, quoted
+from bayes_annot.report.routes import is_counted
 from bayes_annot.results.intervals import interval
 from bayes_annot.results.record import Record
 from bayes_annot.results.tables import prevalence_table
@@ -70,6 +71,8 @@ def about_yes_or_no(fit: Record, quoted: Callable[[Any], str] = shown) -> str:
     if not fit.layout.truth.has_roc or len(scale.levels) == 2 or scale.own:
         return ""
     if fit.run.size["gold"] == fit.run.size["items"]:  # nothing was taken: the user's own labels are the truth
+        return ""
+    if fit.layout.has_gold and fit.conditions is not None:  # a reader study's scale is one of confidence
         return ""
     return (
         f"The truth is taken to be yes or no, so the labels are not grades. {_meaning_of_positive(fit, quoted)} "
@@ -186,7 +189,8 @@ def trust(fit: Record) -> Trust:
 
 
 def _roughness(fit: Record) -> list[str]:
-    return [wording(fit).roughness] if fit.run.method in ("ml", "map") else []
+    needs_no_model = is_counted(fit) and fit.run.size["gold"] == fit.run.size["items"]
+    return [wording(fit).roughness] if fit.run.method in ("ml", "map") and not needs_no_model else []
 
 
 def _basis(fit: Record) -> str:

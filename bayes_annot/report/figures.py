@@ -21,7 +21,7 @@ from bayes_annot.models.generative import Generative
 from bayes_annot.plots.canvas import MOST_NAMED, height_for
 from bayes_annot.plots.items import draw_consensus
 from bayes_annot.report.formats import PROB
-from bayes_annot.report.study import Answer
+from bayes_annot.report.sections import Answer
 from bayes_annot.results.record import Record
 
 WIDTH = 4.9

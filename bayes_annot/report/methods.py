@@ -17,7 +17,9 @@ from bayes_annot.models.parts.hierarchy import Pooled
 from bayes_annot.models.parts.known import Known
 from bayes_annot.report.columns import Column, intervals, numbers, texts
 from bayes_annot.report.formats import ABSENT, PROB, decimal
-from bayes_annot.report.summary import convergence, what_was_fitted
+from bayes_annot.report.routes import about_scores, about_the_design, is_counted
+from bayes_annot.report.sections import Answer
+from bayes_annot.report.summary import convergence, doubts_of_the_model, what_was_fitted
 from bayes_annot.results.record import Record
 
 MOST_FOR_AGREEMENT = 1_000_000
@@ -67,12 +69,23 @@ def _how_many(who: str, n: np.ndarray) -> str:
     return f"Ratings per {who}: {spread if n.min() < n.max() else f'{n.max():,}'}."
 
 
-def paragraph(fit: Record) -> str:
+def paragraphs(fit: Record, answers: list[Answer]) -> list[str]:
+    """Say how the scores and the answers were reached, and what the model was. What gave the scores comes first."""
     run = fit.run
+    role = ""
+    if is_counted(fit):
+        role = "A model gave only the rest: the share of positives, any unknown labels, and any smooth curves."
+    of_model = [role, what_was_fitted(fit), run.reason, _priors(fit), _structure(fit), _draws(fit), convergence(fit)]
+    of_intervals = [doubts_of_the_model(fit), about_the_design(fit)]
     versions = ", ".join(f"{name} {number}" for name, number in run.versions.items())
-    software = f"Software: {versions}, with random seed {run.seed}."
-    parts = [what_was_fitted(fit), run.reason, _priors(fit), _structure(fit), _draws(fit), convergence(fit), software]
-    return " ".join(filter(None, parts))
+    software = [f"Software: {versions}, with random seed {run.seed}."]
+    designs = [answer.design for answer in answers]
+    of_answers = [about_scores(fit), *dict.fromkeys(answer.methods for answer in answers)]
+    if is_counted(fit):
+        ordered = [designs, of_answers, of_model + of_intervals, software]
+    else:
+        ordered = [designs, of_model + of_intervals, of_answers, software]
+    return [text for parts in ordered if (text := " ".join(filter(None, parts)))]
 
 
 def definition(fit: Record) -> str:
@@ -108,7 +121,6 @@ def _structure(fit: Record) -> str:
         f"The formulas were: {formulas}, with normal priors on the coefficients of standardised terms.": formulas,
         "Annotators outside the reference shared a further effect on each item.": shared and fit.study.reference,
         "Each reader's ratings of an item shared a further effect.": shared and not fit.study.reference,
-        "Intervals allow for the items' clusters.": "cluster" in fit.run.read_options,
     }
     return " ".join(sentence for sentence, applies in sentences.items() if applies)
 
@@ -158,4 +170,4 @@ def _draws(fit: Record) -> str:
     if how is None:
         return ""
     how = how.format_map(options | {"n": n, "tuning": tuning})
-    return f"{how} Estimates are means over these, with equal-tailed {PROB:.0%} intervals."
+    return f"{how} The model's estimates are means over these, with equal-tailed {PROB:.0%} intervals."

@@ -6,6 +6,7 @@ from bayes_annot.report import answer, study
 from bayes_annot.report.columns import annotator_columns
 from bayes_annot.report.formats import PROB
 from bayes_annot.report.rendering import render
+from bayes_annot.report.sections import Asked
 from bayes_annot.report.summary import what_was_fitted
 from bayes_annot.results.record import Record
 from bayes_annot.results.tables import annotator_table
@@ -23,7 +24,7 @@ def as_html(fit: Record) -> str:
         "notebook.html",
         fitted=what_was_fitted(fit),
         answer=[
-            *(one.text for one in study.answers(fit, study.systems(fit), PROB)),
+            *(one.text for one in study.answers(fit, Asked(study.systems(fit)), PROB)),
             f"{answer.about_shares(fit)} {answer.about_probabilities(fit)}".strip(),
             f"{answer.about_verdicts(table)} {answer.about_annotators(fit, table)}",
         ],

@@ -12,7 +12,8 @@ from bayes_annot.report.columns import annotator_columns
 from bayes_annot.report.figures import figures
 from bayes_annot.report.formats import PROB
 from bayes_annot.report.rendering import render
-from bayes_annot.report.summary import doubts_included
+from bayes_annot.report.routes import is_counted
+from bayes_annot.report.sections import Asked
 from bayes_annot.results.files import write_together
 from bayes_annot.results.record import Record
 from bayes_annot.results.tables import annotator_table
@@ -21,13 +22,13 @@ MOST_ANNOTATORS = 5_000
 """The table keeps the busiest of a larger crowd, so that the page can still be sent by mail."""
 
 
-def write_report(fit: Record, path: str | PathLike[str], title: str | None = None, by: str | None = None) -> None:
-    write_together({Path(path): lambda draft: draft.write_bytes(page(fit, title, by).encode())})
+def write_report(fit: Record, path: str | PathLike[str], title: str | None, asked: Asked) -> None:
+    write_together({Path(path): lambda draft: draft.write_bytes(page(fit, title, asked).encode())})
 
 
-def page(fit: Record, title: str | None, by: str | None = None) -> str:
-    by = by or study.systems(fit)
-    answers = study.answers(fit, by, PROB)
+def page(fit: Record, title: str | None, asked: Asked) -> str:
+    by = asked.by or study.systems(fit)
+    answers = study.answers(fit, asked._replace(by=by), PROB)
     annotators, findings = annotator_table(fit, PROB), check(fit)
     consensus = None if fit.data is None else fit.consensus(PROB)
     busiest = annotators["n_ratings"].rank(method="first", ascending=False) <= MOST_ANNOTATORS
@@ -51,9 +52,9 @@ def page(fit: Record, title: str | None, by: str | None = None) -> str:
         agreement=[] if fit.data is None else methods.agreement(fit.data),
         findings=findings,
         warnings=[text for text in fit.run.warnings if text not in said],
-        doubts=doubts_included(fit),
+        is_counted=is_counted(fit),
         reading=None if fit.data is None else methods.reading(fit.data),
-        methods=methods.paragraph(fit),
+        methods=methods.paragraphs(fit, answers),
         definition=methods.definition(fit),
     )
 

@@ -11,9 +11,10 @@ from bayes_annot.analysis.checks.suite import check
 from bayes_annot.data.phrases import bare, counted, inert, shown
 from bayes_annot.report import study
 from bayes_annot.report.answer import about_probabilities, about_the_weakest, about_yes_or_no, who_rated
+from bayes_annot.report.routes import about_scores, is_counted
+from bayes_annot.report.sections import Asked
 from bayes_annot.results.record import Record
 from bayes_annot.results.run import Run
-from bayes_annot.results.scores import is_resampled
 from bayes_annot.results.tables import annotator_table, prevalence_table
 from bayes_annot.results.verdicts import best_first
 from bayes_annot.results.wording import wording
@@ -34,7 +35,7 @@ def summary(fit: Record, prob: float) -> str:
     others = [text for text in dict.fromkeys([*fit.run.warnings, *map(str, found)]) if text not in serious]
     sections = [
         _paragraph(what_was_fitted(fit), about_yes_or_no(fit), fit.run.reason, convergence(fit)),
-        *(_paragraph(one.text) for one in study.answers(fit, study.systems(fit), prob, shown)),
+        *(_paragraph(one.text) for one in study.answers(fit, Asked(study.systems(fit)), prob, shown)),
         _prevalence(fit, prob),
         _paragraph(about_probabilities(fit, prob)),
         _annotators(annotators, fit.score, prob),
@@ -83,12 +84,18 @@ def convergence(fit: Record) -> str:
 
 
 def doubts_included(fit: Record) -> str:
-    """Which doubts the fit's intervals include."""
+    """Say which doubts the intervals of annotators' scores include."""
+    return about_scores(fit) if is_counted(fit) else f"{doubts_of_the_model(fit)} {about_scores(fit)}".strip()
+
+
+def doubts_of_the_model(fit: Record) -> str:
+    """Say which doubts the model's own intervals include."""
     included = {
-        "nuts": "Intervals include the doubt about the true labels, every parameter, and how much annotators differ.",
-        "laplace": "Intervals include the doubt about the true labels and the parameters, by a normal approximation. "
-        "How much annotators differ is held at its estimate.",
-        "bootstrap": "Intervals show how the estimates vary with the sample of items.",
+        "nuts": "The model's intervals include the doubt about the true labels, every parameter, and how much "
+        "annotators differ.",
+        "laplace": "The model's intervals include the doubt about the true labels and the parameters, by a normal "
+        "approximation. How much annotators differ is held at its estimate.",
+        "bootstrap": "The model's intervals show how the estimates vary with the sample of items.",
     }
     scope = (
         " A score's sampling error stands in for it."
@@ -98,8 +105,8 @@ def doubts_included(fit: Record) -> str:
     point = (
         f'This point fit leaves out the doubt about annotators\' parameters: for that, use "laplace" or "nuts".{scope}'
     )
-    if is_resampled(fit):
-        return "AUCs are the ratings' own, and their intervals come from resampling the items or their clusters."
+    if is_counted(fit) and fit.run.method in ("ml", "map"):
+        return ""
     assumption = "" if is_scored_on_gold(fit) else fit.model.assumption
     return wording(fit).intervals or f"{included.get(fit.run.method, point)} {assumption}".strip()
 

@@ -10,6 +10,7 @@ row stays the model's. The true classes are unknown, so EM alternates the rows w
 """
 
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -21,10 +22,15 @@ from bayes_annot.arrays import FloatArray, IntArray
 from bayes_annot.models.draws import n_draws
 from bayes_annot.results.chunks import BUDGET, slices, thinned
 from bayes_annot.results.consensus import class_probabilities
-from bayes_annot.results.curves import table_moments
+from bayes_annot.results.curves import level_tables, table_moments
+from bayes_annot.results.estimates.counted import Measure, rates
+from bayes_annot.results.estimates.design_effect import MOST_DRAWS, design_effect
+from bayes_annot.results.estimates.estimate import Estimate
+from bayes_annot.results.estimates.routes import by_annotator
 from bayes_annot.results.intervals import check_prob
 from bayes_annot.results.rated import positions
 from bayes_annot.results.record import Record
+from bayes_annot.results.sampling import effective_ratings
 
 CONCENTRATIONS = np.array([2.0, 8.0, 32.0, 128.0])
 """The model's row may be worth any of these numbers of ratings."""
@@ -44,14 +50,12 @@ def confusion_table(fit: Record, prob: float, annotators: Iterable[Any] | None) 
     ids = fit.annotator_ids
     scale = fit.layout.scale
     who = np.arange(len(ids)) if annotators is None else np.unique(positions(ids, annotators, "annotator"))
-    mean, variance, counts = matrices(fit)
+    matrices, counts = confusion(fit, who)
 
     # The table has a row for each level that an annotator can give.
-    is_listed = np.broadcast_to(scale.can_give(who)[:, None], (len(who), *mean.shape[1:]))
+    is_listed = np.broadcast_to(scale.can_give(who)[:, None], counts.shape)
     annotator, truth, level = np.nonzero(is_listed)
-    cells = (who[annotator], truth, level)
-    estimate = mean[cells]
-    low, high = _beta_interval(estimate, variance[cells], prob)
+    estimate, low, high = (values[is_listed] for values in matrices.interval(prob))
 
     levels = pd.Index(scale.bin_labels)
     if scale.own:
@@ -59,19 +63,24 @@ def confusion_table(fit: Record, prob: float, annotators: Iterable[Any] | None) 
         level, levels = pd.Index(row_labels, dtype=object).factorize()
     axes = {"annotator": ids[who].to_flat_index(), "truth": pd.Index(fit.layout.classes), "rating": levels}
     index = pd.MultiIndex(list(axes.values()), [annotator, truth, level], names=list(axes))
-    return pd.DataFrame({"estimate": estimate, "low": low, "high": high, "count": counts[cells]}, index)
+    return pd.DataFrame({"estimate": estimate, "low": low, "high": high, "count": counts[is_listed]}, index)
 
 
-def matrices(fit: Record) -> tuple[FloatArray, FloatArray, FloatArray]:
-    """Return the mean and variance of P(level | class), and the expected count of ratings.
-
-    Each of the three is (annotator, class, level).
-    """
-    return fit.cached("confusion", lambda: _matrices(fit))
+def confusion(fit: Record, who: IntArray) -> tuple[Estimate, FloatArray]:
+    """Return these annotators' P(level | class) and expected counts of ratings, each as (annotator, class, level)."""
+    mean, variance, counts = (values[who] for values in fit.cached("confusion", lambda: _matrices(fit)))
+    of_model = Estimate(mean, np.sqrt(variance), partial(_beta_quantiles, mean, variance))
+    return by_annotator(fit, who, of_model, Measure(lambda counted, _: rates(counted))), counts
 
 
 def _matrices(fit: Record) -> tuple[FloatArray, FloatArray, FloatArray]:
+    """Return the mean and the variance of P(level | class) under the model, and the expected counts."""
     model_mean, model_variance = table_moments(fit.model, fit.draws, fit.layout, fit.design_if_any)
+    if (effect := design_effect(fit)) is not None:
+        draws = thinned(fit.draws, MOST_DRAWS)
+        for part in slices(len(model_mean), 5 * BUDGET // (MOST_DRAWS * model_mean[0].size)):
+            some = np.arange(part.start, part.stop)
+            model_variance[some] *= effect.of(level_tables(fit.model, draws, fit.layout, fit.design_if_any, some))
     if fit.data is not None and not fit.model.has_free_tables:
         return _shrunk_matrices(fit, model_mean, model_variance)
     if fit.data is None:
@@ -86,14 +95,16 @@ def _matrices(fit: Record) -> tuple[FloatArray, FloatArray, FloatArray]:
 def _shrunk_matrices(
     fit: Record, model_mean: FloatArray, model_variance: FloatArray
 ) -> tuple[FloatArray, FloatArray, FloatArray]:
-    """Compute `matrices` by EM, with each annotator's observed rows shrunk toward the model's."""
+    """Compute `_matrices` by EM, with each annotator's observed rows shrunk toward the model's."""
     chances = _row_probabilities(fit)
     prior = np.nan_to_num(model_mean) + FLOOR
     prior /= prior.sum(axis=-1, keepdims=True)
     mean = prior
     frequency = np.full(len(CONCENTRATIONS), 1 / len(CONCENTRATIONS))  # of each concentration among all rows
+    independent = (effective_ratings(fit) / np.maximum(fit.layout.n_ratings, 1))[:, None, None]
     for _ in range(N_PASSES):
-        counts = _expected_counts(fit, chances, mean / prior)
+        expected = _expected_counts(fit, chances, mean / prior)
+        counts = expected * independent
         log_weight = np.log(frequency) + _log_evidence(prior, counts)
         weight = softmax(log_weight, axis=-1)  # (annotator, class, concentration)
         frequency = (weight.sum(axis=(0, 1)) + 1) / (weight.sum() + len(frequency))
@@ -104,7 +115,7 @@ def _shrunk_matrices(
     worth = np.minimum(CONCENTRATIONS, n + LEAST_WORTH) if fit.run.method in ("ml", "map") else CONCENTRATIONS
     dispersion = (weight / (n + worth + 1)).sum(axis=-1, keepdims=True)
     variance = mean * (1 - mean) * dispersion + model_variance
-    return np.where(np.isnan(model_mean), np.nan, mean), variance, counts
+    return np.where(np.isnan(model_mean), np.nan, mean), variance, expected
 
 
 def _row_probabilities(fit: Record) -> FloatArray:
@@ -145,12 +156,10 @@ def _log_evidence(prior: FloatArray, counts: FloatArray) -> FloatArray:
     return np.stack(by_concentration, axis=-1)
 
 
-def _beta_interval(mean: FloatArray, variance: FloatArray, prob: float) -> tuple[FloatArray, FloatArray]:
-    """Return the interval of the beta distribution with these moments, widened if need be to hold the mean."""
+def _beta_quantiles(mean: FloatArray, variance: FloatArray, shares: FloatArray) -> FloatArray:
+    """Return quantiles of the beta distribution with these moments, moved if need be to their side of the mean."""
     inside = np.clip(mean, 1e-12, 1 - 1e-12)
     concentration = np.clip(inside * (1 - inside) / np.maximum(variance, 1e-30) - 1, 0.1, 1e9)
-    alpha = concentration * inside
-    beta = concentration * (1 - inside)
-    low = betaincinv(alpha, beta, (1 - prob) / 2)
-    high = betaincinv(alpha, beta, (1 + prob) / 2)
-    return np.minimum(low, mean), np.maximum(high, mean)
+    shares = shares[:, None, None, None]
+    found = betaincinv(concentration * inside, concentration * (1 - inside), shares)
+    return np.where(shares < 0.5, np.minimum(found, mean), np.maximum(found, mean))

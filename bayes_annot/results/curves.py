@@ -1,21 +1,25 @@
 """The table of operating points and ROC curves."""
 
+from collections.abc import Callable
+
 import numpy as np
 import pandas as pd
 
 from bayes_annot.arrays import FloatArray, IntArray
 from bayes_annot.models.base import Model
 from bayes_annot.models.design import Design, Layout
-from bayes_annot.models.draws import Draws, marked, n_draws
+from bayes_annot.models.draws import Draws, marked
 from bayes_annot.numerics.roc import polyline, rate_above
 from bayes_annot.numerics.threads import in_threads
 from bayes_annot.results.chunks import BUDGET, over_draws, pieces, slices, thinned
-from bayes_annot.results.intervals import interval
+from bayes_annot.results.estimates.counted import Measure, rates
+from bayes_annot.results.estimates.design_effect import MOST_DRAWS, modelled
+from bayes_annot.results.estimates.estimate import Estimate
+from bayes_annot.results.estimates.routes import by_annotator
+from bayes_annot.results.record import Record
 
 GRID = np.linspace(0, 1, 61) ** 2
 """Curves are given at these false positive rates, which are closer together where a good curve is steep."""
-MOST_DRAWS = 400
-"""Curves and the moments of tables use at most this many draws."""
 FEWEST_DRAWS = 20
 """However large a table is, it is not thinned to fewer draws than this."""
 
@@ -65,42 +69,48 @@ def of_annotators(model: Model, draws: Draws, layout: Layout, who: IntArray) -> 
     return {name: value[:, who] if name in own else value for name, value in draws.items()}
 
 
-def curve_draws(
-    model: Model, draws: Draws, layout: Layout, tables: FloatArray, who: IntArray, rates: FloatArray
-) -> FloatArray:
-    """Return the true positive rate at these false positive rates, as (draw, annotator, point).
-
-    It follows the model's smooth curve, or else the straight lines between operating points.
-    """
-    smooth = model.smooth_roc(of_annotators(model, draws, layout, who), layout, rates)
-    return polyline(tables[..., 0, :], tables[..., 1, :], rates) if smooth is None else smooth
+def smooth_curves(fit: Record, draws: Draws, who: IntArray, false_positive_rate: FloatArray) -> FloatArray | None:
+    """Return the true positive rates (draw, annotator, point) on the model's smooth curves, if it has any."""
+    return fit.model.smooth_roc(of_annotators(fit.model, draws, fit.layout, who), fit.layout, false_positive_rate)
 
 
-def points_and_curves(
-    model: Model, draws: Draws, layout: Layout, design: Design | None, ids: pd.Index, who: IntArray, prob: float
-) -> pd.DataFrame:
+def on_lines(false_positive_rate: FloatArray) -> Callable[[FloatArray], FloatArray]:
+    """Return the function that gives a table's true positive rates, on straight lines between its operating points."""
+    return lambda tables: polyline(tables[..., 0, :], tables[..., 1, :], false_positive_rate)
+
+
+def heights_measure(false_positive_rate: FloatArray) -> Measure:
+    """Return the way to count those true positive rates."""
+    return Measure(lambda counts, _: on_lines(false_positive_rate)(rates(counts)), has_corners=True)
+
+
+def _of_tables(fit: Record, who: IntArray, draws: FloatArray, measure: Measure) -> Estimate:
+    return by_annotator(fit, who, modelled(fit, draws, (0, 1)), measure)
+
+
+def points_and_curves(fit: Record, who: IntArray, prob: float) -> pd.DataFrame:
     """Tabulate these annotators' operating points and then their ROC curves, each with its interval."""
-    draws = thinned(draws, MOST_DRAWS)
-    tables = level_tables(model, draws, layout, design, who)
-    has_threshold = layout.scale.has_threshold(who)  # (annotator, boundary)
-    thresholds = pd.array([label for j in who for label in layout.scale.labels_of(j)[1:]], dtype=object)
+    draws, ids, scale = thinned(fit.draws, MOST_DRAWS), fit.annotator_ids, fit.layout.scale
+    tables = level_tables(fit.model, draws, fit.layout, fit.design_if_any, who)
+    has_threshold = scale.has_threshold(who)  # (annotator, boundary)
+    thresholds = pd.array([label for j in who for label in scale.labels_of(j)[1:]], dtype=object)
     points = {"annotator": ids[who].repeat(has_threshold.sum(axis=1)), "kind": "point", "threshold": thresholds}
+    above = _of_tables(fit, who, rate_above(tables), Measure(lambda counts, _: rate_above(rates(counts))))
+    ends = above.interval(prob)  # each is (annotator, class, boundary)
     for name, truth in (("fpr", 0), ("tpr", 1)):
-        rates = rate_above(tables[:, :, truth])
-        points |= _band(name, rates[:, has_threshold], prob)
+        names = name, f"{name}_low", f"{name}_high"
+        points |= {column: values[:, truth][has_threshold] for column, values in zip(names, ends, strict=True)}
 
     def curves(part: slice) -> pd.DataFrame:
         some = who[part]
-        true_positive_rate = curve_draws(model, draws, layout, tables[:, part], some, GRID)
+        smooth = smooth_curves(fit, draws, some, GRID)
+        if smooth is None:
+            found = _of_tables(fit, some, on_lines(GRID)(tables[:, part]), heights_measure(GRID))
+        else:
+            found = modelled(fit, smooth, (0, 1))
         columns = {"annotator": ids[some].repeat(len(GRID)), "kind": "curve", "fpr": np.tile(GRID, len(some))}
-        return pd.DataFrame(columns | _band("tpr", true_positive_rate, prob))
+        return pd.DataFrame(columns | found.columns(prob, "tpr", "tpr_"))
 
-    annotators_at_once = BUDGET // (10 * n_draws(draws) * len(GRID))
+    annotators_at_once = BUDGET // (10 * MOST_DRAWS * len(GRID))
     runs = list(slices(len(who), annotators_at_once))
     return pd.concat([pd.DataFrame(points), *in_threads(curves, runs)], ignore_index=True)
-
-
-def _band(name: str, values: FloatArray, prob: float) -> dict[str, FloatArray]:
-    """Summarise draws as three flat columns: the mean and the bounds of its interval."""
-    mean, low, high = interval(values, prob)
-    return {name: mean.ravel(), f"{name}_low": low.ravel(), f"{name}_high": high.ravel()}

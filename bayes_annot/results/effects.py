@@ -6,11 +6,13 @@ import pandas as pd
 from bayes_annot.errors import DataError
 from bayes_annot.models.draws import Draws
 from bayes_annot.models.mixture import Mixture
-from bayes_annot.results.intervals import interval
+from bayes_annot.results.estimates.design_effect import widened
+from bayes_annot.results.estimates.estimate import Estimate
 from bayes_annot.results.record import Record
 
 
 def effect_table(fit: Record, prob: float) -> pd.DataFrame:
+    """Tabulate each coefficient with its interval, and the probability that it is above zero."""
     if not (isinstance(fit.model, Mixture) and fit.model.terms):
         raise DataError('This fit has no formulas, and so no effects. Fit with formulas=, like {"truth": "site"}.')
     found: Draws = {}
@@ -24,7 +26,7 @@ def effect_table(fit: Record, prob: float) -> pd.DataFrame:
         else:
             rows += [(role, name) for name in terms.names]
         found[role] = draws
-    draws = np.hstack(list(found.values()))
-    columns = dict(zip(("estimate", "low", "high"), interval(draws, prob), strict=True))
+    draws = widened(fit, np.hstack(list(found.values())))
+    columns = Estimate.of_draws(draws).columns(prob)
     columns["probability"] = (draws > 0).mean(axis=0) if len(draws) > 1 else columns["low"]
     return pd.DataFrame(columns, pd.MultiIndex.from_tuples(rows, names=["formula", "term"]))

@@ -19,26 +19,35 @@ def interval(values: FloatArray, prob: float) -> tuple[FloatArray, FloatArray, F
 
     One draw is a point estimate, and its interval is NaN.
     """
+    low, high = quantiles(values, tails(prob))
+    return mean_of_draws(values), low, high
+
+
+def tails(prob: float) -> FloatArray:
+    """Return the shares of a distribution that lie below each end of its equal-tailed interval."""
     check_prob(prob)
+    return np.array([1 - prob, 1 + prob]) / 2
+
+
+def mean_of_draws(values: FloatArray) -> FloatArray:
+    """Return the mean over the first axis, of the draws that are not NaN."""
+    mean = values.mean(axis=0)
+    if not np.isnan(mean).any():
+        return mean
+    n = (~np.isnan(values)).sum(axis=0)
+    return np.where(n > 0, np.nansum(values, axis=0) / np.maximum(n, 1), np.nan)
+
+
+def quantiles(values: FloatArray, shares: FloatArray) -> FloatArray:
+    """Return the quantiles (share, ...) of the draws that are not NaN. Those of a single draw are NaN."""
     shape = values.shape[1:]
     if len(values) == 1:
-        return values[0], np.full(shape, np.nan), np.full(shape, np.nan)
+        return np.full((len(shares), *shape), np.nan)
     ordered = np.sort(values, axis=0)  # NaN sorts last
+    n = np.full(shape, len(values))
     if np.isnan(ordered[-1]).any():
-        n = len(values) - np.isnan(ordered).sum(axis=0)
-        total = np.nansum(values, axis=0)
-    else:
-        n = np.full(shape, len(values))
-        total = np.sum(values, axis=0)
-
-    def order_statistic(rank: FloatArray) -> FloatArray:
-        return np.take_along_axis(ordered, rank.astype(int)[None], axis=0)[0]
-
-    def quantile(share: float) -> FloatArray:
-        position = share * np.maximum(n - 1, 0)
-        below = order_statistic(np.floor(position))
-        above = order_statistic(np.ceil(position))
-        return below + (position % 1) * (above - below)
-
-    mean = np.where(n > 0, total / np.maximum(n, 1), np.nan)
-    return mean, quantile((1 - prob) / 2), quantile((1 + prob) / 2)
+        n -= np.isnan(ordered).sum(axis=0)
+    position = np.multiply.outer(shares, np.maximum(n - 1, 0))
+    below = np.take_along_axis(ordered, np.floor(position).astype(int), axis=0)
+    above = np.take_along_axis(ordered, np.ceil(position).astype(int), axis=0)
+    return below + (position % 1) * (above - below)

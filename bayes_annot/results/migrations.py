@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 
 from bayes_annot.arrays import FloatArray
 from bayes_annot.errors import DataError
@@ -46,7 +47,9 @@ def saved_model(version: int, kind: type[Model], options: dict[str, Any], n_anno
 
 
 def migrated(version: int, fit: Record) -> Record:
-    """Return the fit with what its formulas lacked in formats 1 and 2."""
+    """Return the fit with what formats 1 and 2 lacked."""
+    if version <= 2 and fit.reported:
+        fit = replace(fit, made=fit.groups | {"reported": _reported(fit)})
     if version > 2 or not isinstance(model := fit.model, Mixture) or not model.terms:
         return fit
     terms = {role: _with_calls_as_written(own) for role, own in model.terms.items()}
@@ -55,6 +58,27 @@ def migrated(version: int, fit: Record) -> Record:
         with suppress(DataError):  # `predict` says so if the formula cannot be used
             fit = _with_formula_checked(fit, role, own)
     return fit
+
+
+def _reported(fit: Record) -> xr.Dataset:
+    """Without its ratings, format 2 kept draws of the scores: widened for clusters, or from samples of the items."""
+    group = fit.reported
+    name, shares = fit.layout.truth.skill, group["shares"].to_numpy()
+    if not group.attrs["resampled"]:
+        ratio = group[name].to_numpy().var(axis=0).mean() / (fit.values[name].var(axis=0).mean() + 1e-300)
+        return group.assign_attrs(design_effect=max(ratio, 1))
+    samples, n = group[name].to_numpy(), len(fit.annotator_ids)
+    mean = np.nanmean(samples, axis=0)
+    tables = "annotator", "truth", "response"
+    unknown = np.full((n, 2, fit.layout.n_levels), np.nan)
+    return group.drop_vars(name).assign(
+        weight_of_counts=("annotator", np.ones(n)),
+        verified_cases=(tables[:2], np.tile(fit.run.size["gold"] * shares.mean(axis=0), (n, 1))),
+        counted_auc=("annotator", mean),
+        counted_auc_errors=(("auc_direction", "annotator"), np.nan_to_num(samples - mean) / np.sqrt(len(samples))),
+        counts=(tables, unknown),
+        counts_errors=(("count_direction", *tables), unknown[None]),
+    )
 
 
 def _with_calls_as_written(terms: Terms) -> Terms:

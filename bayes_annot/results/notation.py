@@ -5,11 +5,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayes_annot.results.intervals import interval
+from bayes_annot.results.estimates.design_effect import modelled
 from bayes_annot.results.record import Record
 
 COLUMNS = {"boundary": "level", "response": "level", "outcome": "truth"}
 """These dimensions are shown in a column of another name."""
+PROBABILITIES = {"p", "pi", "alpha", "beta", "h"}
 
 
 def parameter_table(fit: Record, prob: float) -> pd.DataFrame:
@@ -18,8 +19,8 @@ def parameter_table(fit: Record, prob: float) -> pd.DataFrame:
     everyone = np.arange(len(fit.annotator_ids))
     parts = []
     for symbol, (dims, draws) in fit.model.notation(fit.values, fit.layout).items():
-        estimate, low, high = interval(draws, prob)
-        rows = _entries(fit, symbol, dims).assign(estimate=estimate.ravel(), low=low.ravel(), high=high.ravel())
+        bounds = (0, 1) if symbol in PROBABILITIES else (-np.inf, np.inf)
+        rows = _entries(fit, symbol, dims).assign(**modelled(fit, draws, bounds).columns(prob))
         if scale.own and dims == ("annotator", "boundary"):  # each has fewer thresholds, in their own units
             own_levels = [label for j in everyone.tolist() for label in scale.labels_of(j)[1:]]
             rows = rows[scale.has_threshold(everyone).ravel()]

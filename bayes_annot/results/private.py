@@ -20,7 +20,7 @@ from bayes_annot.results.run import Doubts, Run
 from bayes_annot.results.scores import reported
 from bayes_annot.results.verdicts import leniency
 
-DRAW_GROUPS = ("posterior", "link_posterior", "sample_stats", "prior", "log_prior", "reported")
+DRAW_GROUPS = ("posterior", "link_posterior", "sample_stats", "prior", "log_prior")
 """These groups are kept. They are listed apart from a whole fit's, so that a new one does not enter unasked."""
 OF_THE_RUN = (
     *("method", "seed", "log_likelihood", "converged", "n_iter", "diagnostics", "versions", "size", "reason"),
@@ -59,15 +59,15 @@ def _draws(fit: Record) -> Groups:
     """Keep the variables that run only along the model's own dimensions. Any other may hold items under any name."""
     model_dims = {dim for dims in fit.model.dims(fit.layout).values() for dim in dims}
     safe_dims = (model_dims - {"item"}) | {"annotator", "truth"}
-    allowed = {fit.run.renamed.get(dim, dim) for dim in safe_dims} | {"chain", "draw", "sample"}
+    allowed = {fit.run.renamed.get(dim, dim) for dim in safe_dims} | {"chain", "draw"}
     prevalence = fit.run.renamed.get("prevalence", "prevalence")  # its dimension, if any, may have no name
 
     def kept(group: xr.Dataset) -> xr.Dataset:
         names = [name for name, one in group.data_vars.items() if name == prevalence or allowed >= set(one.dims)]
         return group[names]
 
-    groups = fit.groups | reported(fit)
-    return {name: kept(group) for name, group in groups.items() if name in DRAW_GROUPS}
+    groups = {name: kept(group) for name, group in fit.groups.items() if name in DRAW_GROUPS}
+    return groups | reported(fit)
 
 
 def _run(run: Run, findings: Doubts) -> Run:

@@ -18,6 +18,7 @@ from bayes_annot.models.design import Design
 from bayes_annot.models.draws import Draws, n_draws, take_draws
 from bayes_annot.numerics.roc import concordant
 from bayes_annot.results.chunks import BUDGET, slices, thinned
+from bayes_annot.results.record import Record
 
 N_TRUTHS = 1000
 """The truth of every item is drawn this many times."""
@@ -56,10 +57,19 @@ def truths(model: Model, draws: Draws, design: Design, seed: int) -> Iterator[In
         yield (rng.random((len(recycled), len(design.row), 1)) >= below).sum(axis=-1)
 
 
-def class_shares(drawn: Iterable[IntArray], chosen: BoolArray, n_classes: int) -> FloatArray:
-    """Return the share of each class among the chosen items, as (draw, class)."""
-    counts = [np.bincount(truth[chosen], minlength=n_classes) for truth in chain.from_iterable(drawn)]
-    return np.array(counts) / chosen.sum()
+def drawn_truths(fit: Record) -> Iterator[IntArray]:
+    """Yield draws of the fitted items' classes, a few at a time, as (draw, item)."""
+    return truths(fit.model, fit.draws, fit.design, fit.run.seed)
+
+
+def class_counts(fit: Record) -> IntArray:
+    """Return draws of the number of the fitted items in each class, as (draw, class)."""
+
+    def count() -> IntArray:
+        drawn = chain.from_iterable(drawn_truths(fit))
+        return np.array([np.bincount(truth, minlength=len(fit.layout.classes)) for truth in drawn])
+
+    return fit.cached("class counts", count)
 
 
 def auc(drawn: Iterable[IntArray], data: Ratings, chosen: BoolArray) -> FloatArray:
@@ -82,6 +92,17 @@ def auc(drawn: Iterable[IntArray], data: Ratings, chosen: BoolArray) -> FloatArr
         n_pairs = n_positive * (n_ratings - n_positive)
         u_statistic = ranks @ positive - n_positive * (n_positive + 1) / 2
         parts.append((u_statistic / np.where(n_pairs > 0, n_pairs, np.nan)).T)
+    return np.concatenate(parts)
+
+
+def rate(drawn: Iterable[IntArray], data: Ratings, is_right: BoolArray, truth: int) -> FloatArray:
+    """Return the share of each annotator's ratings of items of this class that are marked, as (draw, annotator)."""
+    pairs, shape = (data.item_codes, data.annotator_codes), (len(data.items), len(data.annotators))
+    right, given = (sparse.csr_array((values, pairs), shape) for values in (is_right * 1.0, np.ones(len(data))))
+    parts = []
+    for classes in drawn:
+        n = (classes == truth) @ given
+        parts.append((classes == truth) @ right / np.where(n > 0, n, np.nan))
     return np.concatenate(parts)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bayes_annot.arrays import IntArray
+from bayes_annot.arrays import FloatArray, IntArray
 from bayes_annot.data.ratings import Ratings
 from bayes_annot.errors import DataError
 from bayes_annot.models.base import Model
@@ -16,7 +16,7 @@ from bayes_annot.models.design import ITEM_WEIGHT, Design, Layout
 from bayes_annot.models.draws import Draws
 from bayes_annot.models.generative import Generative
 from bayes_annot.results.chunks import thinned
-from bayes_annot.results.consensus import consensus_table, summaries
+from bayes_annot.results.consensus import class_probabilities, consensus_table, summaries
 from bayes_annot.results.posterior import as_draws_of
 from bayes_annot.results.run import Run
 
@@ -83,6 +83,11 @@ class Record:
         if callable(self.made):
             return _once(self._derived, "groups", self.made)
         return self.made
+
+    @property
+    def reported(self) -> xr.Dataset:
+        """This is what a fit that was saved without its ratings keeps in their place. Any other has nothing here."""
+        return self.groups.get("reported", xr.Dataset())
 
     @property
     def conditions(self) -> pd.DataFrame | None:
@@ -166,6 +171,12 @@ class Record:
             return np.concatenate([part.mean.argmax(axis=1).astype(narrow) for part in parts])
 
         return _once(self._derived, "labels", likeliest)
+
+    @property
+    def soft_labels(self) -> FloatArray:
+        """These are the items' class probabilities (item, class), from at most 100 draws."""
+        draws = thinned(self.item_draws, 100)
+        return _once(self._derived, "soft labels", lambda: class_probabilities(self.model, draws, self.design))
 
     def consensus(self, prob: float) -> pd.DataFrame:
         """Return the table of items. It is large, so only the last one asked for is kept."""

@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri
 
-from bayes_annot.arrays import FloatArray, IntArray
+from bayes_annot.arrays import IntArray
 from bayes_annot.data.ids import match_ids
 from bayes_annot.data.phrases import listed, option
 from bayes_annot.data.ratings import Ratings, warn_all
@@ -17,12 +16,12 @@ from bayes_annot.models.design import Design
 from bayes_annot.results import rated
 from bayes_annot.results.consensus import class_probabilities
 from bayes_annot.results.curves import points_and_curves
+from bayes_annot.results.estimates.estimate import Estimate
 from bayes_annot.results.features import with_fitted_features
-from bayes_annot.results.intervals import check_prob, interval
+from bayes_annot.results.intervals import check_prob, mean_of_draws
 from bayes_annot.results.new_scales import on_own_scales
 from bayes_annot.results.record import Record
-from bayes_annot.results.sampling import score_error, share_error
-from bayes_annot.results.scores import is_resampled, score_draws, share_draws
+from bayes_annot.results.scores import is_rated, rated_scores, score_estimate, share_estimate
 from bayes_annot.results.verdicts import below_crowd, leniency, verdicts
 
 
@@ -37,30 +36,25 @@ def annotator_table(
 
 
 def _annotator_table(fit: Record, prob: float, scope: str, items: Iterable[Any] | None) -> pd.DataFrame:
-    score, low, high = interval(score_draws(fit, scope, items), prob)
-    columns: dict[str, Any] = {fit.score: score, "low": low, "high": high, "n_ratings": _n_ratings(fit, items)}
+    in_hand = is_rated(scope, items)
+
+    def score(name: str) -> Estimate:
+        return Estimate.of_draws(rated_scores(fit, name, items)) if in_hand else score_estimate(fit, name)
+
+    columns: dict[str, Any] = score(fit.score).columns(prob, fit.score) | {"n_ratings": _n_ratings(fit, items)}
     prefixes = {fit.score: ""}  # what stands before "low" and "high" in the columns of each score's bounds
     if fit.layout.is_graded:
-        auc, low, high = interval(score_draws(fit, scope, items, "auc"), prob)
-        columns |= {"auc": auc, "auc_low": low, "auc_high": high}
+        columns |= score("auc").columns(prob, "auc", "auc_")
         prefixes["auc"] = "auc_"
     if fit.layout.truth.is_ordered:
         columns["leniency"] = leniency(fit)
-
-    lacking_sampling_error = dict(prefixes) if scope == "population" else {}
-    if is_resampled(fit):
-        lacking_sampling_error.pop(fit.score, None)
     model_columns = [name for name in fit.model.columns if name not in columns]
     for name in model_columns:
-        columns[name], low, high = interval(fit.values[name], prob)
         if name == "auc_latent":
-            columns |= {"auc_latent_low": low, "auc_latent_high": high}
-            lacking_sampling_error[name] = "auc_latent_"
+            columns |= score_estimate(fit, name).columns(prob, name, "auc_latent_")
+        else:
+            columns[name] = mean_of_draws(fit.values[name])
     table = pd.DataFrame(columns, index=fit.annotator_ids)
-    if "link_posterior" in fit.groups:
-        for name, prefix in lacking_sampling_error.items():
-            error = score_error(fit, name, table[name].to_numpy())
-            _add_sampling_error(table, name, prefix, error, prob)
 
     prefix = prefixes[fit.layout.truth.skill]
     verdict = verdicts(fit, table[f"{prefix}low"].to_numpy(), table[f"{prefix}high"].to_numpy())
@@ -80,30 +74,15 @@ def _n_ratings(fit: Record, items: Iterable[Any] | None) -> IntArray:
     return np.bincount(fit.ratings.annotator_codes[is_counted], minlength=len(fit.annotator_ids))
 
 
-def _add_sampling_error(table: pd.DataFrame, name: str, prefix: str, error: FloatArray, prob: float) -> None:
-    """Widen an interval of the table, in place, by this standard error.
-
-    A point fit's draws of the link hold all else fixed, so with much gold their interval alone would vanish.
-    """
-    estimate = table[name].to_numpy()
-    margin = ndtri((1 + prob) / 2) * error
-    for bound, side in ((f"{prefix}low", -1), (f"{prefix}high", 1)):
-        distance = np.hypot(table[bound] - estimate, margin)
-        table[bound] = np.clip(estimate + side * distance, 0, 1)
+def prevalence_table(fit: Record, prob: float) -> pd.Series | pd.DataFrame:
+    """Tabulate each class's share among items yet to come."""
+    return share_table(fit, share_estimate(fit), prob)
 
 
-def prevalence_table(
-    fit: Record, prob: float, scope: str = "population", items: Iterable[Any] | None = None
-) -> pd.Series | pd.DataFrame:
+def share_table(fit: Record, shares: Estimate, prob: float) -> pd.Series | pd.DataFrame:
     """Tabulate each class's share with its interval. A truth that is negative or positive gives the positive row."""
-    estimate, low, high = interval(share_draws(fit, scope, items), prob)
-    labels = pd.Index(fit.layout.classes, name="label")
-    table = pd.DataFrame({"estimate": estimate, "low": low, "high": high}, index=labels)
-    if fit.layout.truth.has_roc:
-        return table.iloc[1].rename("prevalence")
-    if "link_posterior" in fit.groups and scope == "population":
-        _add_sampling_error(table, "estimate", "", share_error(estimate, fit.run.size["items"]), prob)
-    return table
+    table = pd.DataFrame(shares.columns(prob), index=pd.Index(fit.layout.classes, name="label"))
+    return table.iloc[1].rename("prevalence") if fit.layout.truth.has_roc else table
 
 
 def class_table(fit: Record, design: Design, data: Ratings) -> pd.DataFrame:
@@ -117,7 +96,7 @@ def roc_table(fit: Record, prob: float, annotators: Iterable[Any] | None) -> pd.
     fit.require_binary("An ROC curve")
     ids = fit.annotator_ids
     who = np.arange(len(ids)) if annotators is None else rated.positions(ids, annotators, "annotator")
-    return points_and_curves(fit.model, fit.draws, fit.layout, fit.design_if_any, ids, who, prob)
+    return points_and_curves(fit, who, prob)
 
 
 def design_of_new(fit: Record, new: Ratings) -> Design:

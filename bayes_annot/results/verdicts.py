@@ -7,9 +7,12 @@ from scipy.special import ndtri
 from bayes_annot.arrays import BoolArray, FloatArray
 from bayes_annot.numerics.roc import balance
 from bayes_annot.results.curves import table_moments
-from bayes_annot.results.intervals import interval
+from bayes_annot.results.estimates.counted import weight_of_counts
+from bayes_annot.results.estimates.design_effect import widened
+from bayes_annot.results.intervals import interval, quantiles
 from bayes_annot.results.record import Record
-from bayes_annot.results.sampling import population_shares, score_error, share_error
+from bayes_annot.results.sampling import effective_ratings, population_shares, score_error, share_error
+from bayes_annot.results.scores import score_estimate
 
 TOO_FEW = "too few ratings"
 """This is the verdict on an annotator with fewer than `FEWEST` ratings."""
@@ -32,6 +35,8 @@ MARGIN = 0.05
 """A smaller distance from the crowd's score is no reason to drop anyone, however certain it is."""
 FALSE_ALARMS = 0.025
 """This is the accepted chance of wrongly placing an annotator below the crowd."""
+N_QUANTILES = 256
+"""Where a skill has no draws, this many of its quantiles stand in for them."""
 
 
 def verdicts(fit: Record, low: FloatArray, high: FloatArray) -> np.ndarray:
@@ -75,8 +80,8 @@ def best_first(table: pd.DataFrame) -> pd.DataFrame:
 def below_crowd(fit: Record) -> BoolArray:
     """Mark the annotators whose score is clearly under the median annotator's."""
     name = fit.layout.truth.skill
-    scores = fit.values[name]
-    mean, _, _ = interval(scores, 0.5)
+    scores, estimate, weight = fit.values[name], score_estimate(fit, name), weight_of_counts(fit)
+    mean = estimate.value
     judged = np.flatnonzero((fit.layout.n_ratings >= FEWEST) & ~np.isnan(mean))
     below = np.zeros(len(fit.annotator_ids), dtype=bool)
     if len(judged) < 3:
@@ -85,14 +90,18 @@ def below_crowd(fit: Record) -> BoolArray:
     draws = pd.DataFrame(scores[:, judged])
     gaps = draws.rsub(draws.median(axis=1), axis=0)  # the median less each score
     gap = gaps.mean().to_numpy()
-    error = gaps.std(ddof=0).to_numpy()
+    error = pd.DataFrame(widened(fit, gaps.to_numpy())).std(ddof=0).to_numpy()
     if fit.run.method in ("ml", "map"):
         halfway = (mean + np.median(mean[judged])) / 2
         error = np.hypot(error, score_error(fit, name, halfway)[judged])
     # Pooling draws the unlucky among many equals back to the crowd. Without it Bonferroni's bound has to, with a
     # quarter to spare for the doubt about the truth.
-    critical_z = -1.25 * ndtri(FALSE_ALARMS / len(judged)) if fit.run.is_ml else -ndtri(FALSE_ALARMS)
-    below[judged] = gap > np.maximum(MARGIN, critical_z * error)
+    unpooled_z = -ndtri(FALSE_ALARMS / len(judged))
+    margin = (1.25 * unpooled_z if fit.run.is_ml else -ndtri(FALSE_ALARMS)) * error
+    is_counted = weight[judged] > 0
+    gap = np.where(is_counted, np.median(mean[judged]) - mean[judged], gap)
+    margin = np.where(is_counted, unpooled_z * estimate.se[judged], margin)
+    below[judged] = gap > np.maximum(MARGIN, margin)
     return below
 
 
@@ -110,7 +119,15 @@ def leniency(fit: Record) -> FloatArray:
 
 def skill_draws(fit: Record) -> FloatArray:
     """Return the AUC, or with classes the accuracy, as (draw, annotator), rescaled so that chance is ½ and best 1."""
-    score = fit.values[fit.layout.truth.skill]
+    skill = _modelled_skill(fit)
+    if not (is_counted := weight_of_counts(fit) > 0).any():
+        return skill
+    counted = score_estimate(fit, "auc").quantiles((np.arange(N_QUANTILES) + 0.5) / N_QUANTILES)
+    return np.where(is_counted, counted, quantiles(skill, np.linspace(0, 1, N_QUANTILES)))
+
+
+def _modelled_skill(fit: Record) -> FloatArray:
+    score = widened(fit, fit.values[fit.layout.truth.skill])
     chance = _chance(fit)
     skill = 0.5 + (score - chance) / (1 - chance) / 2
     if fit.run.method not in ("ml", "map"):
@@ -119,7 +136,7 @@ def skill_draws(fit: Record) -> FloatArray:
     error = _chance_error(fit)
     if not fit.layout.truth.is_ordered:  # among many classes, a guesser's accuracy varies far less than a worker's
         error = np.fmax(error, score_error(fit, "accuracy", score.mean(axis=0)) / (1 - chance) / 2)
-    index = np.arange(256)
+    index = np.arange(N_QUANTILES)
     normal_scores = ndtri((index[:, None] + 0.5) / len(index))
     return skill[index % len(skill)] + normal_scores * error
 
@@ -134,7 +151,7 @@ def _chance(fit: Record) -> FloatArray:
 
 def _chance_error(fit: Record) -> FloatArray:
     """Return the standard error of the skill of someone who guesses on as many items as each annotator rated."""
-    n = np.maximum(fit.layout.n_ratings, 1)
+    n = np.maximum(effective_ratings(fit), 1)
     if fit.layout.truth.is_ordered:
         shares = population_shares(fit).mean(axis=0)
         return 1 / np.sqrt(12 * max(balance(shares), 0.0099) * n)
@@ -146,7 +163,7 @@ def _clear_of_mediocre(fit: Record) -> FloatArray:
     """Return the skill that luck seldom gives on each annotator's number of items, if the true one is `MEDIOCRE`."""
     chance = _chance(fit)
     accuracy = chance + (2 * MEDIOCRE - 1) * (1 - chance)
-    margin = 2.3 * share_error(accuracy, fit.layout.n_ratings) / (1 - chance) / 2
+    margin = 2.3 * share_error(accuracy, effective_ratings(fit)) / (1 - chance) / 2
     return MEDIOCRE + margin * (fit.layout.n_ratings < ENOUGH)
 
 

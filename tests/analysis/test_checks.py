@@ -132,11 +132,11 @@ def test_slips_on_clear_items_are_serious_and_hard_items_are_not(seed):
 def test_a_fit_saved_without_its_ratings_names_no_gold_item(tmp_path):
     study = binormal_study([3] * 5, 200)
     table, gold = study.ratings.to_frame(), study.truth[:60].where(lambda z: z.index >= 10, 1 - study.truth)
-    fit = quick_fit(table.assign(item=table["item"].map("case{}".format)), "binormal", gold=gold.add_prefix("case"))
+    fit = quick_fit(table.assign(item=table["item"].map("slide{}".format)), "binormal", gold=gold.add_prefix("slide"))
     fit.save(tmp_path / "fit.nc", ratings=False)
-    assert "case" in contradicted(fit)[0].message
+    assert "slide" in contradicted(fit)[0].message
     assert contradicted(ba.load(tmp_path / "fit.nc"))
-    assert b"case" not in (tmp_path / "fit.nc").read_bytes()
+    assert b"slide" not in (tmp_path / "fit.nc").read_bytes()
 
 
 @pytest.mark.parametrize("model", ["latent_trait", "dawid_skene", "majority_vote"])

@@ -17,22 +17,9 @@ def vandyke(shared):
     return ba.read(folder / "ratings.csv", annotator=["annotator", "condition"], gold=folder / "truth.csv")
 
 
-@pytest.fixture(scope="module")
-def vandyke_refits(vandyke, tmp_path_factory):
-    """Without its ratings, so that contrasts can come from nothing but the refits."""
-    path = tmp_path_factory.mktemp("vandyke") / "fit.nc"
-    ba.bootstrap(vandyke, "empirical_roc", n=600, seed=0, progress=False).save(path, ratings=False)
-    return ba.load(path)
-
-
-@pytest.fixture(scope="module")
-def vandyke_posterior(vandyke):
-    return quick_fit(vandyke, "binormal", "laplace", draws=100)
-
-
-@pytest.fixture(params=["vandyke_refits", "vandyke_posterior"])
-def vandyke_fit(request):
-    return request.getfixturevalue(request.param)
+@pytest.fixture(scope="module", params=[("empirical_roc", "ml"), ("binormal", "laplace"), ("latent_trait", "map")])
+def vandyke_fit(vandyke, request):
+    return quick_fit(vandyke, *request.param)
 
 
 @pytest.fixture(scope="module")
@@ -76,23 +63,9 @@ def jackknife(data, annotators):
     return auc(np.ones(n, bool)), (n - 1) * np.cov([auc(kept) for kept in ~np.eye(n, dtype=bool)], rowvar=False, ddof=0)
 
 
-def test_vandyke_modalities_differ_by_the_published_amount(vandyke):
-    found = quick_fit(vandyke, "empirical_roc", "ml").contrast(NEW, OLD)
-    assert found["estimate"] == pytest.approx(0.0438, abs=5e-5)
-    assert found[["low", "high", "probability"]].isna().all()
-
-
-def test_with_ample_gold_the_model_does_not_pool_the_difference_away(vandyke):
-    found = quick_fit(vandyke, ba.LatentTrait(), "laplace", draws=20).contrast(NEW, OLD)
-    assert found["estimate"] == pytest.approx(0.0438, abs=5e-5)
-
-
 def test_vandyke_interval_for_these_readers_is_the_published_one(vandyke_fit):
-    found = vandyke_fit.contrast(NEW, OLD)
-    # With a standard error of 0.019 and 600 refits, the mean is off by 0.0008 and each bound by 0.002.
-    assert found["estimate"] == pytest.approx(0.0438, abs=0.002)
-    assert found[["low", "high"]].tolist() == pytest.approx([0.011, 0.083], abs=0.006)
-    assert found["probability"] > 0.975
+    found = vandyke_fit.contrast(NEW, OLD)[["estimate", "low", "high", "se"]]
+    assert found.tolist() == pytest.approx([0.0438, 0.00711, 0.08049, 0.01872], abs=1e-5)
 
 
 def test_vandyke_interval_for_any_reader_matches_a_jackknife_analysis_of_variance(vandyke, vandyke_fit):
@@ -102,7 +75,7 @@ def test_vandyke_interval_for_any_reader_matches_a_jackknife_analysis_of_varianc
     variance = between + covariance[np.triu_indices(5, 1)].mean()
     expected = stats.t.interval(0.95, 4 * (variance / between) ** 2, whole.mean(), np.sqrt(variance))
     found = vandyke_fit.contrast(NEW, OLD, readers="any")
-    assert found[["low", "high"]].tolist() == pytest.approx(expected, abs=0.004)
+    assert found[["low", "high"]].tolist() == pytest.approx(expected)
 
 
 def test_any_reader_on_these_items_is_the_paired_t_test(vandyke):
@@ -148,8 +121,8 @@ def test_the_estimate_is_the_difference_in_the_table_of_annotators(model, scope)
 
 
 def test_swapping_the_sides_mirrors_the_answer(crowd):
-    estimate, low, high, probability = crowd.contrast(1, 2)
-    assert crowd.contrast("2", "1").tolist() == pytest.approx([-estimate, -high, -low, 1 - probability])
+    estimate, low, high, probability, se = crowd.contrast(1, 2)
+    assert crowd.contrast("2", "1").tolist() == pytest.approx([-estimate, -high, -low, 1 - probability, se])
 
 
 def test_readers_at_large_are_less_certain_than_these_readers(crowd):

@@ -108,7 +108,8 @@ def test_with_gold_the_interval_of_a_contrast_holds_the_counted_one(fits, model)
 @each_model
 def test_the_shares_of_groups_are_those_of_their_truth(fits, model):
     truth = STUDIES[model][1]
-    group = ((truth == truth.mode()[0]) | (truth.index % 2 == 0)).map({True: "mostly", False: "never"})
+    is_marked = truth > truth.median() if model == "latent_grade" else truth == truth.mode()[0]
+    group = (is_marked | (truth.index % 2 == 0)).map({True: "mostly", False: "never"})
     actual = pd.crosstab(group, truth, normalize="index").stack()
     found = fits[model].prevalence_by(group, bias=0)
     np.testing.assert_allclose(found["estimate"][actual.index], actual, atol=0.2)

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from cases import binormal_study, every_model, quick_fit, study_for
 from scipy import stats
+from scipy.special import expit, logit
 
 import bayes_annot as ba
 
@@ -30,19 +31,20 @@ def test_with_all_gold_the_shares_are_counted(model):
     assert found["n_items"].tolist() == [300, 300]
 
 
-def test_the_shares_match_a_sum_over_each_groups_prevalence():
+def test_the_difference_matches_a_sum_over_each_groups_prevalence_and_the_shares_add_up_to_the_whole():
     fit = quick_fit(TABLE, "binormal")
     p, overall = fit.consensus()["probability"], fit.prevalence()["estimate"]
-    edges, concentration = np.linspace(0, 1, 501)[:, None], np.linspace(0.0025, 0.9975, 200) ** -2 - 1
-    prior = np.diff(stats.beta.cdf(edges, concentration * overall, concentration * (1 - overall)), axis=0)
-    grid, evidence, means = (edges[1:] + edges[:-1]) / 2, 1, []
+    tilts, spreads = np.linspace(-3, 3, 601)[:, None], stats.lognorm.ppf(np.arange(0.005, 1, 0.01), 1.5, 0, np.e**-0.5)
+    prior = stats.norm.pdf(tilts, 0, spreads)
+    grid, evidence, means = expit(logit(overall) + tilts), 1, []
     for _, own in p.groupby(SYSTEM):
         positive, negative = grid * own.to_numpy() / overall, (1 - grid) * (1 - own.to_numpy()) / (1 - overall)
         weight = (positive + negative).prod(axis=1)[:, None] * prior
         means.append((positive / (positive + negative)).mean(axis=1) @ weight / weight.sum(axis=0))
         evidence *= weight.sum(axis=0)
-    found = fit.prevalence_by(SYSTEM, bias=0)["estimate"]
-    np.testing.assert_allclose(found, means @ evidence / evidence.sum(), atol=0.004)  # 5 Monte Carlo standard errors
+    expected, found = means @ evidence / evidence.sum(), fit.prevalence_by(SYSTEM, bias=0)["estimate"]
+    assert np.ptp(found) / 2 == pytest.approx(np.ptp(expected) / 2, abs=0.004)  # 5 Monte Carlo standard errors
+    assert found.mean() == pytest.approx(fit.prevalence(scope="rated")["estimate"])
 
 
 @pytest.mark.parametrize(
@@ -123,16 +125,18 @@ def test_gold_in_both_groups_removes_a_difference_that_is_only_favour():
     ratings, truth, group = favoured(1, 2, n=400)
     actual, fit = truth.groupby(group).mean().diff()[1], quick_fit(ratings, "latent_trait")
     before, after = (one.prevalence_difference(group, 1, 0) for one in (fit, fit.calibrate(truth[::4])))
-    assert before["estimate"] > actual + 0.15
+    assert abs(after["estimate"] - actual) < abs(before["estimate"] - actual) / 2
     for found in (before, after):
         assert found["low"] < actual < found["high"]
     assert after["high"] - after["low"] < (before["high"] - before["low"]) / 3
 
 
-def test_the_doubt_leaves_a_rare_share_where_it_was():
+def test_the_doubt_about_favour_widens_the_shares_and_leaves_the_whole_where_it_was():
     table, _, system = two_systems(0, shares=(0.08, 0.9))
-    fit = quick_fit(table, "binormal")
-    np.testing.assert_allclose(*(fit.prevalence_by(system, bias=bias)["estimate"] for bias in (0, 0.45)), atol=0.01)
+    trusting, doubting = (quick_fit(table, "binormal").prevalence_by(system, bias=bias) for bias in (0, 0.45))
+    assert doubting["estimate"].mean() == pytest.approx(trusting["estimate"].mean())
+    assert (doubting["low"] < trusting["low"]).all()
+    assert (trusting["high"] < doubting["high"]).all()
 
 
 @pytest.mark.parametrize("bias", [-1, np.nan, True, "none"])
@@ -146,7 +150,7 @@ def test_a_bias_that_cannot_be_used_is_refused(fit, bias):
 def test_every_model_finds_more_positives_among_items_rated_higher(model):
     data = study_for(model, n_items=60)
     mean = data.to_frame().groupby("item")["rating"].mean()
-    found = quick_fit(data, model).prevalence_by(mean > mean.median())["estimate"]
+    found = quick_fit(data, model).prevalence_by(mean > mean.median(), bias=0)["estimate"]
     if found.index.nlevels == 2:
         assert found.groupby("group").sum().tolist() == pytest.approx([1, 1])
         found = found.xs(data.levels[-1], level="label")

@@ -91,5 +91,5 @@ def test_a_value_out_of_range_is_refused_by_name(posterior, question, option, va
 
 
 def test_a_point_fit_with_a_link_has_no_interval_for_part_of_a_curve():
-    table = quick_fit(WITH_GOLD, "latent_trait").sensitivity()
+    table = quick_fit(WITH_GOLD.to_frame(), "latent_trait").sensitivity()
     assert table.columns[table.notna().any()].tolist() == ["sensitivity", "sensitivity_latent"]

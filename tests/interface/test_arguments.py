@@ -55,12 +55,17 @@ def assert_named(function, needed):
 def test_each_method_of_a_fit(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     needed = {"a": "x", "b": "y"} if name == "prevalence_difference" else {}
-    assert_named(getattr(fitted("expertise" if name in OF_FEATURES else "binormal"), name), needed)
+    if name == "power":
+        assert_named(quick_fit(TABLE, "binormal", condition="session", gold=TRUTH).power, {"a": "new", "b": "old"})
+    else:
+        assert_named(getattr(fitted("expertise" if name in OF_FEATURES else "binormal"), name), needed)
 
 
 @pytest.mark.parametrize("name", ba.plots.__all__)
 def test_each_plot(name):
     needed = {"fit": fitted("expertise" if name == "expertise" else "binormal")}
+    if name == "power":
+        needed = {"table": quick_fit(TABLE, "binormal", condition="session", gold=TRUTH).power("new", "old")}
     if name != "reference":
         assert_named(getattr(ba.plots, name), needed | ({"by": "side"} if name == "leaderboard" else {}))
 

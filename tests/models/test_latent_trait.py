@@ -92,11 +92,10 @@ def test_a_point_fit_keeps_the_doubt_about_where_positive_begins():
     assert top["estimate"] == pytest.approx((data.to_frame()["rating"] == 5).mean(), abs=0.02)
 
 
-def test_with_all_gold_a_point_fits_auc_interval_errs_on_the_wide_side():
+def test_with_all_gold_a_point_fit_has_the_same_auc_intervals_as_a_full_one():
     drawn = study(300)
     point, full = (quick_fit(drawn.ratings, "latent_trait", how).calibrate(drawn.truth) for how in ("map", "laplace"))
-    widths = [fit.annotators().eval("high - low").mean() for fit in (point, full)]
-    assert widths[1] < widths[0] < 2 * widths[1]
+    pd.testing.assert_frame_equal(*(fit.annotators()[["auc", "low", "high"]] for fit in (point, full)))
 
 
 def test_a_deciding_level_between_numbers_means_the_next_one_up():
@@ -172,7 +171,8 @@ def test_gold_reveals_an_annotator_who_sees_the_truth_beyond_the_trait():
     before, after = (roc_auc_score(drawn.truth[200:], one.consensus()["probability"][200:]) for one in (blind, fit))
     assert after > before + 0.05
     assert fit.annotators(scope="rated")["auc"].idxmax() == 5
-    assert fit.annotators()["auc"].idxmax() == 5 != blind.annotators()["auc"].idxmax()
+    assert fit.annotators()["auc"].idxmax() == 5 == blind.annotators()["auc"].idxmax()  # these are counted
+    assert fit._record.values["auc"].mean(axis=0).argmax() == 5 != blind._record.values["auc"].mean(axis=0).argmax()
     assert any("AUC on the gold items" in found.message and '"5"' in found.message for found in blind.check())
     pd.testing.assert_frame_equal(fit.predict(table)[200:], fit.consensus()[200:])
 

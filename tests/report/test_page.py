@@ -103,16 +103,12 @@ def test_a_serious_finding_is_in_the_opening_and_its_remedy_below(tmp_path):
     assert finding.remedy in rest
 
 
-@pytest.mark.parametrize(
-    ("method", "heading", "is_given"),
-    [("laplace", "The checks found no serious problem", True), ("map", "Take this as a rough guide", False)],
-)
-def test_full_gold_is_given_as_a_reason_for_trust_and_never_for_doubt(method, heading, is_given, tmp_path):
+@pytest.mark.parametrize("method", ["laplace", "map"])
+def test_full_gold_is_a_reason_for_trust_under_every_method(method, tmp_path):
     study = binormal_study([2.0, 1.5, 1.0], 60)
     page = report_of(quick_fit(study.ratings, "binormal", method, gold=study.truth), tmp_path)
-    reasons = page.text.partition(heading)[2].partition("How good is each annotator?")[0]
-    assert reasons
-    assert ("The truth of every item was known" in reasons) == is_given
+    reasons = page.text.partition("The checks found no serious problem")[2].partition("How good is each annotator?")[0]
+    assert "The truth of every item was known" in reasons
 
 
 def test_undefined_estimates_are_dashes_and_every_plot_survives_them(tmp_path):
@@ -121,7 +117,7 @@ def test_undefined_estimates_are_dashes_and_every_plot_survives_them(tmp_path):
     fit = quick_fit(pd.concat([study.ratings.to_frame(), newcomer]), "binormal", "ml", gold=study.truth)
     page = report_of(fit, tmp_path)
     assert page.columns(0)["AUC"][-1] == "–"
-    assert "95% interval" not in page.columns(0)
+    assert page.columns(0)["95% interval"][-1] == "–"
     assert "no estimate" in page.plotted
     assert "The 3 of 4 with a score" in page.plotted
     assert len(ba.plots.thresholds(fit, new_axes()).get_yticklabels()) == 4

@@ -9,6 +9,7 @@ import pytest
 from storage_cases import share_stored, stored_text
 
 import bayes_annot as ba
+from bayes_annot.results.estimates.counted import weight_of_counts
 from bayes_annot.results.storage import FORMAT_VERSION
 
 FOLDER = Path(__file__).parent / "formats"
@@ -21,8 +22,9 @@ def answers(fit):
     features |= (
         {"item_data": pd.DataFrame({"site": ["north", "south"]})} if getattr(fit.model, "formulas", None) else {}
     )
+    is_counted_now = fit.data is not None and weight_of_counts(fit._record).any()
     found = {
-        "scores": fit.annotators().iloc[:, 0],
+        "scores": fit._record.values["auc"].mean(axis=0) if is_counted_now else fit.annotators().iloc[:, 0],
         "prevalence": np.ravel(fit.prevalence()["estimate"]),
         "predicted": fit.predict(NEW, **features)["probability"],
         "consensus": [] if fit.data is None else fit.consensus()["probability"][::5],
@@ -37,6 +39,23 @@ def test_an_old_file_gives_the_answers_that_it_gave(name):
     for question, values in answers(fit).items():
         np.testing.assert_allclose(values, ANSWERS[name][question], atol=1e-7, err_msg=question)
     assert fit.model.name in fit.summary()
+
+
+def test_an_old_reader_study_has_the_counted_scores_of_a_new_one():
+    old = ba.load(FOLDER / "v2-binormal-all-gold.nc")
+    new = ba.fit(old.data, "empirical_roc", method="ml", progress=False)
+    pd.testing.assert_frame_equal(*(fit.annotators()[["auc", "low", "high"]] for fit in (old, new)))
+    pd.testing.assert_series_equal(*(fit.contrast("new", "old", by="condition") for fit in (old, new)))
+
+
+def test_an_old_reader_study_without_its_ratings_keeps_its_resampled_contrast(tmp_path):
+    whole, private = (ba.load(FOLDER / f"v2-binormal-all-gold{end}.nc") for end in ("", "-private"))
+    private.save(tmp_path / "again.nc", ratings=False)
+    expected = whole.contrast("new", "old", by="condition")[["estimate", "se"]]
+    for fit in (private, ba.load(tmp_path / "again.nc")):
+        found = fit.contrast("new", "old", by="condition")[["estimate", "se"]]
+        np.testing.assert_allclose(found, expected, atol=0.1 * expected["se"])  # the bootstrap beside the jackknife
+        assert fit.operating_point(3).notna().all(axis=None)
 
 
 def test_every_format_version_has_files():

@@ -116,7 +116,7 @@ def test_with_all_gold_the_ml_confusion_is_the_cross_table(model):
     counts = pd.crosstab(truth[own["item"]].to_numpy(), own["rating"].to_numpy())
     np.testing.assert_allclose(found["count"].unstack(), counts, atol=1e-9)
     np.testing.assert_allclose(found["estimate"].unstack(), counts.div(counts.sum(axis=1), axis=0), atol=1e-6)
-    assert found[["low", "high"]].isna().all(axis=None)
+    assert (found[["low", "high"]].isna() == (model == "dawid_skene")).all(axis=None)  # a binary truth is counted
 
 
 @pytest.mark.parametrize("seed", range(2))

@@ -71,13 +71,23 @@ def test_it_gives_the_answers_of_the_whole_fit(saved):
     fit, path, table, weight = saved
     bare = ba.load(path)
     pd.testing.assert_frame_equal(bare.annotators(), fit.annotators())
-    assert np.array_equal(bare.prevalence(), fit.prevalence(), equal_nan=True)
+    np.testing.assert_allclose(bare.prevalence(), fit.prevalence())
     new = table[table["item"].isin(IDS[:30])].replace("dee", "stranger")
     facts = {"features" if fit.model.uses_features else "item_data": weight[:30]}
     facts |= {} if fit.data.probabilities is None else {"probabilities": weight[:30] / 200}
     pd.testing.assert_frame_equal(bare.predict(new, **facts), fit.predict(new, **facts))
     if "auc" in fit.annotators().columns[:1]:
-        pd.testing.assert_frame_equal(bare.roc(), fit.roc())
+        ends = fit.roc().filter(regex="_low|_high").columns
+        pd.testing.assert_frame_equal(bare.roc().drop(columns=ends), fit.roc().drop(columns=ends))
+        assert_nearly_equal_ends(bare.roc(), fit.roc(), "tpr", 0.1)
+
+
+def assert_nearly_equal_ends(bare, whole, name, share_of_width):
+    """Without cases, errors are linear in the counts, and the model's bands have only the mean design effect."""
+    ends = [f"{name}_low", f"{name}_high"]
+    assert bare[ends].isna().equals(whole[ends].isna())
+    gap, width = (bare[ends] - whole[ends]).abs().sum().max(), (whole[ends[1]] - whole[ends[0]]).sum()
+    assert gap <= share_of_width * width
 
 
 def test_the_marks_reach_the_whole_fits_warnings_and_report_but_not_the_bare_ones(tmp_path):
@@ -123,7 +133,9 @@ def test_without_ratings_a_cut_must_fall_between_bins(tmp_path):
     fit.save(tmp_path / "fit.nc", ratings=False)
     bare, scale = ba.load(tmp_path / "fit.nc"), fit.data.scale
     edge, inside = (scale.levels[scale.bin_starts[5] + step] for step in (0, 3))
-    pd.testing.assert_frame_equal(bare.operating_point(edge), fit.operating_point(edge))
+    for name in ("sensitivity", "specificity", "ppv", "npv"):
+        pd.testing.assert_series_equal(bare.operating_point(edge)[name], fit.operating_point(edge)[name])
+        assert_nearly_equal_ends(bare.operating_point(edge), fit.operating_point(edge), name, 0.02)
     with pytest.raises(ba.DataError, match="falls inside a bin"):
         bare.operating_point(inside)
 

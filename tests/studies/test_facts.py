@@ -97,8 +97,9 @@ def test_a_saved_fit_keeps_its_facts_and_its_answers(table, tmp_path, ratings):
     fit = ba.fit(data, "binormal", formulas={"truth": "size"}, **QUICK | {"method": "laplace"})
     fit.save(tmp_path / "fit.nc", ratings=ratings)
     again = ba.load(tmp_path / "fit.nc")
-    for question in ("annotators", "effects"):
-        pd.testing.assert_frame_equal(getattr(again, question)(), getattr(fit, question)())
+    pd.testing.assert_frame_equal(again.annotators(), fit.annotators())
+    columns = fit.effects().columns if ratings else ["estimate"]  # test_design.py has the intervals without ratings
+    pd.testing.assert_frame_equal(again.effects()[columns], fit.effects()[columns])
     pd.testing.assert_series_equal(again.prevalence(), fit.prevalence())
     pd.testing.assert_frame_equal(again.predict(table, item_data=items), fit.consensus())
     if ratings:

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 from study_cases import JUDGES, PEOPLE, judged_systems, judges_and_people
 
 import bayes_annot as ba
@@ -18,7 +19,7 @@ def fitted(seed, n_gold, graded=False, **options):
 @pytest.mark.parametrize("graded", [False, True])
 def test_with_all_gold_the_leaderboard_is_the_plain_means(graded):
     fit, _, actual = fitted(0, 80, graded)
-    board = fit.mean_by("system")
+    board = fit.mean_by("system", scope="rated")
     for column in ("estimate", "low", "high"):
         assert board[column].tolist() == pytest.approx(actual[board.index].tolist())
     assert board["rank_high"].tolist() == actual.rank(ascending=False, method="min")[board.index].tolist()
@@ -30,9 +31,41 @@ def test_intervals_hold_where_judges_favour_some_systems(graded, n_gold):
     held = []
     for seed in range(10):
         fit, _, actual = fitted(seed, n_gold, graded)
-        board = fit.mean_by("system", 0.9)
+        board = fit.mean_by("system", 0.9, "rated")
         held += actual[board.index].between(board["low"], board["high"]).tolist()
     assert np.mean(held) >= 0.78
+
+
+def test_with_all_gold_a_pass_rate_on_new_items_has_jeffreyss_interval():
+    fit, _, actual = fitted(0, 80)
+    board = fit.mean_by("system").loc[actual.index]
+    expected = stats.beta.interval(0.95, 80 * actual + 0.5, 80 * (1 - actual) + 0.5)
+    assert board["estimate"].tolist() == pytest.approx(actual.tolist())
+    # A tail's quantile of 1,000 draws has an error of 0.085 sds, and an sd here is 0.055 at most.
+    np.testing.assert_allclose(board[["low", "high"]].T, expected, atol=4 * 0.085 * 0.055)
+
+
+def test_systems_are_paired_by_their_documents():
+    rng = np.random.default_rng(0)
+    quality = rng.normal(size=(60, 1)) + rng.normal([0, 0.1], 0.4, (60, 2))
+    grades = np.digitize(quality, [-1.2, -0.4, 0.4, 1.2])
+    facts = pd.DataFrame({"document": np.arange(120) // 2, "system": ["a", "b"] * 60})
+    ratings = np.digitize(rng.normal(quality.reshape(-1, 1), 0.5, (120, 3)), [-1.2, -0.4, 0.4, 1.2])
+    fit = ba.fit(ratings, item_data=facts, cluster="document", gold=pd.Series(grades.ravel()), truth="grade", **QUICK)
+    expected = stats.ttest_rel(grades[:, 1], grades[:, 0], alternative="less").pvalue
+    assert fit.mean_by("system").loc["b", "beats_a"] == pytest.approx(expected, abs=4 * 0.5 / np.sqrt(1000))
+
+
+@pytest.mark.parametrize("n_gold", [0, 10])
+def test_a_share_is_one_number_however_it_is_asked_for(n_gold):
+    fit = fitted(3, n_gold)[0]
+    ends, items = ["estimate", "low", "high"], fit.data.item_data.query("system == 's2'").index
+    expected = fit.prevalence_by("system").loc["s2", ends].tolist()
+    assert fit.prevalence(scope="rated", items=items)[ends].tolist() == pytest.approx(expected)
+    assert fit.mean_by("system", scope="rated").loc["s2", ends].tolist() == pytest.approx(expected)
+    assert fit.mean_by("system").loc["s2", ends].tolist() == pytest.approx(
+        fit.prevalence_by("system", scope="population").loc["s2", ends].tolist()
+    )
 
 
 def test_chances_of_beating_add_up_and_follow_the_ranks():
@@ -52,7 +85,7 @@ def test_next_gold_foretells_the_width_after_its_items_are_checked():
         plan = fit.next_gold(120, by="system")
         assert plan.index.is_unique
         assert plan["group"].nunique() == 6
-        after = fit.calibrate(truth[plan.index]).mean_by("system")
+        after = fit.calibrate(truth[plan.index]).mean_by("system", scope="rated")
         assert after["n_gold"].sum() == 150
         ratios.append(plan["width"].iloc[-1] / (after["high"] - after["low"]).mean())
     assert np.mean(ratios) == pytest.approx(1, abs=0.2)

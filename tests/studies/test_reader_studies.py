@@ -57,6 +57,36 @@ def test_the_report_and_the_summary_open_with_the_difference(known, tmp_path):
     assert "Krippendorff" in path.read_text()
 
 
+def test_the_report_has_the_design_the_endpoint_and_the_readers_by_condition(known, tmp_path):
+    _, truth, fit = known
+    fit.report(path := tmp_path / "report.html", margin=0.05, score="sensitivity", level=3)
+    text, found = (
+        path.read_text(),
+        fit.contrast("new", "old", by="condition", readers="any", score="sensitivity", level=3),
+    )
+    assert f"All the cases were verified: {truth.sum()} positive and {(1 - truth).sum()} negative" in text
+    assert "The margin of non-inferiority was 0.05" in text
+    assert f"{found['se']:.4f}" in text
+    for point in fit.operating_point(3).itertuples():
+        assert f"{point.sensitivity:.3f} ({point.sensitivity_low:.3f} to {point.sensitivity_high:.3f})" in text
+
+
+@pytest.mark.parametrize(
+    ("n_gold", "said", "unsaid"),
+    [
+        (150, "variance from the jackknife", "inverse-probability"),
+        (50, "inverse-probability", "variance from the posterior"),
+        (0, "variance from the posterior draws", "jackknife"),
+    ],
+)
+def test_the_methods_follow_the_route_that_the_contrast_took(n_gold, said, unsaid, tmp_path):
+    table, truth = modalities(0)
+    fit = ba.fit(table, "binormal", condition="scan", gold=truth[:n_gold] if n_gold else None, **LAPLACE)
+    fit.report(path := tmp_path / "report.html")
+    assert said in path.read_text()
+    assert unsaid not in path.read_text()
+
+
 def test_a_condition_has_effects_and_shared_errors_unasked():
     fit = ba.fit(modalities(1, 100, 3)[0], condition="scan", **LAPLACE | {"method": "map"})
     assert fit.effects().index.tolist() == [("skill", "condition[T.old]"), ("leniency", "condition[T.old]")]

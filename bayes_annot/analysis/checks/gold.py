@@ -12,6 +12,7 @@ from bayes_annot.numerics.roc import auc_error
 from bayes_annot.results import rated
 from bayes_annot.results.chunks import thinned
 from bayes_annot.results.consensus import class_probabilities
+from bayes_annot.results.estimates.counted import weight_of_counts
 from bayes_annot.results.record import Record
 
 FROM_THE_PRIOR = {
@@ -109,14 +110,16 @@ def scores_against_gold(fit: Record) -> Iterator[Finding]:
     # A bias that all share. Their errors are taken to correlate at a half, since they rated the same items.
     if n and abs(gap[scored].mean()) > max(3 * sd[scored].mean() * np.sqrt((1 + 1 / n) / 2), 0.03):
         off = scored
-    if off.any():
-        yield Finding(
-            "gold",
-            True,
-            f"For {off.sum():,} of the annotators, the AUC on the gold items is far from the fitted one: "
-            f"{listed(fit.annotator_ids[off])}. They see more, or less, of the truth than the model allows.",
-            'Use scope="rated", which weighs the gold directly, or the model "empirical_roc" if most items have gold.',
-        )
+    if not off.any():
+        return
+    message = (
+        f"For {off.sum():,} of the annotators, the AUC on the gold items is far from the model's: "
+        f"{listed(fit.annotator_ids[off])}. They see more, or less, of the truth than the model allows."
+    )
+    if weight_of_counts(fit)[off].min() == 1:
+        yield Finding("gold", False, message, "Go by their auc, which is counted, and not by the smooth curves.")
+    else:
+        yield Finding("gold", True, message, 'Verify more of their items, or use scope="rated", which weighs the gold.')
 
 
 def hits_against_gold(fit: Record) -> Iterator[Finding]:

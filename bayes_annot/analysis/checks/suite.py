@@ -28,8 +28,6 @@ from bayes_annot.results.run import LEAST_ESS, MOST_R_HAT
 
 MANY = 0.25
 """The share of clear votes that a fit may overturn without remark."""
-FEW_REPEATS = 0.1
-"""This share of repeat readings narrows an interval by a twentieth at most."""
 
 
 def quick_checks(fit: Record) -> list[Finding]:
@@ -77,25 +75,14 @@ def _despite_gold(fit: Record, shared: list[Finding]) -> Iterator[Finding]:
     yield from (replace(finding, serious=False) for finding in shared if finding.name == "copies")
     if all(finding.name == "copies" for finding in shared):
         return
-    data = fit.ratings
-    n_pairs = len(np.unique(data.item_codes.astype(np.int64) * len(data.annotators) + data.annotator_codes))
-    if len(data) > (1 + FEW_REPEATS) * n_pairs and fit.run.method != "bootstrap":
-        yield Finding(
-            "dependence",
-            True,
-            "Ratings of one item err together, yet each repeat reading counts as fresh evidence of its annotator's "
-            "skill, so annotators' intervals are too narrow.",
-            "Use ba.bootstrap, which resamples whole items, or keep one reading with duplicates= (--duplicates).",
-        )
-    else:
-        yield Finding(
-            "dependence",
-            False,
-            "Annotators err together. Every truth is known, so that does not bias their scores, but probabilities "
-            "for new items would be too sure.",
-            "Compare annotators with contrast, which allows for it. " * fit.layout.truth.has_roc
-            + f"To predict new items, use {for_hard_items(fit.layout)}.",
-        )
+    yield Finding(
+        "dependence",
+        False,
+        "Annotators err together. Every truth is known, so that does not bias their scores, but probabilities for new "
+        "items would be too sure.",
+        "Compare annotators with contrast, which allows for it. " * fit.layout.truth.has_roc
+        + f"To predict new items, use {for_hard_items(fit.layout)}.",
+    )
 
 
 def with_warnings(fit: Record, reason: str) -> Record:

@@ -5,16 +5,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayes_annot.analysis.comparisons.endpoints import Endpoint
 from bayes_annot.arrays import IntArray
 from bayes_annot.data.ids import natural_order
 from bayes_annot.data.phrases import listed, option, shown
 from bayes_annot.errors import DataError
-from bayes_annot.results import clusters
-from bayes_annot.results.chunks import thinned
-from bayes_annot.results.curves import GRID, MOST_DRAWS, curve_draws, level_tables
-from bayes_annot.results.intervals import interval
+from bayes_annot.results.chunks import slices, thinned
+from bayes_annot.results.curves import GRID, heights_measure, level_tables, on_lines, smooth_curves
+from bayes_annot.results.estimates.design_effect import MOST_DRAWS
+from bayes_annot.results.estimates.routes import JointScores
 from bayes_annot.results.record import Record
-from bayes_annot.results.scores import is_resampled, score_draws
+
+CURVES_AT_ONCE = 50
 
 
 def annotator_sets(fit: Record, by: Any) -> dict[Any, IntArray]:
@@ -35,28 +37,29 @@ def annotator_sets(fit: Record, by: Any) -> dict[Any, IntArray]:
     return {values.tolist()[k]: np.flatnonzero(codes == k) for k in order}
 
 
-def mean_scores(fit: Record, by: Any, prob: float) -> pd.DataFrame:
-    sets, name = annotator_sets(fit, by), fit.layout.truth.skill
-    weights = np.stack([np.bincount(who, minlength=len(fit.annotator_ids)) / len(who) for who in sets.values()], axis=1)
-    if clusters.is_clustered(fit) and not is_resampled(fit):
-        means = clusters.widened(fit, fit.values[name] @ weights, clusters.score_influence(fit, name) @ weights)
-    else:
-        means = np.stack([score_draws(fit, "population", None, name)[:, who].mean(axis=1) for who in sets.values()], 1)
-    columns = dict(zip((name, "low", "high"), interval(means.clip(0, 1), prob), strict=True))
-    table = pd.DataFrame(columns, pd.Index(list(sets), name=by)).assign(n_annotators=list(map(len, sets.values())))
-    is_point = fit.run.method in ("ml", "map") and not is_resampled(fit)
-    return table.assign(low=np.nan, high=np.nan) if is_point else table
+def mean_scores(fit: Record, by: Any, prob: float, score: str | None = None, level: Any = None) -> pd.DataFrame:
+    """Tabulate the mean score of each set of annotators."""
+    sets, endpoint = annotator_sets(fit, by), Endpoint.of(fit, score, level, fit.layout.truth.skill)
+    rows = [endpoint.scores(fit, who).mean().columns(prob, endpoint.score) for who in sets.values()]
+    table = pd.concat(map(pd.DataFrame, rows)).set_axis(pd.Index(list(sets), name=by))
+    return table.assign(n_annotators=list(map(len, sets.values())))
 
 
 def mean_curves(fit: Record, by: Any, prob: float) -> pd.DataFrame:
-    """The mean of each set's true positive rates, at each false positive rate."""
+    """Tabulate the mean of each set's true positive rates, at each false positive rate."""
     fit.require_binary("An ROC curve")
-    draws, parts = thinned(fit.draws, MOST_DRAWS), []
+    parts = []
     for value, who in annotator_sets(fit, by).items():
-        total: Any = 0.0
-        for some in np.array_split(who, -(-len(who) // 50)):
-            tables = level_tables(fit.model, draws, fit.layout, fit.design_if_any, some)
-            total += curve_draws(fit.model, draws, fit.layout, tables, some, GRID).sum(axis=1)
-        band = zip(("tpr", "tpr_low", "tpr_high"), interval(np.divide(total, len(who)), prob), strict=True)
-        parts.append(pd.DataFrame({by: value, "kind": "curve", "fpr": GRID, **dict(band)}))
+        band = _curves(fit, who).mean().columns(prob, "tpr", "tpr_")
+        parts.append(pd.DataFrame({by: value, "kind": "curve", "fpr": GRID, **band}))
     return pd.concat(parts, ignore_index=True)
+
+
+def _curves(fit: Record, who: IntArray) -> JointScores:
+    """These annotators' curves are the model's smooth ones, or else the lines between their operating points."""
+    draws = thinned(fit.draws, MOST_DRAWS)
+    parts = (smooth_curves(fit, draws, who[part], GRID) for part in slices(len(who), CURVES_AT_ONCE))
+    if smooth := [curves for curves in parts if curves is not None]:
+        return JointScores.of(fit, who, np.concatenate(smooth, axis=1), None)
+    tables = level_tables(fit.model, draws, fit.layout, fit.design_if_any, who)
+    return JointScores.of(fit, who, on_lines(GRID)(tables), heights_measure(GRID))

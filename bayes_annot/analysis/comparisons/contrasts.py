@@ -1,80 +1,144 @@
 """The difference in score between two annotators, or between two lists of them."""
 
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtrit
 
 from bayes_annot.analysis.comparisons.conditions import annotator_sets
-from bayes_annot.arrays import FloatArray, IntArray
-from bayes_annot.data.phrases import listed, shown
+from bayes_annot.analysis.comparisons.endpoints import Endpoint
+from bayes_annot.analysis.comparisons.readers import ReaderDifferences
+from bayes_annot.arrays import IntArray
+from bayes_annot.data.phrases import listed, option, shown
 from bayes_annot.errors import DataError
-from bayes_annot.results import clusters
-from bayes_annot.results.intervals import check_prob, interval
+from bayes_annot.results.estimates.counted import require_joint
+from bayes_annot.results.estimates.estimate import Estimate
+from bayes_annot.results.estimates.routes import JointScores
+from bayes_annot.results.intervals import check_prob
 from bayes_annot.results.rated import positions
 from bayes_annot.results.record import Record
-from bayes_annot.results.resampled import has_ample_gold, resampled_auc
-from bayes_annot.results.scores import is_resampled, score_draws
 from bayes_annot.signatures import check_numbers
 
-SHARES = (np.arange(20_000) + 0.5) / 20_000
-"""Evenly spaced quantiles stand in for random draws of a t distribution."""
+MOST_GOLD_ON_A_CLUSTER = 20
+"""With this many gold items a contrast is counted, which a fit whose ratings stayed on a cluster cannot do."""
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """A comparison sets two lists of annotators against each other on one endpoint."""
+
+    endpoint: Endpoint
+    scores: JointScores
+    first: IntArray
+    """These are the places of one side's annotators among those of the `scores`."""
+    second: IntArray
+
+    @classmethod
+    def of(
+        cls, fit: Record, a: Any, b: Any, readers: str, scope: str, by: Any, score: str | None = None, level: Any = None
+    ) -> Self:
+        """Check the user's question, and gather the scores that it needs."""
+        first, second = _sides(fit, a, b, readers) if by is None else _sets(fit, a, b, readers, by)
+        endpoint = Endpoint.of(fit, score, level, fit.layout.truth.skill if by or fit.study.reference else fit.score)
+        if fit.layout.truth.has_roc and fit.run.size["gold"] >= MOST_GOLD_ON_A_CLUSTER:
+            fit.require_ratings_were_held("With gold, a contrast counts the ratings, which")
+        who = np.union1d(first, second)
+        scores = _defined(endpoint.scores(fit, who, scope), endpoint.score)
+        if scores.counts is not None:
+            require_joint(scores.counts)
+        return cls(endpoint, scores, np.searchsorted(who, first), np.searchsorted(who, second))
+
+    def of_these(self) -> Estimate:
+        """Return the difference between the two sides' mean scores."""
+        n = len(self.scores.who)
+        first, second = (np.bincount(side, minlength=n) / len(side) for side in (self.first, self.second))
+        return self.scores.difference(first - second)
+
+    def by_reader(self) -> ReaderDifferences:
+        """Pair the sides reader by reader. A side of one annotator is set against each of the other."""
+        each = np.eye(len(self.scores.who))
+        return ReaderDifferences.of(self.scores, each[:, self.first] - each[:, self.second])
+
+    def estimate(self, readers: str) -> Estimate:
+        """Return the difference for "these" readers or for "any"."""
+        these = self.of_these()
+        if readers == "these":
+            return these
+        differences = self.by_reader()
+        # Where no case or reader tells the sides apart, the next one still might.
+        return these if differences.se < 1e-9 else replace(differences.at_large(), value=these.value)
 
 
 def contrast(
-    fit: Record, a: Any, b: Any, prob: float, readers: str, scope: str, by: Any = None, margin: float | None = None
+    fit: Record,
+    a: Any,
+    b: Any,
+    prob: float,
+    *,
+    readers: str = "these",
+    scope: str = "population",
+    by: Any = None,
+    margin: float | None = None,
+    score: str | None = None,
+    level: Any = None,
 ) -> pd.Series:
-    """The mean score of `a` less that of `b`."""
+    """Return the mean score of `a` less that of `b`."""
     check_prob(prob)
+    check_margin(margin)
+    comparison = Comparison.of(fit, a, b, readers, scope, by, score, level)
+    return difference_summary(comparison.estimate(readers), prob, comparison.endpoint.score, margin)
+
+
+def check_margin(margin: float | None) -> None:
+    """Refuse a margin that no difference between scores can have."""
     if margin is not None:
         check_numbers("margin", margin, 1, lambda x: 0 <= x < 1, "how much lower a score may be, like 0.05")
-    first, second = _sides(fit, a, b, readers) if by is None else _sets(fit, a, b, readers, by)
-    who, name = np.union1d(first, second), fit.layout.truth.skill if by or fit.study.reference else fit.score
-    scores, resampled = _scores(fit, who, scope, name)
-    weights = np.bincount(first, minlength=len(fit.annotator_ids)) / len(first)
-    weights -= np.bincount(second, minlength=len(weights)) / len(second)
-    difference = as_modelled = scores @ weights[who]
-    if scope == "population" and fit.run.method in ("ml", "map"):
-        # A point fit may still have draws of a link, but they move both sides together and say little of this.
-        return difference_summary(difference.mean(keepdims=True), prob, name, margin)
-    if scope == "population" and not resampled and clusters.is_clustered(fit):
-        difference = clusters.widened(fit, difference, clusters.score_influence(fit, name) @ weights)
-    if readers == "these":
-        return difference_summary(difference, prob, name, margin)
-    by_reader = scores[:, np.searchsorted(who, first)] - scores[:, np.searchsorted(who, second)]
-    by_reader += (difference - as_modelled)[:, None]
-    at_large = _obuchowski_rockette(by_reader) if resampled else _mean_of_all_readers(by_reader, fit.run.seed)
-    summary = difference_summary(np.clip(at_large, -1, 1), prob, name, margin)
-    summary["estimate"] = difference.mean()  # a t distribution with one degree of freedom has no mean of its own
-    return summary
 
 
-def difference_summary(draws: FloatArray, prob: float, name: str, margin: float | None = None) -> pd.Series:
-    """The estimate, its interval and the probability that it is above zero, with a tie counting half."""
-
-    def above(least: float) -> float:
-        return (np.sign((draws - least).round(12)).mean() + 1) / 2 if len(draws) > 1 else np.nan
-
-    values = dict(zip(("estimate", "low", "high"), interval(draws, prob), strict=True)) | {"probability": above(0)}
-    values |= {} if margin is None else {"non_inferior": above(-margin)}
-    return pd.Series(values, dtype=float, name=f"{name} difference")
+def difference_summary(difference: Estimate, prob: float, name: str, margin: float | None = None) -> pd.Series:
+    """Give the estimate, its interval, the probability that it is above zero, and its standard error."""
+    values = dict(zip(("estimate", "low", "high"), map(float, difference.interval(prob)), strict=True))
+    values["probability"] = difference.chance_above(0)
+    if margin is not None:
+        values["non_inferior"] = difference.chance_above(-margin)
+    return pd.Series(values | {"se": float(difference.se)}, name=f"{name} difference")
 
 
 def _sets(fit: Record, a: Any, b: Any, readers: str, by: Any) -> tuple[IntArray, IntArray]:
-    """The annotators with these values of a fact. Of two conditions, only the readers of both, where there are any."""
+    """Find the annotators with these values of a fact. Two conditions keep only the readers of both, if any."""
     sets = annotator_sets(fit, by)
     members = list(sets.values())
     first, second = (np.concatenate([members[k] for k in positions(pd.Index(sets), side, by)]) for side in (a, b))
+    is_one_against_readers = min(len(first), len(second)) == 1
     if by == "condition" and fit.conditions is not None:
+        _require_shared_cases(fit, first, second, (a, b))
         one, other = (pd.Index(fit.conditions["reader"].iloc[side]) for side in (first, second))
-        if len(both := one.intersection(other)) > 1 and one.is_unique and other.is_unique:
+        both = one.intersection(other)
+        if len(both) > 1 and one.is_unique and other.is_unique:
             first, second = first[one.get_indexer(both)], second[other.get_indexer(both)]
-        elif readers == "any":
-            raise DataError('readers="any" needs two conditions with at least two readers in common. Use "these".')
-    elif readers == "any":
+        elif readers == "any" and (len(both) or not is_one_against_readers):
+            raise DataError(
+                "Readers at large need two conditions with at least two readers in common, or one annotator against "
+                'readers. Use readers="these".'
+            )
+    elif readers == "any" and not is_one_against_readers:
         raise DataError('readers="any" pairs each reader under two conditions, so it needs by="condition".')
     return _sides(fit, fit.annotator_ids[first], fit.annotator_ids[second], readers)
+
+
+def _require_shared_cases(fit: Record, first: IntArray, second: IntArray, names: tuple[Any, Any]) -> None:
+    """Otherwise a difference between the cases would pass for one between the conditions."""
+    if (data := fit.data) is None:
+        return
+    case = data.cluster_codes[data.item_codes]
+    of_first, of_second = (case[np.isin(data.annotator_codes, side)] for side in (first, second))
+    if not np.isin(of_first, of_second).any():
+        one, other = (listed(name) if pd.api.types.is_list_like(name) else shown(name) for name in names)
+        raise DataError(
+            f"The conditions {one} and {other} share no case. Give a case the same id under both, or name its patient "
+            f"with {option('cluster')}. If the cases really differ, pass the two lists of annotators, without by=."
+        )
 
 
 def _sides(fit: Record, a: Any, b: Any, readers: str) -> tuple[IntArray, IntArray]:
@@ -84,55 +148,22 @@ def _sides(fit: Record, a: Any, b: Any, readers: str) -> tuple[IntArray, IntArra
     for side in (first, second) if readers == "these" else (np.concatenate([first, second]),):
         if (repeated := pd.Index(side).duplicated()).any():
             raise DataError(f"The contrast names {shown(fit.annotator_ids[side[repeated][0]])} twice. Name each once.")
-    if readers == "any" and not len(first) == len(second) > 1:
+    fewer, more = sorted((len(first), len(second)))
+    if readers == "any" and (more < 2 or fewer not in (1, more)):
         raise DataError(
-            f'readers="any" needs two lists of the same length, paired reader by reader, with at least two readers. '
-            f'These have {len(first)} and {len(second)}. Otherwise use readers="these".'
+            "Readers at large need at least two readers: in two lists of the same length, paired reader by reader, or "
+            f'in one list against a single annotator. These have {len(first)} and {len(second)}. Use readers="these".'
         )
     return first, second
 
 
-def _scores(fit: Record, who: IntArray, scope: str, name: str) -> tuple[FloatArray, bool]:
-    """(draw, annotator), and whether the draws are samples of the items rather than from a posterior."""
-    if scope == "population" and is_resampled(fit):
-        return _defined(fit, score_draws(fit, scope, None)[:, who], who), True
-    if scope == "population" and has_ample_gold(fit, who):
-        scores = _defined(fit, resampled_auc(fit, who), who)
-        if np.ptp(scores - scores[:, :1], axis=0).max() > 1e-12:  # no sample tells two faultless annotators apart
-            return scores, True
-    resampled = scope == "population" and fit.run.method == "bootstrap"
-    is_raw = scope == "population" and clusters.is_clustered(fit)  # clusters widen the difference, not each side
-    return _defined(fit, (fit.values[name] if is_raw else score_draws(fit, scope, None, name))[:, who], who), resampled
-
-
-def _defined(fit: Record, scores: FloatArray, who: IntArray) -> FloatArray:
-    """The draws in which all these annotators have a score."""
-    missing = np.isnan(scores)
+def _defined(scores: JointScores, name: str) -> JointScores:
+    """Keep the draws in which all the annotators who need the model have a score."""
+    missing = np.isnan(scores.draws) & (scores.weight < 1)
     complete = ~missing.any(axis=1)
-    if complete.sum() < min(2, len(scores)):
+    if complete.sum() < min(2, len(missing)):
         raise DataError(
-            f"There is no {fit.score} for {listed(fit.annotator_ids[who[missing.any(axis=0)]])}, who met no item of "
-            'some class. Leave them out, or use scope="population" on a fit by "laplace" or "nuts".'
+            f"There is no {name} for {listed(scores.fit.annotator_ids[scores.who[missing.any(axis=0)]])}, who met no "
+            'item of some class. Leave them out, or use scope="population" on a fit by "laplace" or "nuts".'
         )
-    return scores[complete]
-
-
-def _mean_of_all_readers(by_reader: FloatArray, seed: int) -> FloatArray:
-    """Posterior draws of the mean of a normal population, of which each draw's readers are a sample."""
-    n = by_reader.shape[1]
-    centre, error = by_reader.mean(axis=1), by_reader.std(axis=1, ddof=1) / np.sqrt(n)
-    draw = np.random.default_rng(seed).permutation(len(SHARES)) % len(by_reader)
-    return centre[draw] + error[draw] * stdtrit(n - 1, SHARES)
-
-
-def _obuchowski_rockette(by_reader: FloatArray) -> FloatArray:
-    """The same from samples of the items, with Hillis's degrees of freedom.
-
-    The spread of the readers' estimates already holds each one's own sampling error, so the samples add only the
-    part that readers have in common from seeing the same items.
-    """
-    n, estimates = by_reader.shape[1], by_reader.mean(axis=0)
-    between = max(estimates.var(ddof=1) / n, 1e-18)
-    common = max(np.cov(by_reader.T)[~np.eye(n, dtype=bool)].mean(), 0)
-    freedom = (n - 1) * (1 + common / between) ** 2
-    return estimates.mean() + np.sqrt(between + common) * stdtrit(freedom, SHARES)
+    return replace(scores, draws=scores.draws[complete])

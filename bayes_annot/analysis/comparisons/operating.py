@@ -14,16 +14,18 @@ import pandas as pd
 from bayes_annot.arrays import FloatArray
 from bayes_annot.errors import DataError
 from bayes_annot.models.draws import Draws
-from bayes_annot.numerics.roc import polyline
 from bayes_annot.results.chunks import over_draws, pieces, thinned
-from bayes_annot.results.curves import MOST_DRAWS, level_tables
-from bayes_annot.results.intervals import interval
+from bayes_annot.results.curves import level_tables, on_lines
+from bayes_annot.results.estimates.counted import Measure, own_ranks, rates
+from bayes_annot.results.estimates.design_effect import MOST_DRAWS, modelled
+from bayes_annot.results.estimates.estimate import Estimate
+from bayes_annot.results.estimates.routes import by_annotator, without_link_draws
 from bayes_annot.results.record import Record
 
 N_NODES = 32
 
-type Score = Callable[[FloatArray, FloatArray], FloatArray]
-"""From the level probabilities of negative and of positive items."""
+type Score = Callable[[FloatArray], FloatArray]
+"""A score is a function of P(level | class), which is (..., class, level)."""
 
 
 def partial_auc(fit: Record, max_fpr: float, prob: float) -> pd.DataFrame:
@@ -32,7 +34,9 @@ def partial_auc(fit: Record, max_fpr: float, prob: float) -> pd.DataFrame:
         raise DataError(
             f"max_fpr={max_fpr!r} cannot be used: give a false positive rate above 0 and up to 1, like 0.2."
         )
-    return _table(fit, "partial_auc", partial(_area, max_fpr=max_fpr), *_quadrature(max_fpr), prob)
+    area = partial(_area, max_fpr=max_fpr)
+    measure = Measure(lambda counts, _: area(rates(counts)), own_ranks(fit), highest=max_fpr)
+    return _table(fit, "partial_auc", area, measure, _quadrature(max_fpr), prob)
 
 
 def sensitivity(fit: Record, specificity: float, prob: float) -> pd.DataFrame:
@@ -41,14 +45,16 @@ def sensitivity(fit: Record, specificity: float, prob: float) -> pd.DataFrame:
         raise DataError(f"specificity={specificity!r} cannot be used: give a number between 0 and 1, like 0.9.")
     rate = np.array([1.0 - specificity])
 
-    def height(negative: FloatArray, positive: FloatArray) -> FloatArray:
-        return polyline(negative, positive, rate)[..., 0]
+    def height(tables: FloatArray) -> FloatArray:
+        return on_lines(rate)(tables)[..., 0]
 
-    return _table(fit, "sensitivity", height, rate, np.ones(1), prob)
+    measure = Measure(lambda counts, _: height(rates(counts)), has_corners=True)
+    return _table(fit, "sensitivity", height, measure, (rate, np.ones(1)), prob)
 
 
-def _area(negative: FloatArray, positive: FloatArray, max_fpr: float) -> FloatArray:
+def _area(tables: FloatArray, max_fpr: float) -> FloatArray:
     """Each level raises the curve by its share of the positives: along a ramp, and then for the rest of the way."""
+    negative, positive = tables[..., 0, :], tables[..., 1, :]
     reach = np.maximum(max_fpr - (1 - negative.cumsum(axis=-1)), 0)
     ramp = np.minimum(reach, negative)
     return (positive * (ramp**2 / (2 * np.maximum(negative, 1e-300)) + reach - ramp)).sum(axis=-1)
@@ -61,23 +67,24 @@ def _quadrature(end: float) -> tuple[FloatArray, FloatArray]:
     return end * u**2, end * u * weights
 
 
-def _table(fit: Record, name: str, score: Score, rates: FloatArray, weights: FloatArray, prob: float) -> pd.DataFrame:
-    """`score` of the ratings, and the sum of the smooth curve at `rates` under `weights`."""
+def _table(
+    fit: Record, name: str, score: Score, measure: Measure, quadrature: tuple[FloatArray, FloatArray], prob: float
+) -> pd.DataFrame:
+    """Tabulate the score of the ratings, and the weighted sum of the smooth curve at the quadrature's nodes."""
     model, design, everyone = fit.model, fit.design_if_any, np.arange(len(fit.annotator_ids))
+    nodes, weights = quadrature
 
     def of_ratings(draws: Draws) -> FloatArray:
-        tables = level_tables(model, draws, fit.layout, design, everyone)
-        return score(tables[:, :, 0], tables[:, :, 1])
+        return score(level_tables(model, draws, fit.layout, design, everyone))
+
+    def of_model(draws: FloatArray) -> Estimate:
+        return modelled(fit, without_link_draws(fit, draws), (0, measure.highest))
 
     cost = model.cost(fit.draws, design)
-    columns = dict(zip((name, "low", "high"), interval(over_draws(of_ratings, fit.draws, cost), prob), strict=True))
-    some = pieces(thinned(fit.draws, MOST_DRAWS), cost + len(everyone) * len(rates))
-    smooth = [curve @ weights for piece in some if (curve := model.smooth_roc(piece, fit.layout, rates)) is not None]
+    on_the_lines = of_model(over_draws(of_ratings, fit.draws, cost))
+    columns = by_annotator(fit, everyone, on_the_lines, measure).columns(prob, name)
+    some = pieces(thinned(fit.draws, MOST_DRAWS), cost + len(everyone) * len(nodes))
+    smooth = [curve @ weights for piece in some if (curve := model.smooth_roc(piece, fit.layout, nodes)) is not None]
     if smooth:
-        names = (f"{name}_latent", f"{name}_latent_low", f"{name}_latent_high")
-        columns |= dict(zip(names, interval(np.concatenate(smooth), prob), strict=True))
-    table = pd.DataFrame(columns, index=fit.annotator_ids)
-    if fit.run.method in ("ml", "map"):
-        # Draws of a link alone leave out all doubt about the annotator, and with much gold would have no width.
-        table[[column for column in columns if column.endswith(("low", "high"))]] = np.nan
-    return table
+        columns |= of_model(np.concatenate(smooth)).columns(prob, f"{name}_latent", f"{name}_latent_")
+    return pd.DataFrame(columns, index=fit.annotator_ids)

@@ -15,5 +15,5 @@ def against_reference(fit: Record, prob: float) -> pd.DataFrame:
     if not (reference := list(fit.study.reference)):
         raise DataError("This fit has no reference annotators. Read the ratings with reference= (--reference).")
     busiest = pd.Series(fit.layout.n_ratings, fit.annotator_ids).drop(reference).nlargest(MOST_JUDGES).index
-    rows = [contrast(fit, [judge], reference, prob, "these", "population", margin=MARGIN) for judge in busiest]
+    rows = [contrast(fit, [judge], reference, prob, margin=MARGIN) for judge in busiest]
     return pd.DataFrame(rows).set_axis(busiest).sort_values("estimate", ascending=False, kind="stable")

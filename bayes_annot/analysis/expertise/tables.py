@@ -16,6 +16,7 @@ from bayes_annot.models.expertise.model import Expertise, features_of, outcomes
 from bayes_annot.reading.features import read_features
 from bayes_annot.results.chunks import BUDGET, slices, thinned
 from bayes_annot.results.consensus import MOST_DRAWS, consensus_table
+from bayes_annot.results.estimates.design_effect import modelled
 from bayes_annot.results.features import feature_names
 from bayes_annot.results.intervals import interval
 from bayes_annot.results.record import Record
@@ -87,7 +88,9 @@ def weights(fit: Record, prob: float) -> pd.DataFrame:
             values = np.concatenate([values, fit.draws[f"{part}_weights"]], axis=-1)
             names += feature_names(fit)
         labels = {"of": [owner for owner in owners for _ in names], "feature": names * len(owners)}
-        found = zip(("weight", "low", "high"), interval(values.reshape(len(values), -1), prob), strict=True)
+        found = zip(
+            ("weight", "low", "high"), modelled(fit, values.reshape(len(values), -1)).interval(prob), strict=True
+        )
         tables.append(pd.DataFrame(labels, dtype=object).assign(part=part, **dict(found)))
     return pd.concat(tables, ignore_index=True)[["part", "of", "feature", "weight", "low", "high"]]
 

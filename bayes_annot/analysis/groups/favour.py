@@ -1,179 +1,159 @@
-"""The truth of items in groups that annotators may favour, as an ordered probit regression on what the fit says.
+"""How gold corrects the ratings' verdict on each item, by an ordered probit regression.
 
-    P(truth > k) = Φ(score + common + within × (score − its group's mean) + between × that mean
+    P(truth > k) = Φ(score + common + slope × score + between × its group's mean score
                      + favour[group] + Σ weight[annotator] × rating + effect[cluster] − cuts[k])
 
-With every coefficient at zero this is the fit's own judgement by the ratings alone. Gold teaches the coefficients. The
-favours, the weights and the clusters' effects are each pooled, with a spread that is learned too.
+With every coefficient at zero this is the verdict of the ratings alone. The favours, the weights and the clusters'
+effects are each pooled, with a spread that is learned too. The terms are sparse, so the work grows with their number.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import dataclass
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from scipy.linalg import cho_solve, solve_triangular
+from scipy.sparse.linalg import SuperLU, splu
 from scipy.special import ndtr, ndtri, softmax
 
 from bayes_annot.arrays import FloatArray, IntArray
-from bayes_annot.data.ratings import UNKNOWN
-from bayes_annot.models.draws import as_draws
-from bayes_annot.models.mixture import Mixture
 from bayes_annot.numerics.mixture import TINY
 from bayes_annot.numerics.noise import stratified_noise
 from bayes_annot.numerics.probit import edge_derivatives, interval_probabilities
-from bayes_annot.results.chunks import BUDGET, slices, thinned
-from bayes_annot.results.consensus import class_probabilities
+from bayes_annot.results.chunks import BUDGET, slices
 from bayes_annot.results.record import Record
 
-N_DRAWS = 2000
-MOST_GOLD = 5000
-"""At most this many gold items, picked at random, teach the coefficients."""
+MOST_TEACHING = 5000
+"""At most this many checked items, picked at random, teach the coefficients."""
 N_SPREADS = 48
-"""Draws of the spreads from their prior, which the gold then weighs."""
+"""So many draws of the spreads are taken from their prior, and weighed by the gold."""
 LOG_SD = 0.7
-"""Of each spread."""
-COMMON_SD, SLOPE_SD, GAP_SD = 0.5, 0.5, 0.4
+"""This is the prior sd of the log of each spread."""
+COMMON_SD, SLOPE_SD, CLUSTER_SD = 0.5, 0.5, 0.3
 WEIGHTS_SD = 0.4
-"""The typical size of the annotators' weights, all together."""
-CLUSTER_SD = 0.3
+"""This is the typical size of the annotators' weights, all together."""
 MOST_WEIGHED = 40
-"""The busiest annotators get a weight."""
+"""So many of the busiest annotators get a weight."""
+FIXED, FAVOURS, WEIGHTS, CLUSTERS = range(4)
+"""These are the pools of coefficients. Those of the first have fixed priors."""
+SUREST = 1e-4
+
+
+class Peak(NamedTuple):
+    """This is Laplace's approximation of the coefficients' posterior, at one draw of the spreads."""
+
+    mode: FloatArray
+    precision: SuperLU
+    root: sparse.csr_array
+    """The precision is root' root."""
+    log_evidence: float
 
 
 @dataclass(frozen=True, eq=False)
-class GroupBiasProbit:
+class Favour:
+    """This is the regression, for one outcome: a scale of grades, or one class against the others."""
+
     score: FloatArray  # (item,)
     cuts: FloatArray  # (boundary,)
     terms: sparse.csr_array  # (item, coefficient)
-    sd: FloatArray  # (coefficient,): of its prior, or the median of its pooled spread
-    pool: IntArray  # (coefficient,): which spread it has, from 1, or 0 for none
-    gold: IntArray  # (item,)
+    sd: FloatArray  # (coefficient,): of its prior, or the median of its pool's spread
+    pool: IntArray  # (coefficient,)
+    known: FloatArray  # (item, grade): the chance of each grade, by gold or by a reference, or all zero
 
     @classmethod
-    def of(cls, fit: Record, items: IntArray, group: IntArray, bias: float) -> Self:
-        score, cuts = _as_probit(_by_ratings(fit, items, group))
-        mean = (np.bincount(group, score) / np.bincount(group))[group]
-        gold = fit.design.item_gold[items]
-        # Without gold nothing can teach a slope, and a doubt about it would only pull every share toward a half.
-        slope_sd = SLOPE_SD if (gold != UNKNOWN).any() else 1e-6
-        ratings = _ranked_ratings(fit, items, score)
+    def of(
+        cls, fit: Record, score: FloatArray, cuts: FloatArray, known: FloatArray, group: IntArray, bias: float
+    ) -> Self:
+        """Set up the terms. If nothing is known, a doubt about slopes would only pull the groups together."""
+        mean = (np.bincount(group, score) / np.maximum(np.bincount(group), 1))[group]
+        bias = max(bias, 1e-6)
+        # `bias` is on the probit scale of a group's share, which moves less than the scores that make it up.
+        favour_sd = bias * np.sqrt(1 + (score - mean).var())
         blocks = [
-            (np.ones((len(items), 1)), COMMON_SD, 0),
-            (np.c_[score - mean, mean - score.mean()], slope_sd, 0),
-            (_indicators(group), max(bias, 1e-6), 1),
-            (ratings, slope_sd / SLOPE_SD * WEIGHTS_SD / np.sqrt(max(ratings.power(2).sum() / len(items), 1e-9)), 2),
+            (_indicators(group), favour_sd, FAVOURS),
+            (sparse.csr_array(np.ones((len(score), 1))), COMMON_SD, FIXED),
         ]
-        if fit.ratings.cluster is not None:
-            blocks.append((_indicators(fit.ratings.cluster_codes[items]), CLUSTER_SD, 3))
-        sizes = [block.shape[1] for block, _, _ in blocks]
-        sd, pool = (np.repeat([block[k] for block in blocks], sizes) for k in (1, 2))
-        return cls(score, cuts, sparse.hstack([sparse.csr_array(b[0]) for b in blocks], format="csr"), sd, pool, gold)
+        if known.any():
+            blocks.append((sparse.csr_array((score - score.mean())[:, None]), SLOPE_SD, FIXED))
+            blocks.append((sparse.csr_array((mean - score.mean())[:, None]), bias, FIXED))
+            if fit.layout.truth.is_ordered:
+                ratings = _ranked_ratings(fit, score)
+                blocks.append((ratings, WEIGHTS_SD / np.sqrt(max(ratings.power(2).sum() / len(score), 1e-9)), WEIGHTS))
+            if fit.ratings.cluster is not None:
+                blocks.append((_indicators(fit.ratings.cluster_codes), CLUSTER_SD, CLUSTERS))
+        terms, sds, pools = zip(*blocks, strict=True)
+        sizes = [block.shape[1] for block in terms]
+        return cls(
+            score, cuts, sparse.hstack(terms, format="csr"), np.repeat(sds, sizes), np.repeat(pools, sizes), known
+        )
 
-    def draws(self, rng: np.random.Generator) -> tuple[FloatArray, FloatArray]:
-        """The coefficients (draw, coefficient) and the cuts (draw, boundary), by Laplace's method at each spread."""
-        known = rng.permutation(np.flatnonzero(self.gold != UNKNOWN))[:MOST_GOLD]
-        taught = np.unique(np.r_[0, self.terms[known].indices])
-        checked = replace(self, score=self.score[known], terms=self.terms[known][:, taught], gold=self.gold[known])
+    def draws(self, n: int, rng: np.random.Generator) -> Iterator[FloatArray]:
+        """Yield n draws of the coefficients, a few at a time, as (draw, coefficient)."""
         factors = np.c_[np.ones(N_SPREADS), np.exp(LOG_SD * stratified_noise(N_SPREADS, 3, rng))]
-        sds, n_gaps = self.sd * factors[:, self.pool], len(self.cuts) - 1
-        mode, found = np.zeros(len(taught) + n_gaps), []
-        for sd in sds:
-            found.append(checked._posterior(mode, np.r_[sd[taught], [GAP_SD] * n_gaps]))
-            mode = found[-1][0]
-        chosen = np.searchsorted(softmax([one[2] for one in found]).cumsum(), (np.arange(N_DRAWS) + 0.5) / N_DRAWS)
-        coefficients, gaps = sds[chosen] * stratified_noise(N_DRAWS, len(self.sd), rng), np.empty((N_DRAWS, n_gaps))
-        for k in np.unique(chosen):
-            mode, root, _ = found[k]
-            rows = np.flatnonzero(chosen == k)
-            noise = stratified_noise(len(rows), len(mode), rng)
-            own = mode + solve_triangular(root, noise.T, lower=True, trans="T").T
-            coefficients[np.ix_(rows, taught)], gaps[rows] = own[:, : len(taught)], own[:, len(taught) :]
-        return coefficients, self._cuts(gaps)
+        teaching = rng.permutation(np.flatnonzero(self.known.any(axis=1)))[:MOST_TEACHING]
+        peaks: list[Peak] = []
+        for factor in factors:
+            start = peaks[-1].mode if peaks else np.zeros(len(self.sd))
+            peaks.append(self._peak(teaching, start, self.sd * factor[self.pool]))
+        chances = softmax([peak.log_evidence for peak in peaks])
+        chosen = np.searchsorted(chances.cumsum(), (np.arange(n) + 0.5) / n)
+        for peak, count in zip(peaks, np.bincount(chosen, minlength=N_SPREADS), strict=False):
+            for part in slices(int(count), BUDGET // (len(self.score) + peak.root.shape[0])):
+                noise = stratified_noise(part.stop - part.start, peak.root.shape[0], rng)
+                yield peak.mode + peak.precision.solve(peak.root.T @ noise.T).T
 
-    def margins(self, coefficients: FloatArray, items: IntArray) -> Iterator[tuple[slice, FloatArray]]:
-        """For a few draws at a time, the sum (draw, item) that the cuts are taken from."""
-        terms = self.terms[items]
-        for part in slices(len(coefficients), BUDGET // max(len(items), 1)):
-            yield part, self.score[items] + (terms @ coefficients[part].T).T
-
-    def _cuts(self, log_gaps: FloatArray) -> FloatArray:
-        steps = np.triu(np.ones((len(self.cuts) - 1, len(self.cuts))), 1)
-        return self.cuts + (np.diff(self.cuts) * np.expm1(log_gaps)) @ (steps - steps.mean(axis=1, keepdims=True))
-
-    def _posterior(self, x: FloatArray, sd: FloatArray) -> tuple[FloatArray, FloatArray, float]:
-        """The mode, a root of the precision, and the log evidence. `x` ends with the logs of the gaps' factors."""
-        n, terms, counts = self.terms.shape[1], self.terms.toarray(), np.eye(len(self.cuts) + 1)[self.gold]
+    def _peak(self, rows: IntArray, start: FloatArray, sd: FloatArray) -> Peak:
+        """Climb to the mode by Newton's method."""
+        terms, known, mode = self.terms[rows], self.known[rows], start
         for _ in range(50):
-            edges = self._cuts(x[n:]) - (self.score + terms @ x[:n])[:, None]
-            by_gap = (self._cuts(x[n:] + 1e-6 * np.eye(len(x) - n)) - self._cuts(x[n:])) / 1e-6
-            slope, diagonal, beside = edge_derivatives(edges, counts)
-            rows = diagonal + np.pad(beside, ((0, 0), (1, 0))) + np.pad(beside, ((0, 0), (0, 1)))
-            among = np.diag(diagonal.sum(axis=0)) + np.diag(beside.sum(axis=0), 1) + np.diag(beside.sum(axis=0), -1)
-            across = -terms.T @ rows @ by_gap.T
-            information = np.block(
-                [[terms.T * rows.sum(axis=1) @ terms, across], [across.T, by_gap @ among @ by_gap.T]]
-            )
-            root = np.linalg.cholesky(information + np.diag(sd**-2))
-            step = cho_solve((root, True), np.r_[-slope.sum(axis=1) @ terms, by_gap @ slope.sum(axis=0)] - x / sd**2)
-            if np.abs(step).max() < 1e-3:
+            edges = self.cuts - (self.score[rows] + terms @ mode)[:, None]
+            slope, diagonal, beside = edge_derivatives(edges, known)
+            information = np.maximum(diagonal.sum(axis=1) + 2 * beside.sum(axis=1), 0)
+            root = sparse.vstack([terms * np.sqrt(information)[:, None], sparse.diags_array(1 / sd)], format="csr")
+            precision = splu((root.T @ root).tocsc(), permc_spec="MMD_AT_PLUS_A", diag_pivot_thresh=0)
+            step = precision.solve(-slope.sum(axis=1) @ terms - mode / sd**2)
+            if np.abs(step).max() < 1e-2:
                 break
-            x = x + step / max(2 * np.abs(step).max(), 1)
-        fit = np.vdot(counts, np.log(interval_probabilities(edges))) - ((x / sd) ** 2).sum() / 2
-        return x, root, fit - np.log(sd * root.diagonal()).sum()
+            mode = mode + step / max(np.abs(step).max(), 1)
+        log_density = np.vdot(known, np.log(interval_probabilities(edges))) - ((mode / sd) ** 2).sum() / 2
+        log_volume = -np.log(np.abs(precision.U.diagonal())).sum() / 2 - np.log(sd).sum()
+        return Peak(mode + step, precision, root, log_density + log_volume)
+
+
+def as_probit(chances: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """Return a score for each item, and cuts, under which an ordered probit gives about these chances (item, grade).
+
+    Each item keeps its expected grade, and each grade its share.
+    """
+    above = (1 - chances.cumsum(axis=1)[:, :-1]).clip(SUREST, 1 - SUREST)
+    cuts, share = -ndtri(above).mean(axis=0), above.mean(axis=0)
+    if len(cuts) == 1:
+        return ndtri(above[:, 0]) + cuts, cuts
+    least_gaps = 0.01 * np.arange(len(cuts))
+    for _ in range(10):
+        grid = np.linspace(cuts[0] - 4, cuts[-1] + 4, 400)
+        score = np.interp(above.sum(axis=1), ndtr(grid[:, None] - cuts).sum(axis=1), grid)
+        edges = score[:, None] - cuts
+        density = np.exp(-(edges**2) / 2).mean(axis=0) / np.sqrt(2 * np.pi)
+        step = (ndtr(edges).mean(axis=0) - share) / (density + TINY)
+        cuts = np.maximum.accumulate(cuts + step.clip(-0.5, 0.5) - least_gaps) + least_gaps
+    return score, cuts
 
 
 def _indicators(codes: IntArray) -> sparse.csr_array:
     return sparse.csr_array((np.ones(len(codes)), (np.arange(len(codes)), codes)))
 
 
-def _by_ratings(fit: Record, items: IntArray, group: IntArray) -> FloatArray:
-    """(item, class): without the item's gold, and with a population of its own for each group."""
-    model, blind = fit.model, replace(fit.design.without_gold(), covariates=None).take(fit.design.row[items])
-    if not isinstance(model, Mixture) or (parts := model.parts(fit.layout)).states.scores.ndim > 1:
-        return class_probabilities(model, thinned(fit.draws, 100), fit.design.without_gold())[items]
-    mean = {name: value.mean(axis=0) for name, value in fit.draws.items()}
-    states, prior, scores = (
-        model.item_states(as_draws(mean), blind)[0],
-        parts.states.log_weights(mean),
-        parts.states.scores,
-    )
-    tilt, n = np.zeros(group.max() + 1), np.bincount(group)
-    for _ in range(30):  # EM, with a weak prior that keeps a group of one class finite
-        expected, own = softmax(prior + np.outer(tilt, scores), axis=1), states * np.exp(np.outer(tilt, scores))[group]
-        own /= own.sum(axis=1, keepdims=True)
-        variance = expected @ scores**2 - (expected @ scores) ** 2
-        tilt += ((np.bincount(group, own @ scores) - n * (expected @ scores) - tilt / 4) / (n * variance + 1 / 4)).clip(
-            -1, 1
-        )
-    link = {name: value for name, value in thinned(fit.draws, 100).items() if name in parts.truth_dims}
-    return parts.chances(as_draws(mean) | link, own[None], blind).mean(axis=0)
-
-
-def _as_probit(chances: FloatArray) -> tuple[FloatArray, FloatArray]:
-    """A score for each item, and cuts, under which an ordered probit gives about these chances (item, class)."""
-    above = (1 - chances.cumsum(axis=1)[:, :-1]).clip(1e-3, 1 - 1e-3)
-    cuts, share = -ndtri(above).mean(axis=0), above.mean(axis=0)
-    for _ in range(10):
-        grid = np.linspace(cuts[0] - 4, cuts[-1] + 4, 400)
-        score = np.interp(above.sum(axis=1), ndtr(grid[:, None] - cuts).sum(axis=1), grid)
-        edges = score[:, None] - cuts
-        step = (ndtr(edges).mean(axis=0) - share) / (np.exp(-(edges**2) / 2).mean(axis=0) / np.sqrt(2 * np.pi) + TINY)
-        cuts = np.maximum.accumulate(cuts + step.clip(-0.5, 0.5) - 0.01 * np.arange(len(cuts))) + 0.01 * np.arange(
-            len(cuts)
-        )
-    return score, cuts
-
-
-def _ranked_ratings(fit: Record, items: IntArray, score: FloatArray) -> sparse.csr_array:
-    """(item, annotator): the ranks of the busiest annotators' ratings, less what the score already says of them."""
+def _ranked_ratings(fit: Record, score: FloatArray) -> sparse.csr_array:
+    """Return the ranks (item, annotator) of the busiest annotators' ratings, less what the score says of them."""
     data = fit.ratings
+    n_ratings = np.where(fit.annotator_ids.isin(fit.study.reference), 0, fit.layout.n_ratings)
+    busiest = np.argsort(-n_ratings, kind="stable")[: min(MOST_WEIGHED, np.count_nonzero(n_ratings))]
     table = pd.DataFrame({"item": data.item_codes, "who": data.annotator_codes, "level": data.level_codes})
-    table = table[table["who"].isin(np.argsort(-fit.layout.n_ratings, kind="stable")[:MOST_WEIGHED])]
+    table = table[table["who"].isin(busiest)]
     table["rank"] = table.groupby("who")["level"].rank(pct=True)
-    wide = table.groupby(["item", "who"])["rank"].mean().unstack().reindex(items).to_numpy()
+    wide = table.groupby(["item", "who"])["rank"].mean().unstack().reindex(range(len(score))).to_numpy()
     rated = np.isfinite(wide)
 
     def centred(values: FloatArray) -> FloatArray:

@@ -53,18 +53,31 @@ def compare(
         by_item = tuple(_held_out(fit, folds, seed) for fit in records.values())
         extra = {"criterion": "held_out"}
     names = pd.Index(list(records), name="fit", tupleize_cols=False)
-    return pd.DataFrame(_totals(np.array(by_item)) | extra, names).sort_values("elpd", ascending=False, kind="stable")
+    return pd.DataFrame(_totals(np.array(by_item), _cases(records)) | extra, names).sort_values(
+        "elpd", ascending=False, kind="stable"
+    )
 
 
-def _totals(by_item: FloatArray) -> dict[str, Any]:
-    """Sums over the items. Models find the same items hard, so a difference is far surer than either of its terms."""
-    behind, root_n = by_item - by_item[by_item.sum(axis=1).argmax()], np.sqrt(by_item.shape[1])
+def _totals(by_item: FloatArray, case: IntArray) -> dict[str, Any]:
+    """Sum over the items. Models find the same items hard, so a difference is far surer than either of its terms."""
+    behind = by_item - by_item[by_item.sum(axis=1).argmax()]
+
+    def standard_error(values: FloatArray) -> FloatArray:
+        by_case = pd.DataFrame((values - values.mean(axis=1, keepdims=True)).T).groupby(case).sum()
+        return np.sqrt(len(by_case)) * by_case.std().to_numpy()
+
     return {
         "elpd": by_item.sum(axis=1),
-        "se": root_n * by_item.std(axis=1, ddof=1),
+        "se": standard_error(by_item),
         "difference": behind.sum(axis=1),
-        "difference_se": root_n * behind.std(axis=1, ddof=1),
+        "difference_se": standard_error(behind),
     }
+
+
+def _cases(records: dict[Any, Record]) -> IntArray:
+    """Return each observed item's cluster, by the first fit that was read with clusters."""
+    fit = max(records.values(), key=lambda one: one.ratings.cluster is not None)
+    return fit.ratings.cluster_codes[_observed(fit)]
 
 
 def _named(fits: Iterable[Fitted] | Mapping[Any, Fitted]) -> dict[Any, Record]:
