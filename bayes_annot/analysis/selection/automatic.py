@@ -7,6 +7,7 @@ import numpy as np
 
 from bayes_annot.analysis.selection.ambiguity import calibrated_expertise
 from bayes_annot.analysis.selection.codes import are_codes
+from bayes_annot.analysis.selection.diagnostic import are_independent_tests
 from bayes_annot.data.phrases import listed, option
 from bayes_annot.data.ratings import UNKNOWN, Ratings
 from bayes_annot.data.values import key
@@ -75,6 +76,12 @@ def choose_model(data: Ratings, formulas: Any = None) -> tuple[Ratings, Model, s
         model, why = EmpiricalROC(), "the truth of most items is known, so annotators can be scored against it directly"
     elif "truth" in checked(formulas) and len(data.annotators) == 2 and not is_decided:
         model, why = EmpiricalROC(), "two annotators are told apart only if they err independently in every population"
+    elif "truth" in checked(formulas) and not is_decided and are_independent_tests(data, formulas):
+        model = EmpiricalROC()
+        why = (
+            "these look like diagnostic tests in several populations, and their errors show no dependence. For judges "
+            "of a matter of degree, name latent_trait"
+        )
     else:
         model = LatentTrait(deciding_level=_deciding_level(data))
         why = "it learns how far items range from clear to borderline, and which annotators to trust"
