@@ -27,6 +27,7 @@ nav:
       - Which model to use: choosing.md
       - results.md
       - studies.md
+      - Diagnostic tests: diagnostic-tests.md
       - agreement.md
       - decisions.md
       - expertise.md
