@@ -49,14 +49,14 @@ def test_hard_items_fail_the_papers_model_in_the_summary_and_auto_allows_for_the
     assert '"auto" picked latent_trait because' in " ".join(fit.summary().split())
 
 
-def test_with_all_gold_shared_mistakes_are_serious_only_for_repeat_readings():
+def test_with_all_gold_shared_mistakes_are_not_serious_even_with_repeat_readings():
     study = hard_items(300)
     table = study.ratings.to_frame()
     fit = quick_fit(table, "empirical_roc", gold=study.truth)
     assert not names(fit)
     assert "does not bias their scores" in " ".join(fit.summary().split())
     assert "add gold" not in repr(fit.check())
-    assert names(quick_fit(pd.concat([table, table]), "empirical_roc", gold=study.truth)) == {"dependence"}
+    assert not names(quick_fit(pd.concat([table, table]), "empirical_roc", gold=study.truth))
 
 
 @pytest.mark.parametrize(("name", "each"), [("rte", 2), ("anger", 5), ("surprise", 3), ("vandyke", 2)])
