@@ -93,6 +93,16 @@ def test_under_a_latent_trait_the_difference_is_neither_shrunk_nor_stretched():
     assert plain < found["low"] < actual < found["high"]
 
 
+@pytest.mark.parametrize("model", ["binormal", "dawid_skene"])
+@pytest.mark.parametrize("n", [30, 300])
+def test_a_group_that_always_passes_and_one_that_never_does_are_told_apart(model, n):
+    truth = pd.Series(np.arange(2).repeat(n))
+    ratings = 1 * ((np.random.default_rng(0).random((2 * n, 5)) < 0.9) == truth.to_numpy()[:, None])
+    found = quick_fit(ratings, model).prevalence_by(truth, bias=0)
+    assert found.loc[0, "high"] < 0.15
+    assert found.loc[1, "low"] > 0.85
+
+
 def test_the_difference_is_that_of_the_table(fit):
     shares, found = fit.prevalence_by(SYSTEM)["estimate"], fit.prevalence_difference(SYSTEM, "a", "b")
     assert found["estimate"] == pytest.approx(shares["a"] - shares["b"])
@@ -150,7 +160,7 @@ def test_a_bias_that_cannot_be_used_is_refused(fit, bias):
 def test_every_model_finds_more_positives_among_items_rated_higher(model):
     data = study_for(model, n_items=60)
     mean = data.to_frame().groupby("item")["rating"].mean()
-    found = quick_fit(data, model).prevalence_by(mean > mean.median(), bias=0)["estimate"]
+    found = quick_fit(data, model).prevalence_by(mean > mean.median())["estimate"]
     if found.index.nlevels == 2:
         assert found.groupby("group").sum().tolist() == pytest.approx([1, 1])
         found = found.xs(data.levels[-1], level="label")

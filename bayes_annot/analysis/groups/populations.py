@@ -29,6 +29,11 @@ N_DRAWS = 64
 """The fit's doubt about the groups is carried by this many of its draws."""
 SPREADS = np.exp(ndtri((np.arange(60) + 0.5) / 60) * 1.5 - 0.5)
 """These are evenly spaced quantiles of the spread's prior, which is LogNormal(−0.5, 1.5)."""
+LEAST_PRECISION = 0.5
+"""A group whose items all look alike has no best tilt, and a normal around one would reach the other end of the scale.
+
+This keeps its doubt near what Jeffreys's prior leaves about the log odds of a sample without failures.
+"""
 N_PASSES = 20
 N_PASSES_A_DRAW = 2
 
@@ -72,7 +77,7 @@ class Tilting:
         """Return the tilts that a Newton step from these would reach without a prior, and their precisions."""
         slopes = (self._tilted(self.posterior, tilt) - self._tilted(self.prior, tilt)) @ self.scores.T
         # One group's slopes may all be small by chance, so each is taken to have one more item, of the usual size.
-        precision = self.members @ slopes**2 + (slopes**2).mean(axis=0) + 1e-9
+        precision = np.maximum(self.members @ slopes**2 + (slopes**2).mean(axis=0), LEAST_PRECISION)
         return tilt + self.members @ slopes / precision, precision
 
     def _tilted(self, states: FloatArray, tilt: FloatArray) -> FloatArray:
