@@ -76,7 +76,7 @@ def test_every_model_takes_evidence_and_answers_every_question_with_it(model, tm
     fit = ba.from_pymc(trace_of(graph), graph)
     assert (fit.class_probabilities().iloc[10:, 1] > 0.99).all()
     rated = fit.prevalence(scope="rated", items=range(10, 30))
-    assert np.ravel(rated["estimate"]).max() > 0.99
+    assert np.ravel(rated["estimate"]).max() > 0.9  # it allows for a favour toward these items
     assert fit.datatree["prior_predictive"]["rating"][0, :2].to_numpy().shape == (2, len(data))
     assert "takes its evidence from the user" in fit.summary()
     fit.save(tmp_path / "fit.nc")

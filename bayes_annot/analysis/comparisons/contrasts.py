@@ -20,9 +20,6 @@ from bayes_annot.results.rated import positions
 from bayes_annot.results.record import Record
 from bayes_annot.signatures import check_numbers
 
-MOST_GOLD_ON_A_CLUSTER = 20
-"""With this many gold items a contrast is counted, which a fit whose ratings stayed on a cluster cannot do."""
-
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
@@ -41,8 +38,6 @@ class Comparison:
         """Check the user's question, and gather the scores that it needs."""
         first, second = _sides(fit, a, b, readers) if by is None else _sets(fit, a, b, readers, by)
         endpoint = Endpoint.of(fit, score, level, fit.layout.truth.skill if by or fit.study.reference else fit.score)
-        if fit.layout.truth.has_roc and fit.run.size["gold"] >= MOST_GOLD_ON_A_CLUSTER:
-            fit.require_ratings_were_held("With gold, a contrast counts the ratings, which")
         who = np.union1d(first, second)
         scores = _defined(endpoint.scores(fit, who, scope), endpoint.score)
         if scores.counts is not None:

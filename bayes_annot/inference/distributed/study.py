@@ -31,6 +31,7 @@ from bayes_annot.progress import say
 from bayes_annot.reading.read import as_ratings
 from bayes_annot.results.consensus import class_probabilities, consensus_table
 from bayes_annot.results.record import Record
+from bayes_annot.results.scores import reported
 
 AT_ONCE = 8
 """Partitions of the consensus that are under way at one time."""
@@ -98,8 +99,10 @@ class OnWorkers:
             write_parts(self._tables(_consensus, pairs, record), len(pairs), folder, progress=job.progress)
         if folder := self.folders.for_class_probabilities(layout):
             write_parts(self._tables(_soft_labels, pairs, record), len(pairs), folder, progress=job.progress)
-        size = record.run.size | {"items": self.data.n_items}
-        return replace(record, data=None, run=replace(record.run, size=size, warnings=job.data.warnings))
+        run_of_all = replace(
+            record.run, size=record.run.size | {"items": self.data.n_items}, warnings=job.data.warnings
+        )
+        return replace(record, data=None, made=record.groups | reported(record), run=run_of_all)
 
     def _designs(self, model: Model, parts: list[Future]) -> tuple[list[Future], Layout]:
         own = on_each(self.client, model.design, parts)

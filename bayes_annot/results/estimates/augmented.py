@@ -48,6 +48,8 @@ class Verification:
     residual: FloatArray  # (item,): the truth less p, or 0 without gold
     gradient: FloatArray  # (item, term): of p in the coefficients
     shifts: FloatArray  # (fold, term): the change in the coefficients without that fold
+    stands_for: FloatArray
+    """Each of an annotator's unverified ratings stands for so many. It is 1, unless a cluster's workers hold most."""
 
     @classmethod
     def of(cls, fit: Record) -> Self:
@@ -63,7 +65,12 @@ class Verification:
         in_fold = sparse.csr_array((is_verified * 1.0, (fold, np.arange(len(fold)))))
         leverage = in_fold @ (gradient @ covariance * terms).sum(axis=1)
         shifts = -(in_fold @ (residual[:, None] * terms)) @ covariance / (1 - leverage.clip(0, MOST_LEVERAGE))[:, None]
-        return cls(fit.ratings, fold, is_verified, chance, residual, gradient, shifts)
+
+        data, n_ratings = fit.ratings, fit.layout.n_ratings
+        n_held = np.bincount(data.annotator_codes, minlength=len(n_ratings))
+        n_unverified = np.bincount(data.annotator_codes, ~is_verified[data.item_codes], len(n_ratings))
+        stands_for = 1 + (n_ratings - n_held) / np.maximum(n_unverified, 1)
+        return cls(data, fold, is_verified, chance, residual, gradient, shifts, stands_for)
 
     def counts(self, who: IntArray, levels: IntArray, n_levels: int) -> Counts:
         """Count these annotators' ratings by class and level. `levels` codes every rating of the study."""
@@ -73,6 +80,7 @@ class Verification:
         item, annotator = self.data.item_codes[chosen], place[self.data.annotator_codes[chosen]]
         cell, n_cells = annotator * n_levels + levels[chosen], len(who) * n_levels
         verified, p, residual = self.is_verified[item], self.chance[item], self.residual[item]
+        weight = np.where(verified, 1, self.stands_for[who][annotator])
 
         def by_annotator(values: FloatArray | BoolArray) -> FloatArray:
             return self._sums(item, annotator, len(who), values)
@@ -80,18 +88,18 @@ class Verification:
         def by_level(values: FloatArray) -> FloatArray:
             return self._sums(item, cell, n_cells, values).reshape(-1, len(who), n_levels)
 
-        def refitting(counted: BoolArray) -> FloatArray:
+        def refitting(counted: FloatArray) -> FloatArray:
             """This is how the sum of p over these ratings, outside each fold, changes with the coefficients."""
-            slopes = sparse.csr_array((counted * 1.0, (cell, item)), (n_cells, len(self.fold))) @ self.gradient
+            slopes = sparse.csr_array((counted, (cell, item)), (n_cells, len(self.fold))) @ self.gradient
             of_all = np.pad(self.shifts @ slopes.T, ((1, 0), (0, 0))).reshape(-1, len(who), n_levels)
             outside = by_level(counted * (self.gradient * self.shifts[self.fold]).sum(axis=1)[item])
             return of_all - (outside[0] - outside)
 
         # The share verified is each annotator's own, since gold items are often given to everyone.
-        n = by_level(np.ones(len(item)))
+        n = by_level(weight)
         inverse_share = n.sum(axis=-1) / np.maximum(by_annotator(verified), 1)
-        predicted = by_level(p) + refitting(np.ones_like(verified))
-        correction = by_level(residual) - refitting(verified)
+        predicted = by_level(weight * p) + refitting(weight)
+        correction = by_level(residual) - refitting(verified.astype(float))
         positive = predicted + inverse_share[..., None] * correction
 
         n_reads = pd.Series(item).groupby([annotator, item]).transform("size").to_numpy()

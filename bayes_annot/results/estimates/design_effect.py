@@ -103,7 +103,8 @@ def _measured(fit: Record) -> DesignEffect:
 
     # A draw's product with itself, or with its mirror image, is noise that would not average out.
     pair = np.arange(n) // 2
-    scale = (pair != pair[:, None]) / ((n - 1) * (n - 2))
+    share_held = len(fit.ratings) / fit.layout.usage.sum()  # a cluster's workers may hold most of the ratings
+    scale = (pair != pair[:, None]) / ((n - 1) * (n - 2) * share_held)
     departure = (of_cases - mean * of_units) * scale
     # With far more parameters than draws the departures are mostly noise, so they are drawn toward zero.
     noise_variance = 4 * (departure**2).sum()
