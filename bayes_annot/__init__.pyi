@@ -10,6 +10,7 @@ from .api import from_pymc as from_pymc
 from .api import inter_rater as inter_rater
 from .api import load as load
 from .api import sbc as sbc
+from .data.pairs import Pairs as Pairs
 from .data.ratings import Ratings as Ratings
 from .errors import AnnotationWarning as AnnotationWarning
 from .errors import DataError as DataError
@@ -26,6 +27,8 @@ from .models.latent_trait.model import LatentTrait as LatentTrait
 from .models.look_alike.model import LookAlike as LookAlike
 from .models.parts.hierarchy import Pooled as Pooled
 from .models.parts.known import Known as Known
+from .models.preference.model import Preference as Preference
 from .models.simulation import Simulation as Simulation
 from .reading.example import example as example
+from .reading.pairs.read import read_pairs as read_pairs
 from .reading.read import read as read

@@ -4,6 +4,7 @@ import inspect
 import secrets
 from collections.abc import Mapping
 from concurrent.futures import Executor
+from contextlib import suppress
 from dataclasses import fields
 from os import PathLike
 from pathlib import Path
@@ -11,13 +12,17 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 
 from bayes_annot.analysis.checks.suite import with_warnings
 from bayes_annot.analysis.selection.automatic import choose_model, named_model, reading_for, require_truth
 from bayes_annot.analysis.selection.sbc import SimulationSize, ranks, verdict
+from bayes_annot.api_pairs import as_pairs, asks_for_pairs, fit_pairs
+from bayes_annot.data.pairs import Pairs
 from bayes_annot.data.ratings import Ratings, warn_all
 from bayes_annot.errors import DataError
 from bayes_annot.fitted import Fit
+from bayes_annot.fitted_pairs import PairFit
 from bayes_annot.inference.budget import checked_design
 from bayes_annot.inference.distributed import is_partitioned, require_dask
 from bayes_annot.inference.methods import Job
@@ -33,8 +38,12 @@ from bayes_annot.models.generative import Generative
 from bayes_annot.models.latent_grade.model import LatentGrade
 from bayes_annot.models.latent_trait.model import LatentTrait
 from bayes_annot.models.look_alike.model import LookAlike
+from bayes_annot.models.preference.model import Preference
+from bayes_annot.reading.formats import reopenable
+from bayes_annot.reading.pairs.recognition import HoldsPairs
 from bayes_annot.reading.read import as_ratings, read
-from bayes_annot.results import storage
+from bayes_annot.results import netcdf, storage
+from bayes_annot.results.pairs import storage as pair_storage
 from bayes_annot.results.record import Record
 from bayes_annot.signatures import checked
 
@@ -60,7 +69,7 @@ READ_OPTIONS = list(inspect.signature(read).parameters)[1:]
 @checked
 def fit(
     data: Any,
-    model: str | Model = "auto",
+    model: str | Model | Preference = "auto",
     *,
     truth: str | None = None,
     formulas: Mapping[str, str] | None = None,
@@ -74,9 +83,9 @@ def fit(
     class_probabilities: str | PathLike[str] | None = None,
     **options: Any,
 ) -> Fit:
-    """Fit a model to ratings.
+    """Fit a model to ratings, or to pairwise comparisons.
 
-    `data` is `Ratings`, or anything that `read` takes, in which case `read`'s options may be given here.
+    `data` is `Ratings` or `Pairs`, or anything that `read` or `read_pairs` takes, whose options may then be given here.
     `model` is a name or a model object.
 
     `truth` is what is to be found: "binary", "grade" or "class". Left out, words with no order are classes, and so are
@@ -105,6 +114,10 @@ def fit(
         raise DataError('A pymc_model is fitted in one process, by "map", "laplace" or "nuts", and takes no formulas.')
     own = METHODS[method] and METHODS[method](**_take(options, _field_names(METHODS[method])))
     options |= {"truth": truth, "formulas": formulas}
+    elsewhere = {"pymc_model": pymc_model, "executor": executor, "scheduler": scheduler, "consensus": consensus}
+    of_pairs = options | elsewhere | {"class_probabilities": class_probabilities}
+    if isinstance(model, Preference) or asks_for_pairs(data, model, options):
+        return fit_pairs(data, model, method, own, _seed(seed), progress, of_pairs)
 
     def run(job: Job) -> Record:
         if method in ("ml", "map") or not isinstance(job.model, Generative):
@@ -117,7 +130,11 @@ def fit(
             raise DataError(f"{name}= is for a fit on a cluster. Give scheduler=, or use the fit's {name}().")
         if pymc_model is not None:
             return _fit_of_graph(data, model, pymc_model, method, own, seed, progress, options)
-        job, reason = _job(data, model, method, seed, progress, executor, options)
+        again = reopenable(data)
+        try:
+            job, reason = _job(again(), model, method, seed, progress, executor, options)
+        except HoldsPairs:
+            return fit_pairs(again(), model, method, own, _seed(seed), progress, of_pairs)
         return Fit(with_warnings(run(job), reason))
     if method == "nuts" or executor is not None:
         raise DataError('A fit on a cluster takes the method "map", "ml" or "laplace" (--method), and no executor.')
@@ -215,17 +232,23 @@ def load(path: str | PathLike[str]) -> Fit:
 
     `path` is the file, or the folder of results that the command line wrote.
     """
-    return Fit(
-        storage.read(
-            Path(path, "fit.nc") if Path(path).is_dir() else Path(path), NAMED | MODELS | {FromGraph.name: FromGraph}
-        )
-    )
+    file = Path(path, "fit.nc") if Path(path).is_dir() else Path(path)
+
+    def rebuild(about: dict[str, Any], tree: xr.DataTree) -> Fit:
+        if "pairs" in about:
+            return PairFit(pair_storage.record(about, tree))
+        return Fit(storage.record(file, about, tree, NAMED | MODELS | {FromGraph.name: FromGraph}))
+
+    return netcdf.read(file, rebuild)
 
 
-def read_for(source: Any, model: str | Model, options: dict[str, Any]) -> tuple[Ratings, str | None]:
-    """The ratings as `fit` would read them for this model, and the truth that the options or the model ask for."""
-    reading = reading_for(None if model == "auto" else _named(model), options)
-    return as_ratings(source, reading), reading["truth"]
+def read_for(source: Any, model: str | Model, options: dict[str, Any]) -> tuple[Ratings | Pairs, str | None]:
+    """The data as `fit` would read it for this model, and the truth that the options or the model ask for."""
+    if not asks_for_pairs(source, model, options):
+        reading = reading_for(None if model == "auto" else _named(model), options)
+        with suppress(HoldsPairs):
+            return as_ratings(source, reading), reading["truth"]
+    return as_pairs(source, options), None
 
 
 def _job(

@@ -36,7 +36,7 @@ def _option(text: str, metavar: str | None = None) -> Any:
     return typer.Option(help=text, metavar=metavar, show_default=False)
 
 
-FILE_HELP = "Ratings: a table in CSV, Excel, Parquet or JSON, or a platform's export."
+FILE_HELP = "Ratings or pairwise comparisons: a table in CSV, Excel, Parquet or JSON, or a platform's export."
 File = Annotated[Path, typer.Argument(help=FILE_HELP, metavar="FILE", show_default=False)]
 SavedFit = Annotated[
     Path, typer.Argument(help="The fit.nc or folder that `fit` wrote.", metavar="FIT", show_default=False)
@@ -70,6 +70,10 @@ Cluster = Annotated[str | None, _option("The column of the patient or document."
 ItemData = Annotated[str | None, _option("Facts by item: a file, or columns of FILE.", "FILE")]
 AnnotatorData = Annotated[str | None, _option("Facts by annotator: a file, or columns of FILE.", "FILE")]
 Reference = Annotated[list[str] | None, _option("The annotators whose common judgement is the truth.", "A,B,...")]
+Left = Annotated[str | None, _option("For pairwise comparisons, the column of the left object.", "COLUMN")]
+Right = Annotated[str | None, _option("The column of the right object.", "COLUMN")]
+Winner = Annotated[str | None, _option("The column that says which of them won.", "COLUMN")]
+Prompt = Annotated[list[str] | None, _option("The column of the prompt that both responded to, or False.", "COLUMN")]
 Quiet = Annotated[bool, typer.Option("--quiet", help="Show no progress.")]
 
 
@@ -107,7 +111,7 @@ def fit(
         str,
         typer.Option(
             help="auto, latent_trait, latent_grade, look_alike, empirical_roc, binormal, dawid_skene, expertise, "
-            "majority_vote or mean_rating.",
+            "majority_vote, mean_rating or preference.",
             metavar="NAME",
         ),
     ] = "auto",
@@ -147,17 +151,21 @@ def fit(
     item_data: ItemData = None,
     annotator_data: AnnotatorData = None,
     reference: Reference = None,
+    left: Left = None,
+    right: Right = None,
+    winner: Winner = None,
+    prompt: Prompt = None,
     formula: Annotated[
-        list[str] | None, _option('For truth, skill or leniency, as in "skill ~ years". Repeat for more.', "TEXT")
+        list[str] | None, _option('For truth, skill, leniency or bias, as in "skill ~ years". Repeat for more.', "TEXT")
     ] = None,
     quiet: Quiet = False,
 ) -> None:
     """Fit a model, print a summary, and write consensus.csv, annotators.csv, fit.nc and report.html.
 
-    For grades and classes, class_probabilities.csv is written too.
+    For grades and classes, class_probabilities.csv is written too. For pairs, ranking.csv replaces consensus.csv.
     """
     _check_folder(out)
-    for name in ("consensus.csv", "class_probabilities.csv", "annotators.csv", "fit.nc", "report.html"):
+    for name in ("consensus.csv", "class_probabilities.csv", "ranking.csv", "annotators.csv", "fit.nc", "report.html"):
         _check_not_input(out / name, file, gold, features, probabilities, item_data, annotator_data)
     if target_accept is not None and method != "nuts":
         raise DataError(f"--target-accept is an option of the method nuts, not of {method}.")
@@ -207,12 +215,21 @@ def inspect(
     item_data: ItemData = None,
     annotator_data: AnnotatorData = None,
     reference: Reference = None,
+    left: Left = None,
+    right: Right = None,
+    winner: Winner = None,
+    prompt: Prompt = None,
 ) -> None:
     """Show how a file is understood: columns, scale, counts, overlap, and all that is dropped or merged."""
+    from bayes_annot.api import read_for
     from bayes_annot.data.phrases import bare
     from bayes_annot.reading.describe import describe
+    from bayes_annot.reading.pairs.describe import describe_pairs
 
-    data = ba.read(file, **_read_options(context))
+    data = read_for(file, "auto", _read_options(context))[0]
+    if isinstance(data, ba.Pairs):
+        print(describe_pairs(data))
+        return
     print(describe(data))
     with suppress(DataError):  # no two annotators share items, as the overlap has just shown
         table = ba.inter_rater(data).rename(index=bare)
@@ -240,8 +257,11 @@ def predict(
     no_header: NoHeader = False,
     condition: Condition = None,
     item_data: ItemData = None,
+    left: Left = None,
+    right: Right = None,
+    prompt: Prompt = None,
 ) -> None:
-    """Write the consensus of new items, from a saved fit."""
+    """Write the consensus of new items, or the chances of each answer to new pairs, from a saved fit."""
     from bayes_annot.data.phrases import counted
     from bayes_annot.results.files import require_writable, write_csv, write_together
 
@@ -256,7 +276,8 @@ def predict(
         with warnings.catch_warnings(action="ignore", category=AnnotationWarning):  # they have just been shown
             tables[class_probabilities] = fitted.class_probabilities(file, **options)
     write_together({path: partial(write_csv, table) for path, table in tables.items()})
-    print(f"Wrote the consensus of {counted(len(tables[out]), 'item')} to {' and '.join(map(str, tables))}.")
+    what, noun = ("chances", "comparison") if isinstance(fitted.model, ba.Preference) else ("consensus", "item")
+    print(f"Wrote the {what} of {counted(len(tables[out]), noun)} to {' and '.join(map(str, tables))}.")
 
 
 @app.command()
@@ -304,7 +325,9 @@ def _formulas(texts: list[str]) -> dict[str, str]:
     sides = [text.partition("~") for text in texts]
     found = {left.strip(): right.strip() for left, _, right in sides}
     if len(found) < len(texts) or not all(found.values()):
-        raise DataError('Give one --formula for each of truth, skill and leniency, as in --formula "skill ~ years".')
+        raise DataError(
+            'Give one --formula for each of truth, skill, leniency and bias, as in --formula "skill ~ years".'
+        )
     return found
 
 
@@ -314,9 +337,13 @@ def _deliver(result: "Fit", out: Path | None, on_cluster: bool = False) -> None:
 
     summary = result.summary()
     if out is not None:
-        has_items = result.data is not None
+        is_of_pairs = isinstance(result.model, ba.Preference)
+        has_items = result.data is not None and not is_of_pairs
         writers: dict[str, Writer] = {"consensus.csv": partial(write_csv, result.consensus())} if has_items else {}
-        has_levels = not result._record.layout.truth.has_roc
+        if is_of_pairs:
+            rates = result.win_rate()[["estimate", "low", "high"]].set_axis(["win_rate", "win_low", "win_high"], axis=1)
+            writers["ranking.csv"] = partial(write_csv, result.ranking().join(rates))
+        has_levels = not is_of_pairs and not result._record.layout.truth.has_roc
         if has_items and (has_levels or (out / "class_probabilities.csv").exists()):  # or that would be stale
             writers["class_probabilities.csv"] = partial(write_csv, result.class_probabilities())
         writers |= {
@@ -337,16 +364,17 @@ def _given(context: typer.Context, *names: str) -> dict[str, Any]:
 def _read_options(context: typer.Context) -> dict[str, Any]:
     options = _given(context, "count", "duplicates", "gold", "positive", "features", "format", "bins")
     options |= _given(context, "probabilities", "truth", "deciding_level", "condition", "cluster", "encoding")
+    options |= _given(context, "left", "right", "winner")
     for name, text in _given(context, "item_data", "annotator_data").items():
         options[name] = text if Path(text).exists() or len(names := _columns([text])) == 1 else names
     if "," in (positive := options.get("positive", "")):
         options["positive"] = positive.removesuffix(",").split(",")
-    for name, columns in _given(context, "item", "annotator", "rating").items():
+    for name, columns in _given(context, "item", "annotator", "rating", "prompt").items():
         names = _columns(columns)
         options[name] = names[0] if len(names) == 1 else names
     for name, values in _given(context, "levels", "missing", "reference").items():
         options[name] = _values(values)
-    for name in ("annotator", "count", "condition", "gold"):
+    for name in ("annotator", "count", "condition", "gold", "prompt"):
         if str(options.get(name)).lower() == "false":
             options[name] = False
     if context.params.get("no_header") or context.params.get("header") is not None:

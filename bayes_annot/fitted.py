@@ -9,9 +9,11 @@ from typing import TYPE_CHECKING, Any, Literal
 import pandas as pd
 import xarray as xr
 
+from bayes_annot.data.pairs import Pairs
 from bayes_annot.data.ratings import Ratings, warn_all
 from bayes_annot.errors import DataError
 from bayes_annot.models.base import Model
+from bayes_annot.models.preference.model import Preference
 from bayes_annot.reading.read import read_like
 from bayes_annot.results import consensus, storage, tables
 from bayes_annot.results.confusion import confusion_table
@@ -19,7 +21,10 @@ from bayes_annot.results.effects import effect_table
 from bayes_annot.results.files import write_together
 from bayes_annot.results.lazy import all_groups
 from bayes_annot.results.notation import parameter_table
+from bayes_annot.results.pairs import standings
+from bayes_annot.results.pairs.record import PairRecord
 from bayes_annot.results.private import without_ratings
+from bayes_annot.results.rated import positions
 from bayes_annot.results.record import Record
 from bayes_annot.results.scores import is_rated
 from bayes_annot.signatures import Ids, with_checked_methods
@@ -40,46 +45,61 @@ class Fit:
     draw, and has NaN for each interval that it cannot give.
     """
 
-    _record: Record
+    _fitted: Record | PairRecord
 
     @property
-    def model(self) -> Model:
+    def _record(self) -> Record:
+        if isinstance(self._fitted, PairRecord):
+            raise DataError(
+                "This takes a fit of ratings, and has no meaning for pairwise comparisons. For those, ba.plots has "
+                "ranking, head_to_head, annotators and position_bias, and ArviZ compares their datatrees."
+            )
+        return self._fitted
+
+    @property
+    def _pairs(self) -> PairRecord:
+        if isinstance(self._fitted, Record):
+            raise DataError("This takes a fit of pairwise comparisons. To rank systems by their ratings, use mean_by.")
+        return self._fitted
+
+    @property
+    def model(self) -> Model | Preference:
         """The model, with its options and priors."""
-        return self._record.model
+        return self._fitted.model
 
     @property
-    def data(self) -> Ratings | None:
-        """The `Ratings`, or `None` if the fit was saved without them."""
-        return self._record.data
+    def data(self) -> Ratings | Pairs | None:
+        """The `Ratings` or `Pairs`, or `None` if the fit was saved without them."""
+        return self._fitted.data
 
     @property
     def method(self) -> str:
-        return self._record.run.method
+        return self._fitted.run.method
 
     @property
     def seed(self) -> int:
         """The seed that reproduces the fit, whether it was given or drawn."""
-        return self._record.run.seed
+        return self._fitted.run.seed
 
     @property
     def log_likelihood(self) -> float:
         """Of the ratings and gold, with the truth summed out, at the estimate."""
-        return self._record.run.log_likelihood
+        return self._fitted.run.log_likelihood
 
     @property
     def converged(self) -> bool:
         """EM reached its tolerance or, under NUTS, the chains passed every diagnostic."""
-        return self._record.run.converged
+        return self._fitted.run.converged
 
     @property
     def n_iter(self) -> int:
         """EM's passes over the data."""
-        return self._record.run.n_iter
+        return self._fitted.run.n_iter
 
     @property
     def warnings(self) -> tuple[str, ...]:
         """The doubts raised in reading and fitting."""
-        return self._record.run.warnings
+        return self._fitted.run.warnings
 
     @cached_property
     def datatree(self) -> xr.DataTree:
@@ -407,6 +427,28 @@ class Fit:
         from bayes_annot.analysis.planning.next_ratings import next_ratings
 
         return next_ratings(self._record, budget, annotators, candidates, per_annotator)
+
+    def ranking(self, prob: float = 0.95) -> pd.DataFrame:
+        """For pairs, by object and best first: `score`, `low`, `high`, `rank`, `rank_low`, `rank_high`, ...
+
+        Scores are log odds, and average zero. `best` is the chance of being the best. Objects in groups that never met
+        are scored and ranked within their `group`.
+        """
+        return standings.ranking(self._pairs, prob)
+
+    def win_rate(self, prob: float = 0.95) -> pd.DataFrame:
+        """For pairs, by object: `estimate`, `low` and `high` of its mean chance of beating each other object.
+
+        That is on a new prompt and in either order, with a tie counting half. The judge is the reference or, without
+        one, an annotator picked in proportion to their comparisons.
+        """
+        return standings.win_rate(self._pairs, prob)
+
+    def head_to_head(self, objects: Ids = None) -> pd.DataFrame:
+        """For pairs: the chance that each row beats each column, as in `win_rate`. `objects` picks up to 300."""
+        fit = self._pairs
+        chosen = standings.best_first(fit) if objects is None else positions(fit.layout.objects, objects, "object")
+        return standings.head_to_head(fit, chosen)
 
     def report(
         self,

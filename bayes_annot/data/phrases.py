@@ -1,5 +1,6 @@
 """The pieces that notes and error messages are made of."""
 
+import html
 import shlex
 from collections.abc import Collection
 from itertools import islice
@@ -37,6 +38,12 @@ def listed(values: Collection[Label], most: int = 12) -> str:
 
 def counted(n: int | np.integer, noun: str) -> str:
     return f"{n:,} {noun}{'' if n == 1 else 's'}"
+
+
+def as_html(kind: str, size: str, lines: list[str]) -> str:
+    """Describe some data in a notebook. The classes keep Jupyter from typesetting ids that hold a dollar sign."""
+    points = "".join(f"<li>{html.escape(line)}</li>" for line in lines)
+    return f'<div class="tex2jax_ignore mathjax_ignore"><strong>{kind}</strong>: {size}<ul>{points}</ul></div>'
 
 
 def option(name: str, value: Label = ...) -> str:

@@ -1,6 +1,5 @@
 """The one container of ratings."""
 
-import html
 import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -12,7 +11,7 @@ import pandas as pd
 
 from bayes_annot.arrays import FloatArray, IntArray
 from bayes_annot.data.ids import as_text, id_text, match_ids
-from bayes_annot.data.phrases import counted, listed, shown
+from bayes_annot.data.phrases import as_html, counted, listed, shown
 from bayes_annot.data.scale import Label, Scale
 from bayes_annot.errors import AnnotationWarning
 
@@ -170,9 +169,7 @@ class Ratings:
 
     def _repr_html_(self) -> str:
         lines = [self.scale_text, *self.notes, *(f"Warning: {text}" for text in self.warnings)]
-        points = "".join(f"<li>{html.escape(line)}</li>" for line in lines)
-        body = f"<strong>Ratings</strong>: {self.size_text}<ul>{points}</ul>"
-        return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'  # or Jupyter typesets ids that hold a $
+        return as_html("Ratings", self.size_text, lines)
 
 
 def says_anonymous(options: Mapping[str, Any]) -> bool:

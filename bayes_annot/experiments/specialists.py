@@ -12,6 +12,7 @@ from sklearn.preprocessing import scale
 from bayes_annot.arrays import IntArray
 from bayes_annot.data.ids import match_ids
 from bayes_annot.data.phrases import listed
+from bayes_annot.data.ratings import Ratings
 from bayes_annot.errors import DataError
 from bayes_annot.inference.options import require_count
 from bayes_annot.models.simulation import Simulation
@@ -21,7 +22,7 @@ from bayes_annot.reading.read import read
 
 def simulate_specialists(
     features: Any, truth: Any, n_annotators: int = 5, *, flip: float = 0.35, seed: int | None = None
-) -> Simulation:
+) -> Simulation[Ratings]:
     """Cluster the standardised features by k-means. Annotator t is exact on cluster t, and errs on `flip` of the rest.
 
     `truth` is a Series by item, or a list in the order of the features' rows. With several classes a wrong label is

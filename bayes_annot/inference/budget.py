@@ -51,7 +51,9 @@ def checked_design(model: Model, data: Ratings) -> Design:
     if n_levels > MOST_GRADES or _least_bytes(data, n_levels, n_levels) > available_memory():
         layout = model.design(_miniature(data)).layout
         _require_few_classes(model, data, layout)
-        _require(_least_bytes(data, len(layout.classes), layout.n_levels), data, _fewer_levels(data, layout))
+        require_memory(
+            _least_bytes(data, len(layout.classes), layout.n_levels), data.source, _fewer_levels(data, layout)
+        )
     return model.design(data)
 
 
@@ -109,12 +111,14 @@ class Budget:
             tables: _fewer_levels(self.data, self.design.layout),
             self.draw_bytes(n_draws): f'Most of that is its {n_draws:,} draws. Ask for fewer, or use the method "map".',
         }
-        _require(tables + items + self.draw_bytes(n_draws), self.data, remedies[max(remedies)])
+        require_memory(tables + items + self.draw_bytes(n_draws), self.data.source, remedies[max(remedies)])
 
     def require_curvature(self) -> None:
         """Laplace's method factorises a matrix for each annotator, which grows as the fourth power of the classes."""
         n_bytes = 8 * 5 * self.n_parameters**2 // self.design.layout.n_annotators
-        _require(n_bytes, self.data, 'Most of that is the curvature of each annotator. Use the method "map".')
+        require_memory(
+            n_bytes, self.data.source, 'Most of that is the curvature of each annotator. Use the method "map".'
+        )
 
     def pass_seconds(self) -> float:
         """Of an E-step and an M-step."""
@@ -163,7 +167,9 @@ class Budget:
 
 def require_dense_curvature(n_parameters: int, data: Ratings) -> None:
     """Laplace's method on a graph of the user's forms a matrix of all the parameters by themselves."""
-    _require(8 * 4 * n_parameters**2, data, 'Most of that is the curvature. Use the method "map" or "nuts".')
+    require_memory(
+        8 * 4 * n_parameters**2, data.source, 'Most of that is the curvature. Use the method "map" or "nuts".'
+    )
 
 
 def _miniature(data: Ratings) -> Ratings:
@@ -223,9 +229,10 @@ def _fewer_levels(data: Ratings, layout: Layout) -> str:
     )
 
 
-def _require(n_bytes: int, data: Ratings, remedy: str) -> None:
+def require_memory(n_bytes: int, source: str, remedy: str) -> None:
+    """Refuse a fit that needs more memory than there is."""
     if n_bytes > (available := available_memory()):
         raise DataError(
-            f"{data.source}: this fit would need about {n_bytes / GIB:,.1f} GiB of memory, and this process can have "
+            f"{source}: this fit would need about {n_bytes / GIB:,.1f} GiB of memory, and this process can have "
             f"{available / GIB:,.1f} GiB. {remedy}"
         )

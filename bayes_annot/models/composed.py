@@ -192,7 +192,7 @@ class Composed(Mixture, Generative):
         levels = parts.likelihood.draw(parameters, state, data, rng)
         return truth, with_shared_errors(levels, data, self.structure.repeat_correlation, rng)
 
-    def fill(self, blank: Ratings, given: Mapping[str, ArrayLike], rng: np.random.Generator) -> Simulation:
+    def fill(self, blank: Ratings, given: Mapping[str, ArrayLike], rng: np.random.Generator) -> Simulation[Ratings]:
         """Where the truth depends on the ratings themselves, it is drawn again once they are there."""
         study = super().fill(blank, given, rng)
         design = self.design(study.ratings)

@@ -84,7 +84,7 @@ class Generative(Model):
         ratings_per_item: int | None = None,
         parameters: Mapping[str, ArrayLike] | None = None,
         seed: int | None = None,
-    ) -> Simulation:
+    ) -> Simulation[Ratings]:
         """Draw a study. Levels run from 1, or are 0 and 1 if there are two.
 
         Each item is rated by everyone, or by `ratings_per_item` annotators picked at random. Parameters come from the
@@ -94,7 +94,7 @@ class Generative(Model):
         blank = blank_study(n_items, n_annotators, n_levels, ratings_per_item, rng)
         return self.for_study(blank)[1].fill(blank, parameters or {}, rng)
 
-    def fill(self, blank: Ratings, given: Mapping[str, ArrayLike], rng: np.random.Generator) -> Simulation:
+    def fill(self, blank: Ratings, given: Mapping[str, ArrayLike], rng: np.random.Generator) -> Simulation[Ratings]:
         """Draw the truth and the ratings of a study whose items and annotators are those of `blank`."""
         layout = self.design(blank).layout
         drawn = one_draw(self.oriented(as_draws(self.prior_draw(layout, rng)), layout), 0)

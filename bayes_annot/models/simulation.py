@@ -14,10 +14,10 @@ from bayes_annot.models.draws import Parameters
 
 
 @dataclass(frozen=True, eq=False)
-class Simulation:
+class Simulation[Data]:
     """A simulation holds drawn ratings, with the truth and the parameters behind them."""
 
-    ratings: Ratings
+    ratings: Data
     truth: pd.Series
     parameters: Parameters
 

@@ -16,3 +16,9 @@ def stratified_noise(n: int, size: int, rng: np.random.Generator) -> FloatArray:
     half = (n + 1) // 2
     strata = rng.permuted(np.tile(np.arange(half), (size, 1)), axis=1).T
     return mirrored_pairs(ndtri((strata + rng.uniform(0.01, 0.99, strata.shape)) / half), n)
+
+
+def unit_noise(n: int, size: int, rng: np.random.Generator) -> FloatArray:
+    """Return such numbers with a mean square of exactly 1 in each column. A single row is all zero."""
+    noise = stratified_noise(n, size, rng)
+    return noise / np.sqrt((noise**2).mean(axis=0)) * (n > 1)

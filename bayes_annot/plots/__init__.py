@@ -5,6 +5,7 @@ from bayes_annot.plots.curves import roc
 from bayes_annot.plots.feature_space import expertise
 from bayes_annot.plots.items import consensus, reliability
 from bayes_annot.plots.latent import densities, thresholds
+from bayes_annot.plots.pairs import head_to_head, position_bias, ranking
 from bayes_annot.plots.replicates import predictive
 from bayes_annot.plots.scores import annotators
 from bayes_annot.plots.sizing import power
@@ -18,10 +19,13 @@ __all__ = [
     "consensus",
     "densities",
     "expertise",
+    "head_to_head",
     "leaderboard",
+    "position_bias",
     "power",
     "predictive",
     "prevalence",
+    "ranking",
     "reference",
     "reliability",
     "roc",

@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib import colormaps
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
@@ -109,3 +110,17 @@ def forest(ax: Axes, estimate: np.ndarray, low: np.ndarray, high: np.ndarray, mo
 
 def with_interval(label: str, low: np.ndarray, prob: float) -> str:
     return f"{label}, with {prob * 100:g}% interval" if np.isfinite(low).any() else label
+
+
+def ranked_rows(
+    ax: Axes | None, table: pd.DataFrame, noun: str, quantity: str, prob: float, order: str = "best first"
+) -> Axes:
+    """Draw a table of `estimate`, `low` and `high` that is sorted with the best first."""
+    estimate, low, high = table[["estimate", "low", "high"]].to_numpy().T
+    ax = axes(ax, height_for(len(table)))
+    forest(ax, estimate, low, high, most=1000)
+    label_rows(ax, list(table.index), noun, order)
+    ax.locator_params(axis="x", nbins=6)
+    ax.yaxis.label.set_parse_math(False)
+    ax.set_xlabel(with_interval(quantity, low, prob))
+    return ax

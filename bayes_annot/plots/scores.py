@@ -1,9 +1,11 @@
 """The forest plot of annotators."""
 
+from typing import cast
+
 import numpy as np
 from matplotlib.axes import Axes
 
-from bayes_annot.plots import choosing
+from bayes_annot.plots import choosing, pairs
 from bayes_annot.plots.canvas import (
     GREY,
     MOST_NAMED,
@@ -15,18 +17,23 @@ from bayes_annot.plots.canvas import (
     legend,
     with_interval,
 )
+from bayes_annot.results.pairs.record import FittedPairs, PairRecord
 from bayes_annot.results.record import Fitted
 from bayes_annot.results.tables import annotator_table
 from bayes_annot.signatures import Ids, checked
 
 
 @checked
-def annotators(fit: Fitted, ax: Axes | None = None, *, annotators: Ids = None, prob: float = 0.95) -> Axes:
-    """Each annotator's AUC (with several classes, accuracy) and its interval, highest first.
+def annotators(
+    fit: Fitted | FittedPairs, ax: Axes | None = None, *, annotators: Ids = None, prob: float = 0.95
+) -> Axes:
+    """Each annotator's AUC (with several classes or with pairs, accuracy) and its interval, highest first.
 
     More than 40 are shown by rank, without their names.
     """
-    record = fit._record
+    if isinstance(record := getattr(fit, "_fitted", fit), PairRecord):
+        return pairs.accuracy(record, ax, annotators, prob)
+    record = cast(Fitted, fit)._record
     who = choosing.best_first(record, choosing.chosen(record, annotators))
     table = annotator_table(record, prob).iloc[who]
     estimate, low, high = table[[record.score, "low", "high"]].to_numpy().T

@@ -2,13 +2,18 @@
 
 from typing import Any
 
-import pandas as pd
 from matplotlib.axes import Axes
 
 from bayes_annot.analysis.comparisons.conditions import mean_curves, mean_scores
 from bayes_annot.analysis.comparisons.reference import MARGIN, against_reference
 from bayes_annot.analysis.groups.leaderboard import mean_by
-from bayes_annot.plots.canvas import COLOURS, GREY, axes, forest, height_for, label_rows, legend, with_interval
+from bayes_annot.plots.canvas import (
+    COLOURS,
+    GREY,
+    axes,
+    legend,
+    ranked_rows,
+)
 from bayes_annot.plots.text import name
 from bayes_annot.results.record import Fitted, Record
 from bayes_annot.signatures import checked
@@ -22,7 +27,7 @@ def conditions(fit: Fitted, ax: Axes | None = None, *, by: str = "condition", pr
     record = fit._record
     means = mean_scores(record, by, prob).rename(columns={record.layout.truth.skill: "estimate"})
     if not record.layout.truth.has_roc or len(means) > len(COLOURS):
-        return _rows(ax, means, "condition", f"Mean {skill_heading(record)}", prob)
+        return ranked_rows(ax, means, "condition", f"Mean {skill_heading(record)}", prob)
     ax, entries = axes(ax, 4.8), []
     ax.plot([0, 1], [0, 1], ":", color=GREY, linewidth=1)
     for k, (value, curve) in enumerate(mean_curves(record, by, prob).groupby(by, sort=False)):
@@ -41,13 +46,13 @@ def leaderboard(fit: Fitted, ax: Axes | None = None, *, by: Any = "system", prob
     """The pass rate or mean grade of each group of items, best first. `by` is as the groups of `mean_by`."""
     record = fit._record
     quantity = "Pass rate" if record.layout.truth.has_roc else "Mean grade"
-    return _rows(ax, mean_by(record, by, prob), name(by) if isinstance(by, str) else "group", quantity, prob)
+    return ranked_rows(ax, mean_by(record, by, prob), name(by) if isinstance(by, str) else "group", quantity, prob)
 
 
 @checked
 def reference(fit: Fitted, ax: Axes | None = None, *, prob: float = 0.95) -> Axes:
     """Each other annotator's AUC less the mean of the reference annotators'."""
-    ax = _rows(ax, against_reference(fit._record, prob), "annotator", "AUC less the reference's", prob)
+    ax = ranked_rows(ax, against_reference(fit._record, prob), "annotator", "AUC less the reference's", prob)
     ax.axvline(0, color=GREY, linewidth=1)
     ax.axvline(-MARGIN, color=GREY, linestyle=":", linewidth=1)
     ax.text(0, 1, "as good", transform=ax.get_xaxis_transform(), ha="center", va="bottom", size="small")
@@ -56,14 +61,3 @@ def reference(fit: Fitted, ax: Axes | None = None, *, prob: float = 0.95) -> Axe
 
 def skill_heading(fit: Record) -> str:
     return "AUC" if fit.layout.truth.is_ordered else "accuracy"
-
-
-def _rows(ax: Axes | None, table: pd.DataFrame, noun: str, quantity: str, prob: float) -> Axes:
-    estimate, low, high = table[["estimate", "low", "high"]].to_numpy().T
-    ax = axes(ax, height_for(len(table)))
-    forest(ax, estimate, low, high, most=1000)
-    label_rows(ax, list(table.index), noun, "best first")
-    ax.locator_params(axis="x", nbins=6)
-    ax.yaxis.label.set_parse_math(False)
-    ax.set_xlabel(with_interval(quantity, low, prob))
-    return ax

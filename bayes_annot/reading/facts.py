@@ -1,6 +1,6 @@
 """The facts of a study: conditions, clusters, reference annotators, and tables about items and annotators."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -55,8 +55,8 @@ def with_columns(entries: Entries, table: Table, columns: Mapping[str, list[Labe
     Each of the table's rows must have a number of its own.
     """
     row = table.cells.index.get_indexer(entries.rows)
-    by_annotator = {name: _values(table, name).take(row) for name in columns.get("annotator_data", [])}
-    by_item = {name: _values(table, name).take(row) for name in columns.get("item_data", [])}
+    by_annotator = {name: fact_values(table, name).take(row) for name in columns.get("annotator_data", [])}
+    by_item = {name: fact_values(table, name).take(row) for name in columns.get("item_data", [])}
     options = {name: [str(one) for one in names] for name, names in columns.items()}
     if "condition" in columns:
         reader, condition = entries.annotator, table.ids(columns["condition"])[0].take(row)
@@ -95,7 +95,7 @@ def _one_each(entries: Entries, role: str, facts: dict[Label, pd.Series]) -> pd.
     return found.set_axis(ids.values[found.index])
 
 
-def _values(table: Table, name: Label) -> pd.Series:
+def fact_values(table: Table, name: Label) -> pd.Series:
     """A frame's column as it is, and a file's as numbers if it holds nothing else. "007" is a name."""
     cells = table.series(name).reset_index(drop=True)
     if not table.from_file or cells.dtype.kind in "iufb":
@@ -147,7 +147,7 @@ def _opened(source: Any, name: str) -> Table:
 
 def _item_table(data: Ratings, source: Any) -> tuple[pd.DataFrame, pd.Index]:
     table, ids, names = rows_by_item(_opened(source, "item_data"), "facts", data.options.get("item"), data.items)
-    return pd.DataFrame({str(name): _values(table, name) for name in names}).set_axis(ids), data.items
+    return pd.DataFrame({str(name): fact_values(table, name) for name in names}).set_axis(ids), data.items
 
 
 def _annotator_table(data: Ratings, source: Any) -> tuple[pd.DataFrame, pd.Index]:
@@ -156,7 +156,9 @@ def _annotator_table(data: Ratings, source: Any) -> tuple[pd.DataFrame, pd.Index
     readers = data.annotators if data.condition is None else pd.Index(data.annotator_facts["reader"].unique())
     names = annotator_columns(table, data.options.get("annotator"), readers)
     column = table.ids(names)[0] if names else Column(np.arange(len(table.cells)), pd.RangeIndex(len(table.cells)))
-    facts = pd.DataFrame({str(name): _values(table, name) for name in table.names if name not in (*names, *table.keys)})
+    facts = pd.DataFrame(
+        {str(name): fact_values(table, name) for name in table.names if name not in (*names, *table.keys)}
+    )
     facts = facts[column.codes != EMPTY].set_axis(column.values[column.codes[column.codes != EMPTY]])
     if not facts.index.is_unique:
         raise table.error(f"the annotator {shown(facts.index[facts.index.duplicated()][0])} has two rows. Keep one.")
@@ -195,13 +197,20 @@ def _with_cluster(data: Ratings, name: Label) -> Ratings:
 def _with_reference(data: Ratings, names: list[Label]) -> Ratings:
     if not names:
         return data
-    if unknown := [name for name in names if not data.annotators_called(name)]:
+    reference, note = reference_among(data.source, data.annotators, names, data.annotators_called)
+    return replace(data, reference=reference, notes=(*data.notes, note))
+
+
+def reference_among(
+    source: str, annotators: pd.Index, names: list[Label], called: Callable[[Label], list[Label]]
+) -> tuple[tuple[Label, ...], str]:
+    """Return the annotators who are called by these names, and a note that says so."""
+    if unknown := [name for name in names if not called(name)]:
         raise DataError(
-            f"{data.source}: {option('reference')} names {shown(unknown[0])}, who has no ratings. "
-            f"The annotators are {listed(data.annotators)}."
+            f"{source}: {option('reference')} names {shown(unknown[0])}, who has no ratings. "
+            f"The annotators are {listed(annotators)}."
         )
-    chosen = data.annotators.isin([who for name in names for who in data.annotators_called(name)])
-    if chosen.all():
-        raise DataError(f"{data.source}: {option('reference')} names every annotator, which is as if it named none.")
-    note = f"The truth is what the reference annotators have in common: {listed(data.annotators[chosen])}."
-    return replace(data, reference=tuple(data.annotators[chosen].tolist()), notes=(*data.notes, note))
+    chosen = annotators[annotators.isin([who for name in names for who in called(name)])]
+    if len(chosen) == len(annotators):
+        raise DataError(f"{source}: {option('reference')} names every annotator, which is as if it named none.")
+    return tuple(chosen.tolist()), f"The truth is what the reference annotators have in common: {listed(chosen)}."

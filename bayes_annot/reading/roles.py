@@ -37,6 +37,12 @@ _NAMES = {
         "reference true target actual expected",
         "biopsy pathology histology histopathology outcome",
     ),
+    "winner": (
+        "winner",
+        "preferred preference label choice chosen better selected verdict vote",
+        "result outcome answer judgment judgement decision",
+    ),
+    "prompt": ("prompt", "question query instruction qid", "topic"),
     "count": ("count counts freq frequency ncases nitems numberofcases numberofitems", "n"),
     "respondent": ("timestamp email emailaddress responseid prolificid prolificpid",),
     "condition": ("condition modality",),

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from bayes_annot.data.column import Column, objects
+from bayes_annot.data.pairs import Pairs
 from bayes_annot.data.phrases import listed, option, shown
 from bayes_annot.data.ratings import Ratings
 from bayes_annot.data.scale import Label
@@ -21,9 +22,10 @@ from bayes_annot.reading.advice import Options, Undecided
 from bayes_annot.reading.assemble import assemble
 from bayes_annot.reading.entries import Entries
 from bayes_annot.reading.facts import FACT_OPTIONS, fact_columns, with_columns
-from bayes_annot.reading.formats import arrays, format_name, open_ratings, reopenable
+from bayes_annot.reading.formats import LAYOUTS, arrays, format_name, open_ratings, reopenable
 from bayes_annot.reading.layouts.choice import applicable, table_entries
 from bayes_annot.reading.layouts.wide_checks import headless, lacks_header
+from bayes_annot.reading.pairs.recognition import HoldsPairs, require_no_pairs
 from bayes_annot.reading.repeats import POLICIES
 from bayes_annot.reading.scales.levels import infer_scale
 from bayes_annot.reading.soundness import is_sound
@@ -45,6 +47,8 @@ def source_entries(source: Any, options: Options, earlier: Mapping[str, Any] | N
         options["format"] = format_name(options["format"])
     if column_list(options.get("condition")) and (isinstance(source, Ratings) or arrays.is_array(source)):
         raise DataError(f"{option('condition')} names a column, so it needs the table or file that has that column.")
+    if isinstance(source, Pairs):
+        raise HoldsPairs("These are pairwise comparisons, and this takes ratings. Pass them to ba.fit.")
     if isinstance(source, Ratings):
         return _own_entries(source), options
     if arrays.is_array(source):
@@ -66,11 +70,13 @@ def _advised_entries(source: Any, options: Options, earlier: Mapping[str, Any] |
         return is_sound(entries, assemble(entries, coder, more.get("duplicates")))
 
     table = opened(has_header)
+    is_unnamed = not any(name in options for name in ("item", "annotator", "rating"))
+    if earlier is None and not options.keys() & {"item", "rating"} and options.get("format") not in LAYOUTS:
+        require_no_pairs(table)
     try:
         entries, left = _implied_entries(table, options, earlier)
         check_unused(table, entries, _as_before(table, earlier or {}) | options)
     except DataError as error:
-        is_unnamed = not any(name in options for name in ("item", "annotator", "rating"))
         cause = headless(table) if is_unnamed and lacks_header(table) else error
         if isinstance(cause, Undecided):
             raise cause.advised(gives_sound_reading, _if_nested(table)) from None

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayes_annot.analysis.checks.findings import Findings
 from bayes_annot.analysis.checks.suite import check
 from bayes_annot.data.phrases import counted, shown
 from bayes_annot.report.columns import VERDICTS
@@ -166,25 +167,30 @@ def about_verdicts(table: pd.DataFrame) -> str:
     counts = table["verdict"].value_counts()
     order = [word for word in dict.fromkeys([*VERDICTS, *counts.index]) if word in counts]
     parts = [f"{counts[word]:,} {'with ' * (word == TOO_FEW)}{word}" for word in order]
-    return f"Verdicts: {', '.join(parts)}. {about_the_weakest(table, quoted)}".strip()
+    weakest = about_the_weakest(table, quoted) if "below_crowd" in table else ""
+    return f"Verdicts: {', '.join(parts)}. {weakest}".strip()
 
 
 def trust(fit: Record) -> Trust:
-    serious = [IN_PLAIN_WORDS.get(finding.name, finding.message) for finding in check(fit) if finding.serious]
-    rough = _roughness(fit)
-    unchecked = fit.data is None and fit.run.findings is None
-    reasons = [*dict.fromkeys(serious), *rough]
+    findings, rough = check(fit), _roughness(fit)
+    is_unchecked = fit.data is None and fit.run.findings is None
+    has_doubts = any(finding.serious for finding in findings) or rough or is_unchecked
     # That every truth is known is a reason for trust, and would read oddly among doubts.
-    if fit.run.size["gold"] < fit.run.size["items"] or not (reasons or unchecked):
-        reasons.append(_basis(fit))
-    if unchecked:
-        reasons.append("The fit is without its ratings, so the checks that need them could not be run.")
+    basis = [] if fit.run.size["gold"] == fit.run.size["items"] and has_doubts else [_basis(fit)]
+    if is_unchecked:
+        basis.append("The fit is without its ratings, so the checks that need them could not be run.")
+    found = trust_from(findings, rough, basis)
+    return Trust("rough", "Not every check could be run", basis) if is_unchecked and found.level == "sound" else found
+
+
+def trust_from(findings: Findings, rough: list[str], basis: list[str]) -> Trust:
+    """Choose the headline, given the findings and any reasons why the fit is only a rough one."""
+    serious = [IN_PLAIN_WORDS.get(finding.name, finding.message) for finding in findings if finding.serious]
+    reasons = [*dict.fromkeys(serious), *rough, *basis]
     if serious:
         return Trust("doubtful", "Treat this with caution", reasons)
     if rough:
         return Trust("rough", "Take this as a rough guide", reasons)
-    if unchecked:
-        return Trust("rough", "Not every check could be run", reasons)
     return Trust("sound", "The checks found no serious problem", reasons)
 
 

@@ -30,7 +30,7 @@ VERDICTS = {
     "weak": "better than guessing, but short of good",
     "random": "close to guessing",
     "reversed": "worse than guessing, as if the scale were misread",
-    "constant": "gives every item the same rating",
+    "constant": "gives the same answer every time",
     UNCLEAR: "the evidence does not settle it",
     TOO_FEW: f"fewer than {FEWEST}",
 }
@@ -71,7 +71,7 @@ def annotator_columns(fit: Record, table: pd.DataFrame) -> list[Column]:
     unscored = f"{ABSENT} means that the ratings leave it undefined." if table[fit.score].isna().any() else ""
     columns = [
         texts("Annotator", table.index),
-        _verdicts(fit, table["verdict"]),
+        verdict_column(table["verdict"], GOOD[fit.layout.truth.skill]),
         numbers(heading, table[fit.score], shown, unscored),
         *intervals(table, shown, "Where the true score probably lies. It is wider for those who rated few items."),
         numbers("Ratings", table["n_ratings"], "{:,}".format),
@@ -84,7 +84,8 @@ def annotator_columns(fit: Record, table: pd.DataFrame) -> list[Column]:
     return columns
 
 
-def _verdicts(fit: Record, verdicts: pd.Series) -> Column:
-    used, way = set(verdicts), 2 * GOOD[fit.layout.truth.skill] - 1
+def verdict_column(verdicts: pd.Series, good: float) -> Column:
+    """Give the verdicts, and explain those that occur. `good` is the least skill that is called so."""
+    used, way = set(verdicts), 2 * good - 1
     meanings = (f"“{word.capitalize()}”: {text.format(way=way)}." for word, text in VERDICTS.items() if word in used)
     return texts("Verdict", verdicts, " ".join(meanings))

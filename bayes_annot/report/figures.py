@@ -73,10 +73,10 @@ def figures(fit: Record, consensus: pd.DataFrame | None, answers: list[Answer], 
             wanted["predictive"] = (partial(plots.predictive, fit, prob=PROB), 3.8)
         if fit.run.size["gold"] >= LEAST_GOLD:
             wanted["reliability"] = (partial(plots.reliability, fit, prob=PROB), 3.8)
-    return {name: _svg(name, draw, height) for name, (draw, height) in wanted.items()}
+    return {name: as_svg(name, draw, height) for name, (draw, height) in wanted.items()}
 
 
-def _svg(name: str, draw: Callable[[Axes], object], height: float) -> Markup:
+def as_svg(name: str, draw: Callable[[Axes], object], height: float) -> Markup:
     """The same bytes every time, whatever the user's own matplotlib settings."""
     out = io.StringIO()
     with _own_settings(STYLE | {"svg.hashsalt": name}), warnings.catch_warnings():

@@ -21,6 +21,7 @@ from bayes_annot.report.routes import about_scores, about_the_design, is_counted
 from bayes_annot.report.sections import Answer
 from bayes_annot.report.summary import convergence, doubts_of_the_model, what_was_fitted
 from bayes_annot.results.record import Record
+from bayes_annot.results.run import Run
 
 MOST_FOR_AGREEMENT = 1_000_000
 STATISTICS = {
@@ -39,7 +40,7 @@ def reading(data: Ratings) -> list[str]:
         "item": np.bincount(data.item_codes, minlength=len(data.items)),
         "annotator": np.bincount(data.annotator_codes),
     }
-    return [*data.notes, data.scale_text, *(_how_many(who, n) for who, n in counts.items())]
+    return [*data.notes, data.scale_text, *(how_many(f"Ratings per {who}", n) for who, n in counts.items())]
 
 
 def agreement(data: Ratings) -> list[Column]:
@@ -64,9 +65,9 @@ def agreement(data: Ratings) -> list[Column]:
     return [*columns, numbers("Agreement", table["estimate"], shown, meaning), *intervals(table, shown)]
 
 
-def _how_many(who: str, n: np.ndarray) -> str:
+def how_many(what: str, n: np.ndarray) -> str:
     spread = f"from {n.min():,} to {n.max():,}, with a median of {np.median(n):,.10g}"
-    return f"Ratings per {who}: {spread if n.min() < n.max() else f'{n.max():,}'}."
+    return f"{what}: {spread if n.min() < n.max() else f'{n.max():,}'}."
 
 
 def paragraphs(fit: Record, answers: list[Answer]) -> list[str]:
@@ -75,10 +76,17 @@ def paragraphs(fit: Record, answers: list[Answer]) -> list[str]:
     role = ""
     if is_counted(fit):
         role = "A model gave only the rest: the share of positives, any unknown labels, and any smooth curves."
-    of_model = [role, what_was_fitted(fit), run.reason, _priors(fit), _structure(fit), _draws(fit), convergence(fit)]
+    of_model = [
+        role,
+        what_was_fitted(fit),
+        run.reason,
+        _priors(fit),
+        _structure(fit),
+        about_draws(run, n_draws(fit.draws)),
+        convergence(fit),
+    ]
     of_intervals = [doubts_of_the_model(fit), about_the_design(fit)]
-    versions = ", ".join(f"{name} {number}" for name, number in run.versions.items())
-    software = [f"Software: {versions}, with random seed {run.seed}."]
+    software = [about_software(run)]
     designs = [answer.design for answer in answers]
     of_answers = [about_scores(fit), *dict.fromkeys(answer.methods for answer in answers)]
     if is_counted(fit):
@@ -86,6 +94,12 @@ def paragraphs(fit: Record, answers: list[Answer]) -> list[str]:
     else:
         ordered = [designs, of_model + of_intervals, of_answers, software]
     return [text for parts in ordered if (text := " ".join(filter(None, parts)))]
+
+
+def about_software(run: Run) -> str:
+    """Name the versions and the seed."""
+    versions = ", ".join(f"{name} {number}" for name, number in run.versions.items())
+    return f"Software: {versions}, with random seed {run.seed}."
 
 
 def definition(fit: Record) -> str:
@@ -159,14 +173,15 @@ def _hierarchy(pooled: dict[str, Pooled]) -> str:
     )
 
 
-def _draws(fit: Record) -> str:
-    options, n = fit.run.options, n_draws(fit.draws)
+def about_draws(run: Run, n: int) -> str:
+    """Say where the n draws came from."""
+    options = run.options
     tuning = f", after {options['tune']:,} to tune" if "tune" in options else ""
     how = {
         "nuts": "{chains} chains of the No-U-Turn Sampler (NUTS) each gave {draws:,} draws{tuning}.",
-        "laplace": "{n:,} draws were taken from a normal approximation at the posterior mode.",
+        "laplace": "{n:,} draws were taken from a normal approximation of the posterior.",
         "bootstrap": "The model was refitted to {n:,} samples, drawn with replacement.",
-    }.get(fit.run.method)
+    }.get(run.method)
     if how is None:
         return ""
     how = how.format_map(options | {"n": n, "tuning": tuning})

@@ -20,6 +20,8 @@ def as_html(fit: Record) -> str:
     shown = ranked.sort_values(fit.score, ascending=False, kind="stable")
     if len(shown) > 2 * AT_EACH_END:
         shown = pd.concat([shown.head(AT_EACH_END), shown.tail(AT_EACH_END)])
+    ends = f"first and last {AT_EACH_END} of " * (len(shown) < len(ranked))
+    enough = " with enough ratings" * (len(ranked) < len(table))
     return render(
         "notebook.html",
         fitted=what_was_fitted(fit),
@@ -29,7 +31,7 @@ def as_html(fit: Record) -> str:
             f"{answer.about_verdicts(table)} {answer.about_annotators(fit, table)}",
         ],
         trust=answer.trust(fit),
-        annotators=annotator_columns(fit, shown),
-        n_annotators=len(table),
-        n_ranked=len(ranked),
+        columns=annotator_columns(fit, shown),
+        shown=f"The {ends}{len(ranked):,} annotators{enough}." * (len(shown) < len(table)),
+        whole="annotators()",
     )

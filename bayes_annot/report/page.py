@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from bayes_annot.analysis.checks.suite import check
+from bayes_annot.data.phrases import counted
 from bayes_annot.report import answer, methods, second_look, study
 from bayes_annot.report.columns import annotator_columns
 from bayes_annot.report.figures import figures
@@ -32,13 +33,15 @@ def page(fit: Record, title: str | None, asked: Asked) -> str:
     annotators, findings = annotator_table(fit, PROB), check(fit)
     consensus = None if fit.data is None else fit.consensus(PROB)
     busiest = annotators["n_ratings"].rank(method="first", ascending=False) <= MOST_ANNOTATORS
+    n_ratings = counted(int(fit.layout.usage.sum()), "rating")
     said = {str(finding) for finding in findings}
     return render(
         "page.html",
         title=title or "What the ratings say",
         fit=fit,
-        who_rated=answer.who_rated(fit),
-        n_ratings=int(fit.layout.usage.sum()),
+        size=f"{n_ratings} of {counted(fit.run.size['items'], 'item')} by {answer.who_rated(fit)}",
+        source=fit.data and fit.data.source,
+        n_annotators=len(annotators),
         has_intervals=bool(annotators["low"].notna().any()),
         shares=answer.about_shares(fit),
         probabilities=answer.about_probabilities(fit),

@@ -44,7 +44,7 @@ def systems(fit: Record) -> str | None:
     return next((name for name in named if 1 < fit.data.item_facts[name].nunique() <= MOST_GROUPS), None)
 
 
-def _named(ids: pd.Index, quoted: Quote) -> str:
+def named(ids: pd.Index, quoted: Quote) -> str:
     return ", ".join(map(quoted, ids[:MOST_NAMED])) + f" and {len(ids) - MOST_NAMED:,} more" * (len(ids) > MOST_NAMED)
 
 
@@ -56,7 +56,7 @@ def _leaderboard(fit: Record, by: str | None, prob: float, quoted: Quote) -> Ite
     best, top = board.index[0], board.iloc[0]
     rivals = board.index[1:][board[f"beats_{best}"].iloc[1:] > 1 - LIKELY]
     text = f"{quoted(best)} leads, with a {quantity} of {shown(top['estimate'])}{bounds(top, shown)}. "
-    text += f"It is not clearly ahead of {_named(rivals, quoted)}." if len(rivals) else "It is clearly ahead of all."
+    text += f"It is not clearly ahead of {named(rivals, quoted)}." if len(rivals) else "It is clearly ahead of all."
     if not fit.study.reference and (unchecked := int((board["n_gold"] == 0).sum())):
         text += (
             f" No item was checked in {counted(unchecked, 'group')}. Only checked items show whether annotators favour "
@@ -80,7 +80,7 @@ def _reference(fit: Record, prob: float, quoted: Quote) -> Iterator[Answer]:
     found = against_reference(fit, prob)
     best, top, can_stand_in = found.index[0], found.iloc[0], found["non_inferior"]
     text = (
-        f"The reference is {_named(pd.Index(fit.study.reference), quoted)}. The best of the others is {quoted(best)}, "
+        f"The reference is {named(pd.Index(fit.study.reference), quoted)}. The best of the others is {quoted(best)}, "
         f"whose AUC differs from their mean by {decimal(top['estimate'])}{bounds(top)}."
     )
     table = [
@@ -90,7 +90,7 @@ def _reference(fit: Record, prob: float, quoted: Quote) -> Iterator[Answer]:
     ]
     if can_stand_in.notna().all():
         able = found.index[can_stand_in > LIKELY]
-        who = _named(able, quoted) if len(able) else "None of them"
+        who = named(able, quoted) if len(able) else "None of them"
         text += f" {who} can be trusted to stand in for one of the reference, with an AUC at most {MARGIN} lower."
         table.append(numbers("Can stand in", can_stand_in, chance, f"The chance of being at most {MARGIN} worse."))
     question = "Can the others stand in for the reference?"
@@ -101,18 +101,26 @@ def _effects(fit: Record, prob: float) -> Iterator[Answer]:
     """Only if the user gave formulas. The other answers say what the unasked ones do, in plainer units."""
     if not (isinstance(fit.model, Composed) and fit.model.formulas and fit.model.terms):
         return
-    found = effect_table(fit, prob)
+    meaning = "For the truth, in log odds. For skill and leniency, on the scale of the model's own effects."
+    yield about_effects(effect_table(fit, prob), meaning)
+
+
+def about_effects(found: pd.DataFrame, meaning: str) -> Answer:
+    """Say which coefficients are clear. `meaning` gives their units."""
     clear = found[(found["low"] > 0) | (found["high"] < 0)]
-    parts = [
-        f"{term} goes with {'higher' if row.low > 0 else 'lower'} {role}" for (role, term), row in clear.iterrows()
-    ]
+    parts = [_what_it_does(role, term, row.low > 0) for (role, term), row in clear.iterrows()]
     text = f"Clear effects: {'; '.join(parts)}." if parts else "No term has a clear effect."
     text = text if found["low"].notna().any() else "This fit has no intervals for them."
-    meaning = "For the truth, in log odds. For skill and leniency, on the scale of the model's own effects."
     table = [
         texts("Term", found.index.get_level_values("term")),
         texts("Acts on", found.index.get_level_values("formula")),
         numbers("Effect", found["estimate"], decimal, meaning),
         *intervals(found, decimal),
     ]
-    yield Answer("effects", "Effects", "What do the facts explain?", text, table)
+    return Answer("effects", "Effects", "What do the facts explain?", text, table)
+
+
+def _what_it_does(role: str, term: str, is_positive: bool) -> str:
+    if role == "bias":
+        return f"{term} makes annotators {'more' if is_positive else 'less'} likely to prefer the left"
+    return f"{term} goes with {'higher' if is_positive else 'lower'} {role}"

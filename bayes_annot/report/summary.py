@@ -5,7 +5,7 @@ from textwrap import fill
 import numpy as np
 import pandas as pd
 
-from bayes_annot.analysis.checks.findings import bulleted
+from bayes_annot.analysis.checks.findings import Findings, bulleted
 from bayes_annot.analysis.checks.gold import is_scored_on_gold
 from bayes_annot.analysis.checks.suite import check
 from bayes_annot.data.phrases import bare, counted, inert, shown
@@ -31,23 +31,28 @@ METHODS = {
 
 def summary(fit: Record, prob: float) -> str:
     found, annotators = check(fit), annotator_table(fit, prob)
-    serious = [str(finding) for finding in found if finding.serious]
-    others = [text for text in dict.fromkeys([*fit.run.warnings, *map(str, found)]) if text not in serious]
     sections = [
-        _paragraph(what_was_fitted(fit), about_yes_or_no(fit), fit.run.reason, convergence(fit)),
-        *(_paragraph(one.text) for one in study.answers(fit, Asked(study.systems(fit)), prob, shown)),
+        paragraph(what_was_fitted(fit), about_yes_or_no(fit), fit.run.reason, convergence(fit)),
+        *(paragraph(one.text) for one in study.answers(fit, Asked(study.systems(fit)), prob, shown)),
         _prevalence(fit, prob),
-        _paragraph(about_probabilities(fit, prob)),
+        paragraph(about_probabilities(fit, prob)),
         _annotators(annotators, fit.score, prob),
-        _paragraph(about_the_weakest(annotators)),
+        paragraph(about_the_weakest(annotators)),
         fill(doubts_included(fit), 100),
-        serious and "Serious findings:\n" + bulleted(serious),
-        others and "Notes:\n" + bulleted(others),
+        remarks(found, fit.run),
     ]
     return "\n\n".join(section for section in sections if section)
 
 
-def _paragraph(*sentences: str) -> str:
+def remarks(found: Findings, run: Run) -> str:
+    """List the serious findings, and then the others and the warnings."""
+    serious = [str(finding) for finding in found if finding.serious]
+    others = [text for text in dict.fromkeys([*run.warnings, *map(str, found)]) if text not in serious]
+    lists = {"Serious findings": serious, "Notes": others}
+    return "\n\n".join(f"{heading}:\n{bulleted(texts)}" for heading, texts in lists.items() if texts)
+
+
+def paragraph(*sentences: str) -> str:
     return fill(inert(" ".join(filter(None, sentences))), 100, break_on_hyphens=False)
 
 
@@ -75,12 +80,15 @@ def _changes(run: Run) -> str:
 
 
 def convergence(fit: Record) -> str:
-    run, found = fit.run, fit.run.diagnostics
-    if run.method == "nuts":
-        r_hat = f"R-hat at most {found['r_hat']:.3f}, " if "r_hat" in found else ""
-        size = f"effective sample size at least {found['ess']:,.0f}"
-        return f"Sampling: {r_hat}{size}, {found['divergences']:.0f} divergences."
-    return wording(fit).passes.format(run=run)
+    return about_sampling(fit.run) if fit.run.method == "nuts" else wording(fit).passes.format(run=fit.run)
+
+
+def about_sampling(run: Run) -> str:
+    """Give the diagnostics of NUTS."""
+    found = run.diagnostics
+    r_hat = f"R-hat at most {found['r_hat']:.3f}, " if "r_hat" in found else ""
+    size = f"effective sample size at least {found['ess']:,.0f}"
+    return f"Sampling: {r_hat}{size}, {found['divergences']:.0f} divergences."
 
 
 def doubts_included(fit: Record) -> str:
@@ -118,7 +126,7 @@ def _prevalence(fit: Record, prob: float) -> str:
         if len(shares) > MOST_ROWS:
             title += f" (the {MOST_ROWS} commonest of {len(shares):,})"
             shares = shares.nlargest(MOST_ROWS, "estimate")
-        return f"{title}:\n{_table(shares)}"
+        return f"{title}:\n{as_text(shares)}"
     bounds = (
         "" if np.isnan(shares["low"]) else f" ({prob * 100:g}% interval {shares['low']:.3f} to {shares['high']:.3f})"
     )
@@ -133,19 +141,29 @@ def _annotators(table: pd.DataFrame, score: str, prob: float) -> str:
         errors="ignore",
     )
     table = best_first(table)
-    title = "Annotators, best first" + (f", with {prob * 100:g}% intervals" if table["low"].notna().any() else "")
+    title = "Annotators, best first" + with_intervals(table, prob)
     unscored = table[score].isna()
     if len(table) > MOST_ROWS and 0 < unscored.sum() < len(table):  # or they would stand in for the worst
         title, table = f"{title}, without {unscored.sum():,} who have no score", table[~unscored]
+    return both_ends(title, table)
+
+
+def with_intervals(table: pd.DataFrame, prob: float) -> str:
+    """Name the intervals of a table, if it has any."""
+    return f", with {prob * 100:g}% intervals" if table["low"].notna().any() else ""
+
+
+def both_ends(title: str, table: pd.DataFrame) -> str:
+    """Write a table that has the best first, without its middle if it is long."""
     if len(table) <= MOST_ROWS:
-        return f"{fill(title, 100)}:\n{_table(table)}"
+        return f"{fill(title, 100)}:\n{as_text(table)}"
     half = MOST_ROWS // 2
     title += f" (the {half} best and {half} worst of {len(table):,})"
-    lines = _table(pd.concat([table.head(half), table.tail(half)])).split("\n")
+    lines = as_text(pd.concat([table.head(half), table.tail(half)])).split("\n")
     return "\n".join([f"{fill(title, 100)}:", *lines[:-half], "...", *lines[-half:]])
 
 
-def _table(table: pd.DataFrame) -> str:
-    if table["low"].isna().all():
+def as_text(table: pd.DataFrame) -> str:
+    if "low" in table and table["low"].isna().all():
         table = table.drop(columns=["low", "high"])
     return table.rename(index=bare).reset_index().to_string(index=False, float_format="{:.3f}".format)

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from bayes_annot.arrays import FloatArray
 from bayes_annot.errors import DataError
 from bayes_annot.models.draws import Draws
 from bayes_annot.models.mixture import Mixture
@@ -26,7 +27,11 @@ def effect_table(fit: Record, prob: float) -> pd.DataFrame:
         else:
             rows += [(role, name) for name in terms.names]
         found[role] = draws
-    draws = widened(fit, np.hstack(list(found.values())))
+    return coefficient_table(widened(fit, np.hstack(list(found.values()))), rows, prob)
+
+
+def coefficient_table(draws: FloatArray, rows: list[tuple[str, str]], prob: float) -> pd.DataFrame:
+    """Summarise draws (draw, coefficient), whose `rows` name each one's formula and term."""
     columns = Estimate.of_draws(draws).columns(prob)
     columns["probability"] = (draws > 0).mean(axis=0) if len(draws) > 1 else columns["low"]
     return pd.DataFrame(columns, pd.MultiIndex.from_tuples(rows, names=["formula", "term"]))

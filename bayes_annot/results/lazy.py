@@ -37,7 +37,7 @@ class _OnDemand(BackendArray):
         return values.reshape((*chosen.shape, *values.shape[1:])).astype(self.dtype, copy=False)
 
 
-def _variable(compute: Callable[[IntArray], np.ndarray], sizes: dict[Any, int], dtype: Any = float) -> xr.Variable:
+def on_demand(compute: Callable[[IntArray], np.ndarray], sizes: dict[Any, int], dtype: Any = float) -> xr.Variable:
     return xr.Variable(
         list(sizes), indexing.LazilyIndexedArray(_OnDemand(compute, tuple(sizes.values()), np.dtype(dtype)))
     )
@@ -58,7 +58,7 @@ def all_groups(fit: Record) -> dict[str, xr.Dataset]:
     def group(compute: Callable[[IntArray], np.ndarray], shape: tuple[int, int], dim: str, dtype: type) -> xr.Dataset:
         labels = coordinate(data.items) if dim == "item" else np.arange(len(data))
         coords = {"chain": np.arange(shape[0]), "draw": np.arange(shape[1]), dim: labels}
-        return xr.Dataset({"rating": _variable(compute, {k: len(v) for k, v in coords.items()}, dtype)}, coords)
+        return xr.Dataset({"rating": on_demand(compute, {k: len(v) for k, v in coords.items()}, dtype)}, coords)
 
     def log_likelihood(chosen: IntArray) -> np.ndarray:
         by_row = partial(model.item_log_likelihood, design=design)
@@ -105,7 +105,7 @@ def _prior(fit: Record, model: Generative, posterior: xr.Dataset) -> xr.Dataset:
 
     def variable(name: str) -> xr.Variable:
         sizes = dict(posterior[name].sizes) | {"chain": 1, "draw": PRIOR_DRAWS}
-        return _variable(lambda chosen: drawn(tuple(chosen))[name], sizes)
+        return on_demand(lambda chosen: drawn(tuple(chosen))[name], sizes)
 
     coords = dict(posterior.drop_vars(["chain", "draw"]).coords) | {"chain": [0], "draw": np.arange(PRIOR_DRAWS)}
     return xr.Dataset({name: variable(name) for name in drawn((0,)) if name in posterior}, coords)

@@ -81,7 +81,7 @@ class Record:
     def groups(self) -> Groups:
         """These are the posterior and the fit's other stored datasets."""
         if callable(self.made):
-            return _once(self._derived, "groups", self.made)
+            return once(self._derived, "groups", self.made)
         return self.made
 
     @property
@@ -104,7 +104,7 @@ class Record:
 
     def cached[T](self, key: Hashable, compute: Callable[[], T]) -> T:
         """Compute an answer once, because the files, the summary and the report of one run all need it."""
-        return _once(self._answers, key, compute)
+        return once(self._answers, key, compute)
 
     def with_run(self, **changes: Any) -> Self:
         """Return a copy with these fields of its run changed, which keeps the draws and design found so far."""
@@ -120,12 +120,12 @@ class Record:
             datasets = [self.groups[name] for name in ("posterior", "link_posterior") if name in self.groups]
             return as_draws_of(datasets, self.run.renamed)
 
-        return _once(self._derived, "values", gather)
+        return once(self._derived, "values", gather)
 
     @property
     def draws(self) -> Draws:
         """These are the draws of the model's parameters."""
-        return _once(self._derived, "draws", lambda: self.parameters_among(self.values))
+        return once(self._derived, "draws", lambda: self.parameters_among(self.values))
 
     @property
     def item_draws(self) -> Draws:
@@ -140,7 +140,7 @@ class Record:
     @property
     def ratings(self) -> Ratings:
         """These are the fitted ratings. A fit that lacks them raises a `DataError` that says why."""
-        return _once(self._derived, "ratings", self._checked_ratings)
+        return once(self._derived, "ratings", self._checked_ratings)
 
     def _checked_ratings(self) -> Ratings:
         self.require_ratings_were_held("This")
@@ -154,7 +154,7 @@ class Record:
     @property
     def design(self) -> Design:
         """This is the ratings in the form that the model computes on."""
-        return _once(self._derived, "design", lambda: self.model.design(self.ratings))
+        return once(self._derived, "design", lambda: self.model.design(self.ratings))
 
     @property
     def design_if_any(self) -> Design | None:
@@ -170,13 +170,13 @@ class Record:
             narrow = np.min_scalar_type(len(self.layout.classes))
             return np.concatenate([part.mean.argmax(axis=1).astype(narrow) for part in parts])
 
-        return _once(self._derived, "labels", likeliest)
+        return once(self._derived, "labels", likeliest)
 
     @property
     def soft_labels(self) -> FloatArray:
         """These are the items' class probabilities (item, class), from at most 100 draws."""
         draws = thinned(self.item_draws, 100)
-        return _once(self._derived, "soft labels", lambda: class_probabilities(self.model, draws, self.design))
+        return once(self._derived, "soft labels", lambda: class_probabilities(self.model, draws, self.design))
 
     def consensus(self, prob: float) -> pd.DataFrame:
         """Return the table of items. It is large, so only the last one asked for is kept."""
@@ -227,7 +227,7 @@ class Fitted(Protocol):
     def _record(self) -> Record: ...
 
 
-def _once[T](cache: dict[Any, Any], key: Hashable, compute: Callable[[], T]) -> T:
+def once[T](cache: dict[Any, Any], key: Hashable, compute: Callable[[], T]) -> T:
     """Return the cache's entry for this key, computing it first if there is none."""
     if key not in cache:
         cache[key] = compute()

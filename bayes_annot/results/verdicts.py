@@ -1,5 +1,7 @@
 """A word on each annotator, given only when the evidence supports it."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import pandas as pd
 from scipy.special import ndtri
@@ -39,35 +41,56 @@ N_QUANTILES = 256
 """Where a skill has no draws, this many of its quantiles stand in for them."""
 
 
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """This is what a verdict rests on, for annotators of ratings or of pairs."""
+
+    skill: FloatArray
+    """These are draws (draw, annotator) of a score that is ½ for a guesser and 1 for the best."""
+    chance: FloatArray
+    """This is a guesser's score, on the scale that the table shows."""
+    chance_error: FloatArray
+    """This is the standard error of the skill of a guesser with as many answers."""
+    n_answers: np.ndarray
+    good: float
+    clear_of_mediocre: FloatArray | float = 0.0
+
+    def verdicts(self, low: FloatArray, high: FloatArray, is_constant: BoolArray) -> np.ndarray:
+        """Give each annotator a verdict. It must not belie the interval `low` to `high` that is shown beside it."""
+        skill, chance = self.skill, self.chance
+        mean, least, most = interval(skill, 0.95)
+        near_chance = (np.abs(skill - 0.5) < NEAR_CHANCE).mean(axis=0) > 0.8
+        excludes_chance = (least > 0.5) | (most < 0.5) | (low > chance) | (high < chance)
+
+        # Of many guessers, some will be lucky. Bonferroni's bound keeps the chance that any is praised to one in 40.
+        n_guessers = max(int(near_chance.sum()), 1)
+        critical_z = np.maximum(2.3, near_chance * -ndtri(0.025 / n_guessers))
+        # Pooling can lift anyone with a few ratings above chance, so praise also needs enough ratings of their own.
+        is_probably_above = (skill > 0.5).mean(axis=0) > 0.95
+        beats_chance = is_probably_above & (mean > 0.5 + critical_z * self.chance_error)
+        is_good = beats_chance & (mean >= self.good)
+
+        is_surely_below = (skill < 0.5).mean(axis=0) > 0.99
+        is_far_below = mean < 0.5 - 0.1 * chance / (1 - chance)
+        rules = {  # the first that holds decides
+            "constant": is_constant,
+            TOO_FEW: self.n_answers < FEWEST,
+            UNCLEAR: np.isnan(mean),
+            "reversed": is_surely_below & is_far_below,
+            "good": is_good & (mean > self.clear_of_mediocre),
+            "random": near_chance & ~excludes_chance,
+            "weak": beats_chance & ~is_good,
+        }
+        return np.select(list(rules.values()), list(rules), UNCLEAR)
+
+
 def verdicts(fit: Record, low: FloatArray, high: FloatArray) -> np.ndarray:
-    """Give each annotator a verdict. It must not belie the interval `low` to `high` that is shown beside it."""
-    skill = skill_draws(fit)
-    chance = _chance(fit)
-    mean, least, most = interval(skill, 0.95)
-    near_chance = (np.abs(skill - 0.5) < NEAR_CHANCE).mean(axis=0) > 0.8
-    excludes_chance = (least > 0.5) | (most < 0.5) | (low > chance) | (high < chance)
-
-    # Of many guessers, some will be lucky. Bonferroni's bound keeps the chance that any is praised to one in 40.
-    n_guessers = max(int(near_chance.sum()), 1)
-    critical_z = np.maximum(2.3, near_chance * -ndtri(0.025 / n_guessers))
-    # Pooling can lift anyone with a few ratings above chance, so praise also needs enough ratings of their own.
-    is_probably_above = (skill > 0.5).mean(axis=0) > 0.95
-    beats_chance = is_probably_above & (mean > 0.5 + critical_z * _chance_error(fit))
-    is_good = beats_chance & (mean >= GOOD[fit.layout.truth.skill])
-    beats_mediocre = fit.layout.truth.is_ordered or mean > _clear_of_mediocre(fit)
-
-    is_surely_below = (skill < 0.5).mean(axis=0) > 0.99
-    is_far_below = mean < 0.5 - 0.1 * chance / (1 - chance)
-    rules = {  # the first that holds decides
-        "constant": _is_constant(fit.layout.usage),
-        TOO_FEW: fit.layout.n_ratings < FEWEST,
-        UNCLEAR: np.isnan(mean),
-        "reversed": is_surely_below & is_far_below,
-        "good": is_good & beats_mediocre,
-        "random": near_chance & ~excludes_chance,
-        "weak": beats_chance & ~is_good,
-    }
-    return np.select(list(rules.values()), list(rules), UNCLEAR)
+    """Give each annotator of ratings a verdict."""
+    layout = fit.layout
+    mediocre = 0.0 if layout.truth.is_ordered else _clear_of_mediocre(fit)
+    good = GOOD[layout.truth.skill]
+    evidence = Evidence(skill_draws(fit), _chance(fit), _chance_error(fit), layout.n_ratings, good, mediocre)
+    return evidence.verdicts(low, high, is_constant(layout.usage))
 
 
 def best_first(table: pd.DataFrame) -> pd.DataFrame:
@@ -167,7 +190,7 @@ def _clear_of_mediocre(fit: Record) -> FloatArray:
     return MEDIOCRE + margin * (fit.layout.n_ratings < ENOUGH)
 
 
-def _is_constant(usage: FloatArray) -> BoolArray:
+def is_constant(usage: FloatArray) -> BoolArray:
     """Mark those who gave one level throughout, for longer than the others' rate of giving that level explains."""
     n = usage.sum(axis=1)
     favourite = usage.argmax(axis=1)

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from cases import quick_fit
+from pair_cases import fit_of, votes
 from study_cases import modalities
 
 import bayes_annot as ba
@@ -21,6 +22,7 @@ QUICK = {"method": "map", "progress": False, "seed": 0, "max_iter": 3}
 FEATURES = pd.DataFrame({"size": np.linspace(0, 1, 40)})
 NEEDED = {"a": "0/old", "b": "0/new", "groups": "side", "level": 2, "budget": 3, "gold": {39: 1}, "features": FEATURES}
 NEEDED |= {"new_data": TABLE, "path": "written"}
+OF_PAIRS = ("ranking", "win_rate", "head_to_head", "position_bias")
 OF_FEATURES = ("classify", "expertise", "best_annotator", "explain", "weights")
 
 
@@ -55,7 +57,9 @@ def assert_named(function, needed):
 def test_each_method_of_a_fit(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     needed = {"a": "x", "b": "y"} if name == "prevalence_difference" else {}
-    if name == "power":
+    if name in OF_PAIRS:
+        assert_named(getattr(fit_of(votes(0, 100)), name), {})
+    elif name == "power":
         assert_named(quick_fit(TABLE, "binormal", condition="session", gold=TRUTH).power, {"a": "new", "b": "old"})
     else:
         assert_named(getattr(fitted("expertise" if name in OF_FEATURES else "binormal"), name), needed)
@@ -64,6 +68,8 @@ def test_each_method_of_a_fit(name, tmp_path, monkeypatch):
 @pytest.mark.parametrize("name", ba.plots.__all__)
 def test_each_plot(name):
     needed = {"fit": fitted("expertise" if name == "expertise" else "binormal")}
+    if name in OF_PAIRS:
+        needed = {"fit": fit_of(votes(0, 100))}
     if name == "power":
         needed = {"table": quick_fit(TABLE, "binormal", condition="session", gold=TRUTH).power("new", "old")}
     if name != "reference":

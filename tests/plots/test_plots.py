@@ -16,7 +16,8 @@ import bayes_annot as ba
 from bayes_annot.plots.canvas import height_for, ramp
 
 OF_STUDIES = ["conditions", "leaderboard", "reference"]
-OF_RATINGS = [name for name in ba.plots.__all__ if name not in ("expertise", "power", *OF_STUDIES)]
+OF_PAIRS = ["ranking", "head_to_head", "position_bias"]
+OF_RATINGS = [name for name in ba.plots.__all__ if name not in ("expertise", "power", *OF_STUDIES, *OF_PAIRS)]
 OF_ANNOTATORS = ["annotators", "roc", "scale_use", "thresholds", "densities"]
 
 

@@ -10,7 +10,7 @@ from storage_cases import share_stored, stored_text
 
 import bayes_annot as ba
 from bayes_annot.results.estimates.counted import weight_of_counts
-from bayes_annot.results.storage import FORMAT_VERSION
+from bayes_annot.results.netcdf import FORMAT_VERSION
 
 FOLDER = Path(__file__).parent / "formats"
 ANSWERS = json.loads((FOLDER / "answers.json").read_text(encoding="utf-8"))
@@ -30,6 +30,17 @@ def answers(fit):
         "consensus": [] if fit.data is None else fit.consensus()["probability"][::5],
     }
     found |= {"effects": fit.effects()["estimate"]} if getattr(fit.model, "formulas", None) else {}
+    return {name: list(map(float, values)) for name, values in found.items()}
+
+
+def answers_of_pairs(fit):
+    found = {
+        "scores": fit.ranking()["score"],
+        "win_rates": fit.win_rate()["estimate"],
+        "accuracies": fit.annotators()["accuracy"],
+        "effects": fit.effects()["estimate"],
+        "predicted": fit.predict(fit.data.to_frame()[:5])["left"],
+    }
     return {name: list(map(float, values)) for name, values in found.items()}
 
 
@@ -56,6 +67,14 @@ def test_an_old_reader_study_without_its_ratings_keeps_its_resampled_contrast(tm
         found = fit.contrast("new", "old", by="condition")[["estimate", "se"]]
         np.testing.assert_allclose(found, expected, atol=0.1 * expected["se"])  # the bootstrap beside the jackknife
         assert fit.operating_point(3).notna().all(axis=None)
+
+
+def test_an_old_fit_of_pairs_gives_the_answers_that_it_gave():
+    fit = ba.load(FOLDER / "v3-preference-laplace.nc")
+    expected = json.loads((FOLDER / "answers-of-pairs.json").read_text(encoding="utf-8"))
+    for question, values in answers_of_pairs(fit).items():
+        np.testing.assert_allclose(values, expected[question], atol=1e-7, err_msg=question)
+    assert (len(fit.data), fit.data.reference) == (300, ("a0",))
 
 
 def test_every_format_version_has_files():

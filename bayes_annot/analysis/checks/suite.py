@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from bayes_annot.analysis.checks.chance import near_chance
+from bayes_annot.analysis.checks.convergence import convergence
 from bayes_annot.analysis.checks.dependence import dependence
 from bayes_annot.analysis.checks.design import confounded, fit_for_purpose, overlap, unordered, unused_probabilities
 from bayes_annot.analysis.checks.findings import Finding, Findings, for_hard_items, listed
@@ -24,7 +25,6 @@ from bayes_annot.models.composed import Composed
 from bayes_annot.models.generative import Generative
 from bayes_annot.results.chunks import thinned
 from bayes_annot.results.record import Record
-from bayes_annot.results.run import LEAST_ESS, MOST_R_HAT
 
 MANY = 0.25
 """The share of clear votes that a fit may overturn without remark."""
@@ -32,7 +32,7 @@ MANY = 0.25
 
 def quick_checks(fit: Record) -> list[Finding]:
     """Those that cost about one pass over the data. Every fit runs them, and raises them as warnings."""
-    found = [*(Finding(*doubt) for doubt in fit.run.doubts), *convergence(fit), *annotator_notes(fit)]
+    found = [*(Finding(*doubt) for doubt in fit.run.doubts), *convergence(fit.run), *annotator_notes(fit)]
     found += [*strays_from_known(fit), *confounded(fit)]
     if fit.data is not None:
         found += [
@@ -93,37 +93,6 @@ def with_warnings(fit: Record, reason: str) -> Record:
     doubts = [str(finding) for finding in quick_checks(fit)]
     warn_all(doubts)
     return fit.with_run(warnings=(*(fit.data.warnings if fit.data else fit.run.warnings), *doubts))
-
-
-def convergence(fit: Record) -> Iterator[Finding]:
-    run, found = fit.run, fit.run.diagnostics
-    if run.method != "nuts":
-        if not run.converged and run.options.get("tol") != 0:
-            where = f"in {found['unconverged']:.0f} bootstrap samples" if found else f"in {run.n_iter:,} passes"
-            other = ', or use the method "map"' if run.is_ml else ""
-            yield Finding("convergence", True, f"EM did not converge {where}.", f"Raise max_iter{other}.")
-        return
-    if divergences := found["divergences"]:
-        yield Finding(
-            "convergence",
-            True,
-            f"NUTS had {divergences:.0f} divergent steps, so it may have missed part of the posterior.",
-            'Fit again with sampler_options={"target_accept": 0.99} (--target-accept=0.99).',
-        )
-    if found.get("r_hat", 1) > MOST_R_HAT:
-        yield Finding(
-            "convergence",
-            True,
-            f"The chains disagree: R-hat reaches {found['r_hat']:.3f}, where it should be at most {MOST_R_HAT}.",
-            "Raise tune and draws. If that does not help, the data allow more than one answer: add gold.",
-        )
-    if found["ess"] < LEAST_ESS:
-        yield Finding(
-            "convergence",
-            True,
-            f"The effective sample size is as low as {found['ess']:.0f}, and reliable intervals take {LEAST_ESS}.",
-            "Raise draws.",
-        )
 
 
 def strays_from_known(fit: Record) -> Iterator[Finding]:

@@ -301,7 +301,7 @@ class Expertise(Generative):
         parameters: Mapping[str, ArrayLike] | None = None,
         seed: int | None = None,
         features: Any = 2,
-    ) -> Simulation:
+    ) -> Simulation[Ratings]:
         """Draw a study, as every model does. `features` is how many standard normal ones to draw, or a table of them.
 
         There are five levels by default, or two for Bernoulli and Gaussian noise.
@@ -316,7 +316,7 @@ class Expertise(Generative):
             return self.fill(replace(blank, features=drawn), parameters or {}, rng)
         return self.fill(with_features(blank, features), parameters or {}, rng)
 
-    def fill(self, blank: Ratings, given: Mapping[str, ArrayLike], rng: np.random.Generator) -> Simulation:
+    def fill(self, blank: Ratings, given: Mapping[str, ArrayLike], rng: np.random.Generator) -> Simulation[Ratings]:
         used = {*LINEAR_DIMS, "thresholds"}
         # With a whole fit's parameters, the rest of its posterior follows from those that the likelihood uses.
         is_whole = given.keys() >= LINEAR_DIMS.keys() - {"expertise_weights"}

@@ -38,13 +38,13 @@ class Formula:
         return list(dict.fromkeys(name for factor in self.factors.values() for name in columns_in(factor)))
 
 
-def checked(formulas: Any) -> dict[str, str]:
-    """The option `formulas`, as a right-hand side for each role."""
+def checked(formulas: Any, roles: tuple[str, ...] = ROLES) -> dict[str, str]:
+    """The option `formulas`, as a right-hand side for each of these roles that it has."""
     formulas = {} if formulas is None else formulas
-    if not isinstance(formulas, Mapping) or not all(k in ROLES and isinstance(v, str) for k, v in formulas.items()):
+    if not isinstance(formulas, Mapping) or not all(k in roles and isinstance(v, str) for k, v in formulas.items()):
         raise DataError(
-            f'formulas={formulas!r} cannot be used: map "truth", "skill" or "leniency" to the right-hand side of a '
-            'formula, like {"truth": "site + age"}.'
+            f"formulas={formulas!r} cannot be used: map {' or '.join(map(shown, roles))} to the right-hand side of a "
+            f'formula, like {{"{roles[0]}": "age + site"}}.'
         )
     return {role: re.sub(rf"^\s*({role})?\s*~", "", text).strip() for role, text in formulas.items()}
 

@@ -69,6 +69,8 @@ class Terms:
         rotation = _whitening(role, centred, list(values.columns))
         standard = centred @ rotation
         rows, shares = _patterns(standard) if role == "truth" else (standard, np.empty(0))
+        if role == "bias":  # comparisons are many, and keep their own facts
+            rows = rows[:0]
         terms = cls(
             role,
             formula,
@@ -223,15 +225,13 @@ def _as_column(values: Any, n_rows: int) -> Any:
 
 def _used(role: str, formula: Formula, facts: pd.DataFrame) -> list[str]:
     """Return the facts that the formula uses, and refuse any that is absent or has gaps."""
-    who = "item" if role == "truth" else "annotator"
+    who = {"truth": "item", "bias": "comparison"}.get(role, "annotator")
+    remedy = "Add it as a column" if role == "bias" else f"Give it with {option(f'{who}_data')}"
     used = formula.columns
     for name in used:
         if name not in facts:
             has = f"The facts by {who} are {listed(facts.columns, 30)}" if len(facts.columns) else "There are none"
-            raise DataError(
-                f"The formula for {role} needs the fact {shown(name)} about each {who}. {has}. "
-                f"Give it with {option(f'{who}_data')}."
-            )
+            raise DataError(f"The formula for {role} needs the fact {shown(name)} about each {who}. {has}. {remedy}.")
         missing = facts[name].isna()
         if missing.any():
             raise DataError(

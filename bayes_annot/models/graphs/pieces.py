@@ -37,19 +37,27 @@ def pooled(name: str, prior: Pooled, study: Study, *, n_terms: int | None = None
     terms = () if n_terms is None else (dimension(f"{name}_term", range(1, n_terms + 1)),)
     normal = StartedHigh if role == "skill" and not prior.mean else pm.Normal
     mean = normal(f"typical_{name}", prior.mean, prior.sd, dims=terms or None)
-    if prior.spread_sd:
-        spread = pm.LogNormal(f"spread_{name}", np.log(prior.spread), prior.spread_sd)
-    else:
-        spread = pm.Deterministic(f"spread_{name}", pt.as_tensor(np.float64(prior.spread)))
+    spread = learned_spread(f"spread_{name}", prior.spread, prior.spread_sd)
     if role and role in study.terms:
         formula = study.terms[role]
         dims = dimension(f"{role}_term", formula.names)
         standard = pm.Normal(formula.standard, 0, prior.coefficient_sd, dims=dims)
         pm.Deterministic(formula.coefficients, formula.parameters(standard)[formula.coefficients], dims=dims)
         mean = mean + formula.matrix @ standard
-    n_ratings = study.layout.n_ratings
+    return partly_centred(name, mean, spread, study.layout.n_ratings, dims=("annotator", *terms))
+
+
+def learned_spread(name: str, median: float, log_sd: float) -> Array:
+    """Add a standard deviation whose prior is LogNormal(log median, log_sd). A `log_sd` of zero fixes it."""
+    if log_sd:
+        return pm.LogNormal(name, np.log(median), log_sd)
+    return pm.Deterministic(name, pt.as_tensor(np.float64(median)))
+
+
+def partly_centred(name: str, mean: Array, spread: Array, n_ratings: np.ndarray, dims: Any) -> Array:
+    """Add effects that are Normal(mean, spread), in the form that NUTS finds easiest given their numbers of ratings."""
     transform = PartlyCentred(n_ratings / (n_ratings + RATINGS_TO_CENTRE))
-    return pm.Normal(name, mean, spread, dims=("annotator", *terms), default_transform=transform)
+    return pm.Normal(name, mean, spread, dims=dims, default_transform=transform)
 
 
 def pooled_thresholds(leniency: Pooled, spacing: Pooled, pattern: Pooled, study: Study) -> Array:

@@ -306,7 +306,7 @@ class LatentTrait(Composed):
         table = self._with_insight(table, draws, layout)
         return polyline(table[..., 0, :], table[..., 1, :], false_positive_rate)
 
-    def fill(self, blank: Ratings, given: Mapping[str, ArrayLike], rng: np.random.Generator) -> Simulation:
+    def fill(self, blank: Ratings, given: Mapping[str, ArrayLike], rng: np.random.Generator) -> Simulation[Ratings]:
         """If any parameters are given, the trait is normal and the truth depends on it alone, unless those are too."""
         plain: dict[str, Any] = {"shape": "normal", "insight": 0, "face_value": None}
         for option, parameter in {

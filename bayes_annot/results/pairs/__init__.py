@@ -1,0 +1,1 @@
+"""A fit of pairwise comparisons, and its tables."""
