@@ -28,6 +28,7 @@ nav:
       - results.md
       - studies.md
       - Diagnostic tests: diagnostic-tests.md
+      - pairs.md
       - agreement.md
       - decisions.md
       - expertise.md
@@ -43,5 +44,6 @@ nav:
       - notebooks/4-expertise.md
       - notebooks/5-pymc.md
       - notebooks/6-soft-labels.md
+      - notebooks/7-pairwise-judges.md
   - Measurements: [accuracy.md, Speed: speed.md]
   - Reference: [interface.md, Docstrings: reference.md, contributing.md, changelog.md]
