@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from bayes_annot.data.phrases import shown
+from bayes_annot.data.phrases import listed, shown
 from bayes_annot.errors import DataError
 from bayes_annot.models.formulas.factors import column_node, columns_in
 
@@ -42,8 +42,9 @@ def checked(formulas: Any, roles: tuple[str, ...] = ROLES) -> dict[str, str]:
     """The option `formulas`, as a right-hand side for each of these roles that it has."""
     formulas = {} if formulas is None else formulas
     if not isinstance(formulas, Mapping) or not all(k in roles and isinstance(v, str) for k, v in formulas.items()):
+        choices = " or ".join(filter(None, [listed(roles[:-1]), shown(roles[-1])]))
         raise DataError(
-            f"formulas={formulas!r} cannot be used: map {' or '.join(map(shown, roles))} to the right-hand side of a "
+            f"formulas={formulas!r} cannot be used: map {choices} to the right-hand side of a "
             f'formula, like {{"{roles[0]}": "age + site"}}.'
         )
     return {role: re.sub(rf"^\s*({role})?\s*~", "", text).strip() for role, text in formulas.items()}
