@@ -70,13 +70,13 @@ def _advised_entries(source: Any, options: Options, earlier: Mapping[str, Any] |
         return is_sound(entries, assemble(entries, coder, more.get("duplicates")))
 
     table = opened(has_header)
-    is_unnamed = not any(name in options for name in ("item", "annotator", "rating"))
     if earlier is None and not options.keys() & {"item", "rating"} and options.get("format") not in LAYOUTS:
         require_no_pairs(table)
     try:
         entries, left = _implied_entries(table, options, earlier)
         check_unused(table, entries, _as_before(table, earlier or {}) | options)
     except DataError as error:
+        is_unnamed = not any(name in options for name in ("item", "annotator", "rating"))
         cause = headless(table) if is_unnamed and lacks_header(table) else error
         if isinstance(cause, Undecided):
             raise cause.advised(gives_sound_reading, _if_nested(table)) from None
