@@ -13,6 +13,7 @@ from bayes_annot.data.column import EMPTY, Column, encode, is_text, objects, rec
 from bayes_annot.data.scale import Label
 
 SPACES = " \t\r\n\v\f\xa0\u2007\u2009\u202f\u3000\u200b\ufeff"
+ITEM_AND_QUESTION = ("item", "question")
 HASH_LENGTH = 8
 """From this length, ids that are all equally long are ordered by their letters, with no regard to numbers."""
 
@@ -22,6 +23,9 @@ def match_ids(known: pd.Index, wanted: Iterable[Label]) -> IntArray:
 
     An exact match comes first. Failing that, 7, 7.0 and "7" are one id, but "007" is another.
     """
+    if isinstance(wanted, pd.MultiIndex):
+        return np.arange(len(known), dtype=np.int32) if wanted.equals(known) else match_ids(known, objects(wanted))
+    known = known.to_flat_index()
     typed = isinstance(wanted, pd.Index) or (isinstance(wanted, pd.Series | np.ndarray) and wanted.dtype != object)
     ids = pd.Index(wanted, dtype=wanted.dtype if isinstance(wanted, pd.Index) else None) if typed else objects(wanted)
     found = known.get_indexer(ids).astype(np.int32)
@@ -45,6 +49,9 @@ def id_text(value: Label) -> str:
 
 
 def as_text(ids: pd.Index) -> pd.Index:
+    if isinstance(ids, pd.MultiIndex):
+        item, question = (as_text(level)[codes] for level, codes in zip(ids.levels, ids.codes, strict=True))
+        return item + "/" + question
     if is_text(ids):
         return ids.astype("str")
     if ids.dtype.kind in "iu":
@@ -85,6 +92,20 @@ def joined(parts: Sequence[Column]) -> Column:
     return whole
 
 
+def with_question(item: Column, question: Column) -> Column:
+    """One id for each pair of an item and a question, which keeps both as they are."""
+    filled = (item.codes != EMPTY) & (question.codes != EMPTY)
+    codes = np.full(len(filled), EMPTY, dtype=np.int32)
+    size = max(len(question.values), 1)
+    codes[filled], pairs = pd.factorize(item.codes[filled].astype(np.int64) * size + question.codes[filled])
+    return Column(codes, pd.MultiIndex([item.values, question.values], np.divmod(pairs, size), names=ITEM_AND_QUESTION))
+
+
+def without_question(ids: pd.Index) -> pd.Index:
+    """The item of each pair of an item and a question. Other ids stay as they are."""
+    return ids.get_level_values(0) if isinstance(ids, pd.MultiIndex) else ids
+
+
 def in_order(column: Column) -> tuple[Column, pd.Index]:
     """The column with only the ids that it uses, in natural order; and the ids that it does not use."""
     used = np.zeros(len(column.values), dtype=bool)
@@ -98,6 +119,9 @@ def in_order(column: Column) -> tuple[Column, pd.Index]:
 
 def natural_order(ids: pd.Index) -> IntArray:
     """The order that puts "r2" before "r10". Texts that are all equally long, as hashes are, go by their letters."""
+    if isinstance(ids, pd.MultiIndex):
+        ranks = [np.argsort(natural_order(level))[codes] for level, codes in zip(ids.levels, ids.codes, strict=True)]
+        return np.lexsort(ranks[::-1])
     if ids.dtype.kind in "iufbMm" or not len(ids):
         return ids.argsort()
     texts = _arrow(as_text(ids))

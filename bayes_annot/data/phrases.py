@@ -16,6 +16,8 @@ LONGEST_FLAG = 1000
 
 def shown(value: Label) -> str:
     """A value as a message quotes it: short, on one line, and with nothing that a terminal would act on."""
+    if isinstance(value, tuple):  # an item with its question, or a list of answers
+        return f"({listed(value)})"
     text = str(value)
     text = text if len(text) <= 60 else text[:57] + "..."
     return f'"{inert(text)}"' if isinstance(value, str) else inert(text)

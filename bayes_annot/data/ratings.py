@@ -4,18 +4,19 @@ import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
-from bayes_annot.arrays import FloatArray, IntArray
-from bayes_annot.data.ids import as_text, id_text, match_ids
+from bayes_annot.arrays import BoolArray, FloatArray, IntArray
+from bayes_annot.data.ids import ITEM_AND_QUESTION, as_text, id_text, match_ids, without_question
 from bayes_annot.data.phrases import as_html, counted, listed, shown
 from bayes_annot.data.scale import Label, Scale
 from bayes_annot.errors import AnnotationWarning
 
 UNKNOWN = -1
+CODES = ("item_codes", "annotator_codes", "level_codes")
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,9 +47,19 @@ class Features:
     names: tuple[Label, ...]
 
 
+class Change(NamedTuple):
+    """An annotator, given by position, has worked differently since this time."""
+
+    annotator: int
+    since: Any
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Ratings:
-    """Who gave which rating to which item. Made by `read`, and never changed afterwards."""
+    """Who gave which rating to which item. Made by `read`, and never changed afterwards.
+
+    With several questions, `items` holds the pairs of an item and a question, each of which has a truth of its own.
+    """
 
     items: pd.Index
     annotators: pd.Index
@@ -79,6 +90,11 @@ class Ratings:
     """The annotators whose common judgement is the truth."""
     covariates: FloatArray | None = None
     """(item, term): in the ratings of a fit with a formula for the truth, that formula's standardised terms."""
+    times: pd.Index | None = None
+    """(rating,): when each was given, as numbers or dates. Some may be missing."""
+    changes: tuple[Change, ...] | None = None
+    """In the ratings of a fit that has looked for them. The work before each counts as that of one more annotator, and
+    those come last."""
 
     def __post_init__(self) -> None:
         for codes in (self.item_codes, self.annotator_codes, self.level_codes):
@@ -96,8 +112,20 @@ class Ratings:
 
     @property
     def cluster(self) -> pd.Series | None:
-        """By item, the patient or document that it belongs to."""
-        return self.item_facts.get("cluster") if "cluster" in self.options else None
+        """By item, the patient or document that it belongs to. Failing that, an item's questions belong together."""
+        if "cluster" in self.options:
+            return self.item_facts.get("cluster")
+        return self.item_facts.get("item") if has_questions(self.options) else None
+
+    @property
+    def questions(self) -> pd.Index | None:
+        """The questions, aspects or tags, if the ratings were read with any."""
+        return self.item_facts["question"].cat.categories.rename("question") if has_questions(self.options) else None
+
+    @property
+    def question_codes(self) -> IntArray | None:
+        """(item,): positions in `questions`."""
+        return self.item_facts["question"].cat.codes.to_numpy(np.int32) if has_questions(self.options) else None
 
     @property
     def cluster_codes(self) -> IntArray:
@@ -121,9 +149,11 @@ class Ratings:
         return says_anonymous(self.options)
 
     def annotators_called(self, name: Label) -> list[Label]:
-        """The annotator who has this id or else, with conditions, that reader under each of them."""
+        """The annotator who has this id, before and since any change, or else that reader under each condition."""
         if (position := match_ids(self.annotators, [name])[0]) >= 0:
-            return self.annotators[[position]].tolist()
+            changes = self.changes or ()
+            earlier = [k - len(changes) for k, change in enumerate(changes) if change.annotator == position]
+            return self.annotators[[position, *earlier]].tolist()
         if self.condition is None:
             return []
         readers = as_text(pd.Index(self.annotator_facts["reader"]))
@@ -136,20 +166,25 @@ class Ratings:
         """The same ratings, marked as the very items of a fit."""
         return replace(self, positions=np.arange(len(self.items)))
 
+    def take(self, kept: BoolArray | slice) -> Self:
+        """Some of the ratings. Every item and every annotator stays."""
+        codes: dict[str, Any] = {name: getattr(self, name)[kept] for name in CODES}
+        return replace(self, times=None if self.times is None else self.times[kept], **codes)
+
     def to_frame(self) -> pd.DataFrame:
-        """One row a rating, with the user's own ids and values in the columns item, annotator and rating."""
-        return pd.DataFrame(
-            {
-                "item": self.items.take(self.item_codes),
-                "annotator": self.annotators.take(self.annotator_codes),
-                "rating": pd.Index(self.levels).take(self.level_codes),
-            }
-        )
+        """One row a rating, with the user's own ids and values: item, any question, annotator, rating and any time."""
+        columns = id_columns(self.items.take(self.item_codes))
+        columns["annotator"] = self.annotators.take(self.annotator_codes)
+        columns["rating"] = pd.Index(self.levels).take(self.level_codes)
+        return pd.DataFrame(columns if self.times is None else columns | {"time": self.times})
 
     @property
     def size_text(self) -> str:
-        items, annotators = counted(len(self.items), "item"), counted(len(self.annotators), "annotator")
-        return f"{counted(len(self), 'rating')} of {items} by {annotators}"
+        items = counted(len(self.items), "item")
+        if self.questions is not None:
+            n_items = without_question(self.items).nunique()
+            items = f"{counted(n_items, 'item')} on {counted(len(self.questions), 'question')}"
+        return f"{counted(len(self), 'rating')} of {items} by {counted(len(self.annotators), 'annotator')}"
 
     @property
     def scale_text(self) -> str:
@@ -170,6 +205,18 @@ class Ratings:
     def _repr_html_(self) -> str:
         lines = [self.scale_text, *self.notes, *(f"Warning: {text}" for text in self.warnings)]
         return as_html("Ratings", self.size_text, lines)
+
+
+def id_columns(items: pd.Index) -> dict[str, pd.Index]:
+    """Ids as the column `item` of a table, and with questions as two columns."""
+    if isinstance(items, pd.MultiIndex):
+        return {name: items.get_level_values(name) for name in ITEM_AND_QUESTION}
+    return {"item": items}
+
+
+def has_questions(options: Mapping[str, Any]) -> bool:
+    """Whether these options of a reading are those of ratings that answer questions, or tick tags."""
+    return "question" in options
 
 
 def says_anonymous(options: Mapping[str, Any]) -> bool:

@@ -1,6 +1,8 @@
 """The ratings of some of the items."""
 
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -25,6 +27,7 @@ def take_items(data: Ratings, chosen: IntArray) -> Ratings:
         item_codes=np.arange(len(chosen), dtype=np.int32).repeat(sizes),
         annotator_codes=data.annotator_codes[rows],
         level_codes=data.level_codes[rows],
+        times=None if data.times is None else data.times[rows],
         gold=gold,
         positions=None if data.positions is None else data.positions[chosen],
         probabilities=None if data.probabilities is None else data.probabilities[chosen],
@@ -32,3 +35,17 @@ def take_items(data: Ratings, chosen: IntArray) -> Ratings:
         covariates=None if data.covariates is None else data.covariates[chosen],
         features=features and replace(features, values=features.values[chosen]),
     )
+
+
+def by_question(data: Ratings) -> Iterator[Ratings]:
+    """The ratings of each question in turn, with the items' own ids. Every question and every annotator stays."""
+    assert data.question_codes is not None
+    assert data.item_data is not None
+    order = np.argsort(data.question_codes, kind="stable")
+    ordered = take_items(replace(data, item_data=data.item_data.drop(columns="item")), order)
+    item_ends = np.bincount(data.question_codes).cumsum().tolist()
+    rating_ends = np.searchsorted(ordered.item_codes, item_ends).tolist()
+    for items, ratings in zip(pairwise([0, *item_ends]), pairwise([0, *rating_ends]), strict=True):
+        own = take_items(ordered.take(slice(*ratings)), np.arange(*items))
+        ids = pd.Index(data.item_data["item"].iloc[order[slice(*items)]])
+        yield replace(own, items=ids, item_data=own.item_facts.set_axis(ids))

@@ -24,6 +24,7 @@ from bayes_annot.models.parts.assembled import Parts
 from bayes_annot.models.parts.insight import MOST_JOINT
 from bayes_annot.models.parts.known import EarlierStudies
 from bayes_annot.models.parts.priors import Priors
+from bayes_annot.models.parts.question_links import SHIFT
 from bayes_annot.numerics.backend import NUMPY
 from bayes_annot.numerics.noise import stratified_noise
 from bayes_annot.results.chunks import BUDGET, slices
@@ -253,19 +254,29 @@ class LinkPosterior:
 
     def _jacobian(self, x: FloatArray, chances: FloatArray) -> sparse.csr_array:
         """Return the derivatives (outcome, parameter) of the chances. Those in insight have a closed form."""
-        link = self.parts.link
-        n_few = self.priors.places["insight"].start if link.insight else len(x)
+        parts, link, places = self.parts, self.parts.link, self.priors.places
+        n_few = min((places[name].start for name in (SHIFT, "insight") if name in places), default=len(x))
         nudged = x + STEP * np.eye(n_few, len(x))
-        at_once = BUDGET // (link.n_classes * self.parts.states.size)
+        at_once = BUDGET // (link.n_classes * parts.states.size)
         moved = np.vstack([self._chances(nudged[some]) for some in slices(n_few, at_once)])
-        of_few = sparse.csr_array((moved - chances).T / STEP)
-        if not link.insight:
-            return of_few
-        parameters = one_draw(self.parts.with_link(self.others | as_draws(self.priors.values(x))), 0)
-        of_positive = link.by_insight(parameters, self.states[0], self.gold) * (1 - parameters.get("face_value", 0))
-        of_insight = sparse.kron(of_positive, [[-1], [1]], format="csr")
-        of_insight.resize((len(chances), of_insight.shape[1]))
-        return sparse.hstack([of_few, of_insight], format="csr")
+        columns = [sparse.csr_array((moved - chances).T / STEP)]
+        if parts.question_links:
+            columns.append(self._by_shift(x, chances, parts.question_links.n_questions))
+        if link.insight:
+            parameters = one_draw(parts.with_link(self.others | as_draws(self.priors.values(x))), 0)
+            of_positive = (parts.question_links or link).by_insight(parameters, self.states[0], self.gold)
+            of_insight = sparse.kron(of_positive * (1 - parameters.get("face_value", 0)), [[-1], [1]], format="csr")
+            of_insight.resize((len(chances), of_insight.shape[1]))
+            columns.append(of_insight)
+        return sparse.hstack(columns, format="csr")
+
+    def _by_shift(self, x: FloatArray, chances: FloatArray, n_questions: int) -> sparse.csr_array:
+        """A question's shift moves the chances of its own rows alone, so all are nudged at once."""
+        nudged = x.copy()
+        nudged[self.priors.places[SHIFT]] += STEP
+        question = np.repeat(np.asarray(self.gold.question), self.parts.link.n_classes)
+        derivative = (self._chances(nudged[None])[0] - chances) / STEP
+        return sparse.csr_array((derivative, (np.arange(len(chances)), question)), (len(chances), n_questions))
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,9 +3,11 @@
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
+from bayes_annot.arrays import FloatArray
 from bayes_annot.data.ratings import Ratings
 from bayes_annot.errors import DataError
 from bayes_annot.models.design import Design, Layout, binary_design
+from bayes_annot.models.draws import Draws
 from bayes_annot.models.protocols import Fittable, JudgesItems, ScoresAnnotators
 
 NAMED: dict[str, type["Model"]] = {}
@@ -86,7 +88,12 @@ class Model(Fittable, JudgesItems, ScoresAnnotators):
     def coords(self, layout: Layout) -> dict[str, list[Any]]:
         """Return the labels along each dimension, other than item and annotator."""
         levels = list(layout.scale.bin_labels)
-        return {"truth": list(layout.classes), "response": levels, "boundary": levels[1:]}
+        coords = {"truth": list(layout.classes), "response": levels, "boundary": levels[1:]}
+        return coords | {"question": list(layout.questions)} if layout.questions else coords
+
+    def question_shares(self, draws: Draws, design: Design) -> FloatArray:
+        """Return each class's share (draw, question, class) among the items of each question."""
+        return design.question_means(self.item_probabilities(draws, design).swapaxes(0, 1)).swapaxes(0, 1)
 
     def to_pymc(self, data: Ratings, prevalence: Any = None, evidence: Any = None) -> Any:
         raise DataError(f'"{self.name}" is a baseline and has no PyMC model. Use "empirical_roc" or another model.')

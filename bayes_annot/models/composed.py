@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from bayes_annot.arrays import IntArray
+from bayes_annot.arrays import FloatArray, IntArray
 from bayes_annot.data.ratings import Ratings
 from bayes_annot.errors import DataError
 from bayes_annot.models.design import ITEM_WEIGHT, Design, Layout, binary_design
 from bayes_annot.models.draws import Dims, Draws, Parameters, as_draws, changed_where, marked
 from bayes_annot.models.formulas.syntax import ROLES, checked
-from bayes_annot.models.formulas.terms import Terms
+from bayes_annot.models.formulas.terms import QUESTION, Terms, with_question
 from bayes_annot.models.generative import Generative, drawn_truth
 from bayes_annot.models.mixture import Mixture
 from bayes_annot.models.parts.assembled import Parts
@@ -23,7 +23,7 @@ from bayes_annot.models.parts.item_terms import ItemTerm
 from bayes_annot.models.parts.known import EarlierStudies, placed
 from bayes_annot.models.parts.states import Classes
 from bayes_annot.models.parts.trust import Trust
-from bayes_annot.models.parts.truth_formula import TruthFormula
+from bayes_annot.models.parts.truth_formula import BY_QUESTION, TruthFormula
 from bayes_annot.models.protocols import Solver
 from bayes_annot.models.simulation import Simulation, with_shared_errors
 from bayes_annot.models.solver import PooledSolver
@@ -46,6 +46,8 @@ class Composed(Mixture, Generative):
     """This maps "truth", "skill" or "leniency" to a right-hand side over the facts by item or by annotator."""
     coefficient_sd: float = field(default=2.5, kw_only=True)
     """This is the prior sd of a standardised coefficient of the formula for the truth, as in Gelman and others."""
+    question_spread: float = field(default=2.0, kw_only=True)
+    """This is the prior sd of a question's coefficient, if the questions are the whole formula for the truth."""
     trust: tuple[float, float] = field(default=(0.7, 0.5), kw_only=True)
     """These are the prior mean and sd of the power on any `probabilities`. Most classifiers are a little too sure."""
     trust_offset_sd: float = field(default=2.0, kw_only=True)
@@ -69,6 +71,8 @@ class Composed(Mixture, Generative):
         if data.reference and not self.heeds_reference:
             super().for_study(data)  # it refuses
         data, terms = self._with_terms(replace(data, covariates=None), with_prior=with_prior)
+        if self.known and data.questions is not None:
+            raise DataError("known= is an annotator's accuracy on one question. Fit each question apart, or give gold.")
         known = placed(self.known, data.annotators) if self.known else ()
         return data, replace(self, terms=terms, known=known, structure=self.structure_of(data, ratings_per_item))
 
@@ -85,7 +89,8 @@ class Composed(Mixture, Generative):
         return replace(design, repeat_correlation=structure.repeat_correlation, is_reversed=structure.is_reversed)
 
     def for_new_items(self, data: Ratings, layout: Layout) -> Design:
-        covariates = self.terms["truth"].standardised(data.item_facts) if "truth" in self.terms else None
+        terms = self.terms.get("truth")
+        covariates = terms.standardised(data.item_facts) if terms and not terms.are_the_questions else None
         design = super().for_new_items(replace(data, covariates=covariates), layout)
         return replace(design, repeat_correlation=(0.0,)) if data.is_anonymous else design
 
@@ -94,10 +99,23 @@ class Composed(Mixture, Generative):
         item_terms: list[ItemTerm] = []
         if layout.has_probabilities:
             item_terms.append(Trust(parts.link.apparent, self.trust, self.trust_offset_sd))
-        if "truth" in self.terms:
-            item_terms.append(TruthFormula(parts.states, self.terms["truth"], self.coefficient_sd))
+        if terms := self.terms.get("truth"):
+            sd = self.question_spread if terms.are_the_questions else self.coefficient_sd
+            item_terms.append(TruthFormula(parts.states, terms, sd))
         of_annotators = {role: terms for role, terms in self.terms.items() if role != "truth"}
-        return replace(parts, item_terms=tuple(item_terms), annotator_terms=of_annotators)
+        n_questions = len(layout.questions)
+        return replace(parts, item_terms=tuple(item_terms), annotator_terms=of_annotators, n_questions=n_questions)
+
+    def question_shares(self, draws: Draws, design: Design) -> FloatArray:
+        if BY_QUESTION not in draws:
+            return super().question_shares(draws, design)
+        parts = self.parts(design.layout)
+        shares = parts.joint_by_question(draws).sum(axis=-1)
+        shares /= shares.sum(axis=-1, keepdims=True)
+        if not parts.face_value:
+            return shares
+        by_vote = draws["face_value"][:, None, None]
+        return (1 - by_vote) * shares + by_vote * design.question_means(parts.face_value.vote(design))
 
     def hierarchy(self, layout: Layout) -> Hierarchy:
         return self.compose(layout).response.hierarchy
@@ -183,12 +201,17 @@ class Composed(Mixture, Generative):
         self, parameters: Parameters, data: Ratings, layout: Layout, rng: np.random.Generator
     ) -> tuple[IntArray, IntArray]:
         parts = self.parts(layout)
-        states, link = np.exp(parts.states.log_weights(parameters)), np.exp(parts.link.log_table(parameters))
+        states, link = np.exp(parts.states.log_weights(parameters)), np.exp(parts.log_links(parameters))
         for term in parts.item_terms:
-            if isinstance(term, TruthFormula) and data.covariates is not None:
-                states = term.chances(parameters, data.covariates)
-        truth = drawn_truth(safe_log(states @ link.T), parameters, data, layout, rng)
-        state = truth if parts.own_link is None else draw_categories(states * link[truth], rng)
+            if isinstance(term, TruthFormula):
+                states = term.item_chances(parameters, data)
+        if parts.question_links:
+            link = link[data.question_codes]  # (item, class, state)
+            truth = drawn_truth(safe_log(np.vecdot(states[:, None], link)), parameters, data, layout, rng)
+            state = draw_categories(states * link[np.arange(len(truth)), truth], rng)
+        else:
+            truth = drawn_truth(safe_log(states @ link.T), parameters, data, layout, rng)
+            state = truth if parts.own_link is None else draw_categories(states * link[truth], rng)
         levels = parts.likelihood.draw(parameters, state, data, rng)
         return truth, with_shared_errors(levels, data, self.structure.repeat_correlation, rng)
 
@@ -207,10 +230,17 @@ class Composed(Mixture, Generative):
         """Return the ratings with any terms by item, and the terms of each formula."""
         formulas = {} if self.formulas is None else checked(self.formulas)
         terms: dict[str, Terms] = {}
-        if "truth" in formulas:
-            if "truth" not in self.roles:
-                raise DataError(f'"{self.name}" takes no formula for the truth. Use the model "dawid_skene".')
-            own, covariates = Terms.of("truth", formulas["truth"], data.item_facts)
+        questions, question = data.questions, data.question_codes
+        formula = formulas.get("truth")
+        if questions is not None and len(questions) > 1:
+            formula = with_question(formula)
+        if formula is not None and "truth" not in self.roles:
+            what = "no formula for the truth" if questions is None else "one question"
+            raise DataError(f'"{self.name}" takes {what}. Use the model "dawid_skene".')
+        if formula == QUESTION and questions is not None and question is not None:
+            terms["truth"] = Terms.of_questions(questions, question)
+        elif formula is not None:
+            own, covariates = Terms.of("truth", formula, data.item_facts, question)
             if own.names:
                 terms["truth"], data = own, replace(data, covariates=covariates)
         for role in ("skill", "leniency"):

@@ -40,6 +40,9 @@ class Layout:
     has_probabilities: bool = False
     n_gold: int = 0
     """This is the number of fitted items that have gold."""
+    questions: tuple[Label, ...] = ()
+    question_sizes: tuple[int, ...] = ()
+    """These are the numbers of fitted items that were asked each question."""
 
     @property
     def truth(self) -> Truth:
@@ -93,6 +96,8 @@ class Design:
     """This says how far each annotator's ratings of one item share their error. The last value serves all others."""
     is_reversed: bool = False
     """This says that the gold shows low ratings to mean positive."""
+    question: IntArray | None = None
+    """This is each row's position in the layout's `questions`."""
 
     @property
     def n_rows(self) -> int:
@@ -132,7 +137,7 @@ class Design:
     @property
     def has_item_priors(self) -> bool:
         """This says whether rows differ in their prior, for any reason but gold."""
-        return any(own is not None for own in (self.position, self.probabilities, self.covariates))
+        return any(own is not None for own in (self.position, self.probabilities, self.covariates, self.question))
 
     @cached_property
     def checked(self) -> IntArray:
@@ -143,6 +148,24 @@ class Design:
     def checked_rows(self) -> Self:
         """This is the design of the `checked` rows alone."""
         return self.take(self.checked)
+
+    @cached_property
+    def by_question(self) -> list[tuple[int, IntArray, Self]]:
+        """These are the questions that the rows answer, each with the positions and the design of its rows."""
+        assert self.question is not None
+        order = np.argsort(self.question, kind="stable")
+        asked, starts = np.unique(self.question[order], return_index=True)
+        return [
+            (k, rows, self.take(rows)) for k, rows in zip(asked.tolist(), np.split(order, starts[1:]), strict=False)
+        ]
+
+    def question_means(self, values: FloatArray) -> FloatArray:
+        """Average values (row, ...) over the items of each question."""
+        assert self.question is not None
+        weight = self.weight / np.bincount(self.question, self.weight)[self.question]
+        shape = len(self.layout.questions), self.n_rows
+        means = sparse.csr_array((weight, (self.question, np.arange(self.n_rows))), shape)
+        return (means @ values.reshape(self.n_rows, -1)).reshape(-1, *values.shape[1:])
 
     @cached_property
     def blocks(self) -> list[Rows]:
@@ -215,6 +238,7 @@ class Design:
             position=None if self.position is None else self.position[rows],
             probabilities=None if self.probabilities is None else self.probabilities[rows],
             covariates=None if self.covariates is None else self.covariates[rows],
+            question=None if self.question is None else self.question[rows],
             row=np.arange(len(weight), dtype=np.int32),
         )
 
@@ -358,11 +382,15 @@ def _design(
     )
     row = np.arange(n_items, dtype=np.int32)
     design = Design(layout, counts, weight, gold, vote, row, position=data.positions, covariates=data.covariates)
+    if data.questions is not None and (question := data.question_codes) is not None:
+        sizes = tuple(np.bincount(question, minlength=len(data.questions)).tolist())
+        layout = replace(layout, questions=tuple(data.questions.tolist()), question_sizes=sizes)
+        design = replace(design, layout=layout, question=question)
     if data.probabilities is not None:
         layout = replace(layout, has_probabilities=bool(np.isfinite(data.probabilities).any()))
         probabilities = _by_class(data, data.probabilities, scale, len(classes))
         return replace(design, layout=layout, probabilities=probabilities)
-    return _collapsed(design) if collapse and data.positions is None else design
+    return _in_order_of_question(_collapsed(design)) if collapse and data.positions is None else design
 
 
 def _by_class(data: Ratings, probabilities: FloatArray, scale: Scale, n_classes: int) -> FloatArray:
@@ -380,8 +408,10 @@ def _by_class(data: Ratings, probabilities: FloatArray, scale: Scale, n_classes:
 
 
 def _collapsed(design: Design) -> Design:
-    """Merge items with the same ratings, gold and covariates."""
+    """Merge items with the same ratings, gold, question and covariates."""
     group = design.gold
+    if design.question is not None:
+        group = np.unique(design.question * (len(design.layout.classes) + 1) + group, return_inverse=True)[1]
     if design.covariates is not None:
         group = np.unique(np.c_[group, design.covariates], axis=0, return_inverse=True)[1]
     alike = distinct_rows(design.counts, group)
@@ -392,3 +422,11 @@ def _collapsed(design: Design) -> Design:
     # A bin may straddle the scale's middle, so the items of one row can differ in their vote.
     vote = np.stack([np.bincount(row, share) for share in design.vote.T], axis=1) / weight[:, None]
     return replace(design.take(member), weight=weight, vote=vote, row=row)
+
+
+def _in_order_of_question(design: Design) -> Design:
+    """Sort the rows, so that work on a run of them meets few questions."""
+    if design.question is None:
+        return design
+    order = np.argsort(design.question, kind="stable")
+    return replace(design.take(order), row=np.argsort(order).astype(np.int32)[design.row])

@@ -15,6 +15,7 @@ from bayes_annot.models.e_step import MixtureEStep, class_log_weights
 from bayes_annot.models.formulas.terms import Terms
 from bayes_annot.models.parts.assembled import Parts
 from bayes_annot.models.parts.likelihood import n_own_draws
+from bayes_annot.models.parts.truth_formula import BY_QUESTION
 from bayes_annot.models.protocols import EStep, ItemSummary, Notation
 from bayes_annot.numerics.backend import backend_for
 from bayes_annot.numerics.mixture import normalise, safe_log
@@ -51,7 +52,8 @@ class Mixture(Model):
 
     def cost(self, draws: Draws, design: Design | None) -> int:
         rows = design.n_rows * self.n_states(design.layout) if design else 0
-        return rows + 2 * sum(value[0].size for value in draws.values())
+        links = len(design.layout.classes) * draws[BY_QUESTION][0].size if design and BY_QUESTION in draws else 0
+        return rows + links + 2 * sum(value[0].size for value in draws.values())
 
     def item_states(self, draws: Draws, design: Design) -> FloatArray:
         """Return each item's state (draw, row, state), given its ratings alone. A point fit has one draw of it."""

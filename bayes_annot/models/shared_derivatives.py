@@ -10,6 +10,7 @@ from bayes_annot.arrays import FloatArray
 from bayes_annot.models.draws import Parameters
 from bayes_annot.models.parts.assembled import Parts
 from bayes_annot.models.parts.priors import Priors
+from bayes_annot.models.parts.question_links import SHIFT
 from bayes_annot.numerics.newton import STEP, central_differences
 
 
@@ -29,11 +30,18 @@ def through_the_tables(
     gradient = score @ counts["states"]
     information = (score * counts["states"].sum() * weights) @ score.T
     if with_link:
-        joint = np.exp(parts.log_joint(parameters))
-        score = derivative(parts.link.log_table(parts.with_link(nudged)), joint.shape)
+        joint = parts.joint_by_question(parameters) if parts.question_links else np.exp(parts.log_joint(parameters))
+        score = derivative(parts.log_links(parts.with_link(nudged)), joint.shape)
         gradient += score @ counts["link"].ravel()
         information += (score * counts["n_checked"] * joint.ravel()) @ score.T
     return gradient, information
+
+
+def through_the_shifts(parts: Parts, parameters: Parameters, counts: Parameters) -> tuple[FloatArray, FloatArray]:
+    """Return the gradient and the information in each question's shift. Each moves its own table alone."""
+    up, down = (parts.log_links(parameters | {SHIFT: parameters[SHIFT] + step}) for step in (STEP, -STEP))
+    score, expected = (up - down) / (2 * STEP), counts["n_checked"] * parts.joint_by_question(parameters)
+    return (score * counts["link"]).sum(axis=(1, 2)), (score**2 * expected).sum(axis=(1, 2))
 
 
 def through_the_link(parts: Parts, effects: FloatArray, parameters: Parameters, counts: Parameters) -> FloatArray:
@@ -49,8 +57,8 @@ def gradient_in_the_sums(parts: Parts, parameters: Parameters, counts: Parameter
         return sums
 
     def log_likelihood(trial: FloatArray) -> FloatArray:
-        log_table = link.log_table(parameters | link.derived(parameters, trial))
-        return (counts["link"] * log_table).sum(axis=(-2, -1))
+        log_links = parts.log_links(parameters | link.derived(parameters, trial))
+        return (counts["link"] * log_links).sum(axis=tuple(range(-counts["link"].ndim, 0)))
 
     steps = STEP * (sums + 1e-6)  # the sums are positive, and some are small
     nudges = np.diag(steps)

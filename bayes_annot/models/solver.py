@@ -16,7 +16,7 @@ from bayes_annot.models.parts.known import EarlierStudies
 from bayes_annot.models.parts.priors import Dirichlet, Normal, Prior, Priors
 from bayes_annot.models.parts.states import Classes
 from bayes_annot.models.protocols import Expectations, added
-from bayes_annot.models.shared_derivatives import through_the_link, through_the_tables
+from bayes_annot.models.shared_derivatives import through_the_link, through_the_shifts, through_the_tables
 from bayes_annot.numerics.backend import NUMPY
 from bayes_annot.numerics.newton import DAMPING, Information
 
@@ -242,6 +242,8 @@ class PooledSolver:
         if self.learns_link and parts.face_value:  # the E-step has these derivatives
             name = parts.face_value.prior.name
             add(places[name], counts.get(name, np.zeros(1)), np.atleast_1d(counts.get(f"{name}_information", 0)))
+        if self.learns_link and parts.question_links and "link" in counts:
+            add(places[parts.question_links.prior.name], *through_the_shifts(parts, parameters, counts))
         if self.learns_link and parts.link.insight:
             add(places["insight"], counts.get("insight", np.zeros(1)), _diagonal(counts))
         return gradient, curvatures, counts

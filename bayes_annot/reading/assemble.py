@@ -38,11 +38,16 @@ def assemble(entries: Entries, coder: Coder, duplicates: str | None) -> Ratings:
         item.codes,
         annotator.codes,
         recode(entries.rating.codes, coding.codes),
+        times=None if entries.time is None else _times(entries.time),
         source=entries.source,
         options={**entries.options, "duplicates": duplicates} if duplicates else entries.options,
         notes=(*entries.notes, *item_notes, *annotator_notes, *coding.notes),
         warnings=(*coding.warnings, *_lookalikes(annotator.values)),
     )
+
+
+def _times(time: Column) -> pd.Index:
+    return pd.Index(pd.Series(time.values).reindex(time.codes), name="time")
 
 
 def _coding(entries: Entries, coder: Coder) -> Coding:
@@ -92,8 +97,13 @@ def _unrated_notes(unrated: Entries) -> list[str]:
 
 def _ids(column: Column, role: str, from_file: bool) -> tuple[Column, list[str]]:
     column, unused = in_order(column)
-    values = as_text(column.values) if from_file else column.values
-    column = replace(column, values=values.rename(role))
+    values = column.values
+    if isinstance(values, pd.MultiIndex):
+        values = values.set_levels(list(map(as_text, values.levels))) if from_file else values
+        unused = unused.get_level_values(0).difference(values.get_level_values(0), sort=False)
+    else:
+        values = (as_text(values) if from_file else values).rename(role)
+    column = replace(column, values=values)
     if not len(unused):
         return column, []
     return column, [f"Dropped {counted(len(unused), role)} with no rating: {listed(unused[natural_order(unused)], 5)}."]

@@ -34,6 +34,8 @@ class Choices:
     """Whether the user has said that no column gives the annotator."""
     is_uncounted: bool = False
     """Whether the user has said that no column holds counts."""
+    has_ticks: bool = False
+    """Whether cells list the labels that were ticked, so that an empty one is an answer."""
 
     @property
     def columns(self) -> list[Label]:
@@ -59,12 +61,14 @@ class Entries:
     item_data: pd.DataFrame | None = None
     annotator_data: pd.DataFrame | None = None
     reference: tuple[Label, ...] = ()
+    time: Column | None = None
     notes: tuple[str, ...] = ()
 
     def take(self, kept: IntArray | BoolArray) -> Self:
         item, annotator, rating = (column.take(kept) for column in (self.item, self.annotator, self.rating))
         spare_rows = None if self.spare_rows is None else self.spare_rows[kept]
-        return replace(self, item=item, annotator=annotator, rating=rating, rows=self.rows[kept], spare_rows=spare_rows)
+        time, rows = self.time and self.time.take(kept), self.rows[kept]
+        return replace(self, item=item, annotator=annotator, rating=rating, rows=rows, spare_rows=spare_rows, time=time)
 
     def with_spare(self, table: Table, names: list[Label], rows: IntArray) -> Self:
         """The entries with these unused columns. `rows` has each entry's position in the table."""

@@ -1,4 +1,4 @@
-"""The facts of a study: conditions, clusters, reference annotators, and tables about items and annotators."""
+"""The facts of a study: conditions, clusters, questions, times, a reference, and tables about items and annotators."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bayes_annot.data.column import EMPTY, Column
-from bayes_annot.data.ids import joined, match_ids
+from bayes_annot.data.ids import joined, match_ids, without_question
 from bayes_annot.data.phrases import counted, listed, option, shown
 from bayes_annot.data.ratings import Ratings
 from bayes_annot.data.scale import Label
@@ -18,10 +18,12 @@ from bayes_annot.reading import roles
 from bayes_annot.reading.entries import Entries
 from bayes_annot.reading.features import rows_by_item
 from bayes_annot.reading.formats import open_table
-from bayes_annot.reading.keyed import annotator_columns
+from bayes_annot.reading.keyed import annotator_columns, item_and_question_columns
+from bayes_annot.reading.questions import with_questions
 from bayes_annot.reading.table import Table
+from bayes_annot.reading.times import times_of
 
-FACT_OPTIONS = ("condition", "cluster", "item_data", "annotator_data", "reference")
+FACT_OPTIONS = ("condition", "cluster", "item_data", "annotator_data", "reference", "question", "time")
 
 
 def fact_columns(table: Table, options: Mapping[str, Any]) -> dict[str, list[Label]]:
@@ -35,6 +37,9 @@ def fact_columns(table: Table, options: Mapping[str, Any]) -> dict[str, list[Lab
         and _leaves_free(table, options, own[0])
     ):
         found["condition"] = own
+    for name in ("question", "time"):
+        if named := column_list(options.get(name)):
+            found[name] = [table.find(named[0], name)]
     for name in ("cluster", "item_data", "annotator_data"):
         given = options.get(name)
         names = [given] if isinstance(given, str) or name == "cluster" else given if isinstance(given, list) else []
@@ -49,15 +54,15 @@ def _leaves_free(table: Table, options: Mapping[str, Any], column: Label) -> boo
     return column not in item and (not annotator or annotator[1:] == [column])
 
 
-def with_columns(entries: Entries, table: Table, columns: Mapping[str, list[Label]]) -> Entries:
+def with_columns(entries: Entries, table: Table, columns: Mapping[str, list[Label]], gold: Label) -> Entries:
     """The entries, with what those columns say. Under a condition, each reader counts as another annotator.
 
-    Each of the table's rows must have a number of its own.
+    Each of the table's rows must have a number of its own. `gold` is any column of the truth.
     """
     row = table.cells.index.get_indexer(entries.rows)
     by_annotator = {name: fact_values(table, name).take(row) for name in columns.get("annotator_data", [])}
     by_item = {name: fact_values(table, name).take(row) for name in columns.get("item_data", [])}
-    options = {name: [str(one) for one in names] for name, names in columns.items()}
+    options: dict[str, Any] = {name: [str(one) for one in names] for name, names in columns.items()}
     if "condition" in columns:
         reader, condition = entries.annotator, table.ids(columns["condition"])[0].take(row)
         if (lacking := (condition.codes == EMPTY) & (reader.codes != EMPTY) & (entries.rating.codes != EMPTY)).any():
@@ -69,7 +74,13 @@ def with_columns(entries: Entries, table: Table, columns: Mapping[str, list[Labe
         entries = replace(entries, annotator=annotator).noting(note)
     if "cluster" in columns:
         by_item["cluster"] = _taken(table.ids(columns["cluster"])[0].take(row))
-        options["cluster"] = options["cluster"][0]  # type: ignore[assignment]
+    if "question" in columns:
+        entries = with_questions(entries, table, columns["question"][0], row, gold)
+    if "time" in columns:
+        [name] = columns["time"]
+        time = times_of(entries, table.column(name).take(row), name)
+        entries = replace(entries, time=time).noting(f"The time of the work is from {shown(name)}.")
+    options |= {name: options[name][0] for name in ("cluster", "question", "time") if name in options}
     return replace(
         entries,
         item_data=_one_each(entries, "item", by_item),
@@ -112,18 +123,17 @@ def fact_values(table: Table, name: Label) -> pd.Series:
 
 def with_facts(data: Ratings, entries: Entries, options: Mapping[str, Any]) -> Ratings:
     """The ratings with the facts that their own table gave, and with those that `options` add."""
-    data = replace(
-        data,
-        item_data=_aligned(entries.item_data, data.items),
-        annotator_data=_aligned(entries.annotator_data, data.annotators),
-    )
+    of_questions, of_items = data.item_data, _aligned(entries.item_data, data.items)
+    data = _with_question_facts(replace(data, item_data=of_items), of_questions)
+    data = replace(data, annotator_data=_aligned(entries.annotator_data, data.annotators))
     if options.get("item_data") is not None:
         data = _with_table(data, "item", *_item_table(data, options["item_data"]))
+        data = _with_question_facts(data, of_questions)
     if options.get("annotator_data") is not None:
         data = _with_table(data, "annotator", *_annotator_table(data, options["annotator_data"]))
     if options.get("cluster") is not None:
         data = _with_cluster(data, options["cluster"])
-    if (clusters := data.cluster) is not None:
+    if "cluster" in data.options and (clusters := data.cluster) is not None:
         if clusters.isna().any():
             raise DataError(
                 f"{data.source}: there is no cluster for {listed(clusters.index[clusters.isna()], 5)}. "
@@ -135,8 +145,17 @@ def with_facts(data: Ratings, entries: Entries, options: Mapping[str, Any]) -> R
     return _with_reference(data, as_list(options.get("reference")) or list(entries.reference))
 
 
+def _with_question_facts(data: Ratings, facts: pd.DataFrame | None) -> Ratings:
+    """No other fact may take the place of a row's item and question."""
+    return data if facts is None else replace(data, item_data=data.item_facts.assign(**dict(facts.items())))
+
+
 def _aligned(facts: pd.DataFrame | None, ids: pd.Index) -> pd.DataFrame | None:
-    return None if facts is None else facts.reset_index(drop=True).reindex(match_ids(facts.index, ids)).set_axis(ids)
+    """A fact about an item holds for all its questions."""
+    if facts is None:
+        return None
+    wanted = ids if isinstance(facts.index, pd.MultiIndex) else without_question(ids)
+    return facts.reset_index(drop=True).reindex(match_ids(facts.index, wanted)).set_axis(ids)
 
 
 def _opened(source: Any, name: str) -> Table:
@@ -146,8 +165,12 @@ def _opened(source: Any, name: str) -> Table:
 
 
 def _item_table(data: Ratings, source: Any) -> tuple[pd.DataFrame, pd.Index]:
-    table, ids, names = rows_by_item(_opened(source, "item_data"), "facts", data.options.get("item"), data.items)
-    return pd.DataFrame({str(name): fact_values(table, name) for name in names}).set_axis(ids), data.items
+    """With questions it may be by item alone."""
+    table = _opened(source, "item_data")
+    pair = item_and_question_columns(table, data)
+    rated = data.items if pair else without_question(data.items)
+    table, ids, names = rows_by_item(table, "facts", pair or data.options.get("item"), rated.unique())
+    return pd.DataFrame({str(name): fact_values(table, name) for name in names}).set_axis(ids), rated
 
 
 def _annotator_table(data: Ratings, source: Any) -> tuple[pd.DataFrame, pd.Index]:
@@ -173,9 +196,10 @@ def _with_table(data: Ratings, role: str, facts: pd.DataFrame, wanted: pd.Index)
             f"{option(name)} has none of the {role}s. Its ids are like {listed(facts.index, 3)}, and the ratings' like "
             f'{listed(wanted, 3)}. Put the ids in the index, or in a column called "{role}".'
         )
-    found, earlier = _aligned(facts, wanted).set_axis(ids), getattr(data, name)  # type: ignore[union-attr]
+    found = facts.reset_index(drop=True).reindex(match_ids(facts.index, wanted)).set_axis(ids)
+    earlier = getattr(data, name)
     if earlier is not None:
-        fixed = ["reader", "condition"] * (data.condition is not None) + ["cluster"] * (data.cluster is not None)
+        fixed = ["reader", "condition"] * (data.condition is not None) + ["cluster"] * ("cluster" in data.options)
         found = found.drop(columns=earlier.columns.intersection(fixed), errors="ignore")
         found = earlier.drop(columns=found.columns, errors="ignore").join(found)
     note = f"Facts by {role}: {listed(facts.columns)}."

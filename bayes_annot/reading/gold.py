@@ -1,7 +1,5 @@
 """The known truth of some items, matched to the classes."""
 
-import os
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -15,11 +13,9 @@ from bayes_annot.data.ids import match_ids
 from bayes_annot.data.phrases import counted, listed, option, shown
 from bayes_annot.data.ratings import UNKNOWN, Gold, Ratings, warn_all
 from bayes_annot.data.scale import Label
-from bayes_annot.data.values import NO_VALUE, empty_marks, key, parsed
+from bayes_annot.data.values import empty_marks, key, parsed
 from bayes_annot.errors import DataError
-from bayes_annot.reading import roles
-from bayes_annot.reading.entries import truth_by_item
-from bayes_annot.reading.formats import open_table
+from bayes_annot.reading.gold_sources import as_series
 from bayes_annot.reading.grades import (
     exact_positions,
     graded,
@@ -30,11 +26,9 @@ from bayes_annot.reading.grades import (
     unused_levels,
     with_levels,
 )
-from bayes_annot.reading.keyed import item_columns
 from bayes_annot.reading.scales.cuts import direction
 from bayes_annot.reading.scales.strays import WELL_USED, strays
 from bayes_annot.reading.scales.words import ordered_words, side
-from bayes_annot.reading.table import Table
 
 type Classes = tuple[Label, Label]
 
@@ -213,58 +207,6 @@ def _orders_scale(data: Ratings, values: list[Label], positive: Label) -> bool:
         return False
     keys = set(map(key, values))
     return not data.scale.ordered or key(positive) not in keys or keys <= set(map(key, data.levels))
-
-
-def as_series(gold: Any, data: Ratings) -> tuple[str, pd.Series]:
-    if isinstance(gold, pd.Series):
-        return "the gold", gold.set_axis(gold.index.to_flat_index())
-    if isinstance(gold, Mapping):
-        return "the gold", pd.Series(objects(gold.values()), index=objects(gold))
-    if getattr(gold, "ndim", None) == 1 and hasattr(gold, "to_series"):
-        return "the gold", gold.to_series()
-    if isinstance(gold, list | tuple) or (isinstance(gold, np.ndarray) and gold.ndim == 1):
-        return "the gold", _by_position(gold.tolist() if isinstance(gold, np.ndarray) else gold, data)
-    if not isinstance(gold, str | os.PathLike) and not hasattr(gold, "columns") and not hasattr(gold, "read"):
-        raise DataError(f"gold must be a Series or mapping by item, a table or a path, not {type(gold).__name__}.")
-    return _from_table(open_table(gold, what="the gold"), data)
-
-
-def _from_table(table: Table, data: Ratings) -> tuple[str, pd.Series]:
-    ids = item_columns(table, data.options.get("item"), or_first=True, rated=data.items)
-    free = [name for name in table.names if name not in ids and not roles.is_unnamed(name)]
-    names = (
-        roles.best(free, "truth") or roles.best(free, "rating") or [n for n in free if not roles.has_role(n, "remark")]
-    )
-    if len(names) != 1 or not ids:
-        raise table.error(
-            f"no one column is plainly the {'truth' if ids else 'item'}. It has {listed(table.names, 30)}. "
-            'Call the item\'s column "item" and the truth\'s "truth".'
-        )
-    table = table.without_summary(ids)
-    item, truth = table.ids(ids)[0], table.column(names[0])
-    if table.from_file and match_ids(data.items, ids)[0] >= 0 and not roles.has_role(names[0], "truth"):
-        raise table.error(f'the first row ({listed(table.names)}) looks like data. Add the header "item,truth".')
-    filled = recode(truth.codes, np.array([key(value) not in NO_VALUE for value in truth.values])) == 1
-    if (nameless := filled & (item.codes == EMPTY)).any():
-        raise table.error("this truth has no item. Fill it in, or remove the row.", int(nameless.argmax()))
-    return table.source, truth_by_item(item, truth)
-
-
-def _by_position(values: Any, data: Ratings) -> pd.Series:
-    """A bare sequence goes with the rows of an array, whose numbers are the ids."""
-    if data.items.dtype.kind not in "iu" or data.items.min() < 0 or data.items.max() >= len(values):
-        raise DataError(
-            f"gold has {counted(len(values), 'value')} and no ids, so it must have one for each row of an array of "
-            "ratings. Otherwise pass a Series or mapping by item."
-        )
-    is_long = "annotator" in data.options and "format" not in data.options
-    by_row = len(values) > data.items.max() + 1 or (np.diff(data.item_codes) < 0).any()
-    if is_long and len(values) >= len(data) and by_row:
-        raise DataError(
-            f"gold has {counted(len(values), 'value')}, as if one for each rating, and there are {len(data.items):,} "
-            "items. Make it a column of the ratings' table and pass its name, or pass a Series or mapping by item."
-        )
-    return pd.Series(objects(values))
 
 
 def _classes_in(series: pd.Series, data: Ratings) -> Column:

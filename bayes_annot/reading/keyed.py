@@ -1,11 +1,14 @@
 """The column of ids in a table that has one row an item or an annotator, as gold, features and facts do."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
 from bayes_annot.data.column import encode, hashable, objects
-from bayes_annot.data.ids import match_ids
+from bayes_annot.data.ids import match_ids, without_question
 from bayes_annot.data.phrases import listed, shown
+from bayes_annot.data.ratings import Ratings
 from bayes_annot.data.scale import Label
 from bayes_annot.data.values import as_list, column_list, is_number, key
 from bayes_annot.reading import roles
@@ -44,6 +47,21 @@ def item_columns(
         if or_first and len(table.names) == 2
         else []
     )
+
+
+def item_and_question_columns(table: Table, data: Ratings) -> list[Label]:
+    """The columns that give the item and then the question, if both the ratings and this table have questions."""
+    if data.questions is None:
+        return []
+    named = [table.lookup(data.options["question"]), *roles.best(table.names, "question")]
+    is_a_pair = len(table.keys) == 2 and roles.is_unnamed(table.keys[1])
+    question = next((name for name in named if name is not None), table.keys[1] if is_a_pair else None)
+    if question is None or (match_ids(data.questions, table.ids([question])[0].values) < 0).all():
+        return []
+    others = replace(
+        table, cells=table.cells.drop(columns=question), keys=tuple(k for k in table.keys if k != question)
+    )
+    return [*item_columns(others, data.options.get("item"), True, without_question(data.items).unique()), question]
 
 
 def annotator_columns(table: Table, as_in_ratings: Label, annotators: pd.Index) -> list[Label]:

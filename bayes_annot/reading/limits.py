@@ -7,7 +7,9 @@ MAX_NUMBERS = 1_000_000
 MAX_WORDS = 10_000
 """Distinct ratings, when they are words."""
 MAX_COUNTED = 200_000_000
-"""Ratings that a column of counts may stand for."""
+"""Ratings that a column of counts or of ticks may stand for."""
+MAX_QUESTIONS = 500
+"""Questions, or labels that can be ticked."""
 MAX_CELLS = 200_000_000
 """Rows times columns of a sheet, or of the table that JSON records or uneven lines make."""
 MAX_PARQUET_CELLS = 2_000_000_000

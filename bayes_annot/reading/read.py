@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from bayes_annot.data.phrases import listed, option, shown
-from bayes_annot.data.ratings import Ratings, warn_all
+from bayes_annot.data.ratings import Ratings, has_questions, warn_all
 from bayes_annot.data.scale import Label, Scale
 from bayes_annot.data.values import as_list, key, parsed
 from bayes_annot.errors import DataError
@@ -19,6 +19,7 @@ from bayes_annot.reading.formats.encoding import decoding
 from bayes_annot.reading.gold import add_gold, carried_over, oriented
 from bayes_annot.reading.leaks import require_no_truth_among_features
 from bayes_annot.reading.probabilities import as_frame, open_probabilities, with_probabilities
+from bayes_annot.reading.questions import require_one_scale, with_question_facts
 from bayes_annot.reading.scales.bins import Bins, kept_bins, with_bins
 from bayes_annot.reading.scales.levels import apply_scale, categorical_levels, infer_scale
 from bayes_annot.reading.scales.strays import require_no_stray
@@ -54,6 +55,9 @@ def read(
     item_data: Any = None,
     annotator_data: Any = None,
     reference: Ids = None,
+    question: Label = None,
+    ticks: str | None = None,
+    time: Label = None,
     encoding: str | None = None,
     header: bool = True,
 ) -> Ratings:
@@ -65,9 +69,10 @@ def read(
         The column that gives each, if its name does not say so. The values of a list of columns are joined with "/".
         `annotator=False` says that the ratings are anonymous.
     rating
-        The column of ratings, or the annotators' columns in a wide table.
+        The column of ratings, or the annotators' columns in a wide table. Beside a column of annotators, several
+        columns are one question each.
     levels
-        The scale, from most negative to most positive. Any other value is then an error.
+        The scale, from most negative to most positive. Any other value is then an error. With `ticks`, the labels.
     missing
         More values that mean "no rating".
     count
@@ -105,6 +110,15 @@ def read(
         Facts for formulas and leaderboards: a DataFrame indexed by id, a path, or columns of the ratings' table.
     reference
         The annotators whose common judgement is the truth. The others cannot outvote them.
+    question
+        The column of the question, aspect or tag that a rating answers. One called question, aspect or criterion needs
+        no option. Gold then names the question too, and tables by item are indexed by (item, question).
+    ticks
+        The text that joins the labels which were ticked, such as "|". A cell may also be a list, and an empty one means
+        that nothing was ticked. Each label is a yes-or-no question.
+    time
+        The column of the time or the order of the work, as numbers or dates. One called time needs no option unless
+        it holds durations, and nor does an export's own. False leaves it unused.
     encoding
         That of the text files in this call, such as "cp1252". Left out, each file's is detected.
     header
@@ -118,7 +132,10 @@ def read(
     truth = asked_truth(truth, deciding_level, positive, bins)
     options = {"item": item, "annotator": annotator, "rating": rating, "count": count, "format": format}
     options |= {"header": header, "duplicates": duplicates, "levels": levels, "missing": missing, "gold": gold}
-    options |= zip(FACT_OPTIONS, (condition, cluster, item_data, annotator_data, reference), strict=True)
+    facts = condition, cluster, item_data, annotator_data, reference, question, time
+    options |= zip(FACT_OPTIONS, facts, strict=True)
+    if ticks is not None:
+        options, levels = options | {"ticks": ticks, "labels": levels, "levels": None}, None
     with decoding(encoding) as doubts:
         entries, left = source_entries(source, options)
         gold = left.get("gold")
@@ -128,6 +145,8 @@ def read(
         stated = (
             categorical_levels(entries.rating.values, missing) if levels is None and entries.rating.ordered else levels
         )
+        if stated is None and not is_again:
+            require_one_scale(entries, missing)
         lists_levels = is_again or entries.options.get("format") == "counts"
         data = assemble(
             entries, partial(infer_scale, levels=stated, missing=missing, keep_unused=lists_levels), duplicates
@@ -136,6 +155,7 @@ def read(
         if is_again and levels is None:
             one_scale &= source.scale.own is None
             bins = kept_bins(source) if isinstance(bins, str) and bins == "auto" else bins
+        data = with_question_facts(data)
         use = cache(partial(level_use, data))
         data = with_bins(data, bins, use, one_scale=one_scale)
         if levels is None and not is_again and truth != "class":
@@ -169,7 +189,7 @@ def as_ratings(source: Any, options: Mapping[str, Any]) -> Ratings:
 def read_like(source: Any, scale: Scale, options: Mapping[str, Any], **read_options: Any) -> Ratings:
     """Read new ratings on an earlier reading's scale, and with its `options` where the source has those columns."""
     given = {name: value for name, value in read_options.items() if value is not None}
-    allowed = {*COLUMN_OPTIONS, *_EXTRAS, *FACT_OPTIONS, "missing", "duplicates", "encoding", "header"}
+    allowed = {*COLUMN_OPTIONS, *_EXTRAS, *FACT_OPTIONS, "missing", "duplicates", "encoding", "header", "ticks"}
     if unknown := given.keys() - allowed:
         raise DataError(f"{listed(sorted(unknown))} cannot be set for new data, which takes the scale of the fit.")
     duplicates = given.get("duplicates", options.get("duplicates"))
@@ -178,6 +198,8 @@ def read_like(source: Any, scale: Scale, options: Mapping[str, Any], **read_opti
         entries, left = source_entries(source, given | of_fit | {"duplicates": duplicates}, options)
         scale = replace(scale, missing=(*scale.missing, *map(parsed, as_list(given.get("missing")))))
         data = assemble(entries, partial(apply_scale, scale=scale), duplicates)
+        data = with_question_facts(data)
+        _require_questions_as_before(data, options)
         of_truth = ("truth", *CUT_OPTIONS)
         kept = {name: value for name, value in data.options.items() if name not in of_truth}
         data = replace(data, options=kept | {name: options[name] for name in of_truth if name in options})
@@ -186,6 +208,16 @@ def read_like(source: Any, scale: Scale, options: Mapping[str, Any], **read_opti
             raise DataError(f"{option('positive')} cannot turn over the scale of the fit, {listed(scale.levels)}.")
         data = with_facts(data, entries, left)
     return _warned(data, doubts)
+
+
+def _require_questions_as_before(new: Ratings, earlier: Mapping[str, Any]) -> None:
+    if has_questions(earlier) and new.questions is None:
+        raise DataError(
+            f"{new.source}: the fit has questions, and these ratings do not say which they answer. Give them a column "
+            f"of questions, and name it with {option('question')}."
+        )
+    if new.questions is not None and not has_questions(earlier):
+        raise DataError(f"{new.source}: these ratings answer questions, and the fit has none. Fit again with them.")
 
 
 def _warned(data: Ratings, doubts: list[str]) -> Ratings:
@@ -215,6 +247,9 @@ def _with_extras(
         if features is None and source.features is not None:
             features = pd.DataFrame(source.features.values, source.items, list(source.features.names))
         probabilities = as_frame(source) if probabilities is None else probabilities
+    if data.questions is not None and (features is not None or probabilities is not None):
+        name = option("features" if features is not None else "probabilities")
+        raise DataError(f"{data.source}: {name} speaks of one question. Fit each question apart, from its own rows.")
     if features is not None:
         data = with_features(data, features)
     data, sheet = (data, None) if probabilities is None else open_probabilities(data, probabilities)

@@ -108,10 +108,15 @@ def _further_header(table: Table) -> DataError:
 
 
 def _check_levels(table: Table, entries: Entries) -> None:
-    if (value := _packed(entries.rating.values)) is not None:
+    value = next((cell for cell in entries.rating.values[:2000] if isinstance(cell, tuple)), None)
+    if (value := value or _packed(entries.rating.values)) is not None:
         others = [{"rating": name} for name in entries.spare_names if "format" not in entries.options]
+        is_joined = isinstance(value, str) and not _JSON.fullmatch(value)
+        ticks = [{"ticks": mark} for mark in "|;," if not is_joined or mark in value]
+        is_of_labels = not str(value).lstrip().startswith("{") and not re.fullmatch(r"[\W\d]*", str(value))
         raise table.undecided(
             f"the rating {shown(value)} looks like JSON or a list, and each cell must hold one answer.",
+            Advice("If it lists the labels that were ticked, pass {}.", ticks, is_needed=is_of_labels),
             Advice("If the ratings are in another column, name it, as in {}.", others),
             otherwise=f"Give each answer its own cell. If these are labels, list them in {option('levels')}.",
         )
@@ -121,6 +126,8 @@ def _packed(values: pd.Index) -> Label:
     """A value that is JSON, or joins parts that also stand alone or in other places. "Yes, mostly" does neither."""
     texts = [value for value in values[:2000] if isinstance(value, str) and not is_number(parsed(value))]
     lists = {text: re.split(r"\s*[,;|]\s*", text.strip()) for text in texts}
+    if barred := [text for text in texts if re.search(r"\w\s*\|\s*\w", text)]:  # hardly any one label holds a bar
+        return next(filter(_JSON.fullmatch, texts), barred[0])
     places: dict[str, set[int]] = defaultdict(set)
     for parts in lists.values():
         for place, part in enumerate(parts):

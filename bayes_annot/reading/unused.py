@@ -13,12 +13,13 @@ import pandas as pd
 from bayes_annot.arrays import BoolArray
 from bayes_annot.data.column import EMPTY, Column, pair_codes
 from bayes_annot.data.phrases import counted, listed, shown
-from bayes_annot.data.ratings import says_anonymous
+from bayes_annot.data.ratings import has_questions, says_anonymous
 from bayes_annot.data.scale import Label
 from bayes_annot.data.values import NO_VALUE, as_list, column_list, is_number, key
 from bayes_annot.reading import roles
 from bayes_annot.reading.advice import Advice, Options
 from bayes_annot.reading.entries import Entries, n_pairs
+from bayes_annot.reading.questions import is_a_question
 from bayes_annot.reading.table import Table
 
 MOST_CONDITIONS = 20
@@ -34,7 +35,14 @@ def implied_options(entries: Entries, options: Mapping[str, Any]) -> Options:
             if varies_within(entries.item, column) and varies_within(entries.annotator, column):
                 return {"condition": name}
     for name in roles.best(entries.spare_names, "question"):
-        if "item" in entries.options and varies_within(entries.item, entries.spare_column(name)):
+        column = entries.spare_column(name)
+        if (
+            options.get("question") is None
+            and not has_questions(entries.options)
+            and is_a_question(entries.item, column)
+        ):
+            return {"question": name}
+        if "item" in entries.options and varies_within(entries.item, column):  # each item has questions of its own
             return {"item": [*as_list(entries.options["item"]), name]}
     return {}
 
@@ -157,7 +165,9 @@ def _ways_to_keep_apart(entries: Entries, name: Label, n_values: int) -> list[Ad
         conditions = [] if as_list(entries.options.get("condition")) else [{"condition": name}]
         advice.append(Advice("If it is a modality or a prompt, pass {}.", conditions))
     if item := column_list(entries.options.get("item")):
+        questions = [] if has_questions(entries.options) else [{"question": name}]
+        advice.append(Advice("If it is the question that a rating answers, pass {}.", questions))
         is_finer = not varies_within(entries.spare_column(name), entries.item)
         items = [{"item": name if is_finer else [*item, name]}]
-        advice.append(Advice("If it is a question or a part of the item, pass {}.", items))
+        advice.append(Advice("If it is a part of the item, pass {}.", items))
     return advice

@@ -37,7 +37,8 @@ def probability_draws(model: Model, draws: Draws, design: Design) -> Iterator[Fl
 def summaries(model: Model, draws: Draws, design: Design) -> Iterator[ItemSummary]:
     """Yield what the tables need of those probabilities."""
     layout = design.layout
-    is_linear = isinstance(model, Mixture) and model.parts(layout).link.is_a_table and design.position is None
+    is_linear = isinstance(model, Mixture) and model.parts(layout).link.is_a_table
+    is_linear = is_linear and design.position is None and design.question is None
     if is_linear and varies_only_in_its_link(model, draws, layout):
         return linear_summaries(cast(Mixture, model), draws, design)
     return (ItemSummary(part.mean(axis=0), partial(_of, part)) for part in probability_draws(model, draws, design))

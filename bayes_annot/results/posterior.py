@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from bayes_annot.data.ids import as_text
 from bayes_annot.data.ratings import Ratings
 from bayes_annot.models.base import Model
 from bayes_annot.models.design import Design, Layout
@@ -15,10 +16,13 @@ from bayes_annot.models.draws import Draws, n_draws
 from bayes_annot.numerics.threads import in_threads
 from bayes_annot.results.chunks import pieces
 
+QUESTION_PREVALENCE = "question_prevalence"
+"""This names each class's share among the items of each question."""
+
 
 def coordinate(labels: Sequence[Any] | pd.Index) -> np.ndarray:
     """Ids or levels as netCDF can hold them: numbers if all are, else text. A saved fit keeps the originals apart."""
-    index = pd.Index(labels, tupleize_cols=False)
+    index = as_text(labels) if isinstance(labels, pd.MultiIndex) else pd.Index(labels, tupleize_cols=False)
     if isinstance(index.dtype, np.dtype) and index.dtype.kind in "iuf":
         return index.to_numpy()
     return np.array(
@@ -28,7 +32,14 @@ def coordinate(labels: Sequence[Any] | pd.Index) -> np.ndarray:
 
 def with_derived(model: Model, draws: Draws, design: Design) -> Draws:
     """The draws, with the AUCs and all else that follows from them."""
-    parts = list(in_threads(partial(model.derived, design=design), list(pieces(draws, model.cost(draws, design)))))
+
+    def derived(some: Draws) -> Draws:
+        found = model.derived(some, design)
+        if design.question is not None:
+            found[QUESTION_PREVALENCE] = model.question_shares(some, design)
+        return found
+
+    parts = list(in_threads(derived, list(pieces(draws, model.cost(draws, design)))))
     return draws | {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
@@ -50,6 +61,7 @@ def as_dataset(draws: Draws, chains: int, dims: Mapping[str, Any], labels: Mappi
 def as_groups(model: Model, draws: Draws, layout: Layout, data: Ratings, chains: int = 1) -> dict[str, xr.Dataset]:
     """The group `posterior` and, for a point fit whose link is still a distribution, `link_posterior`."""
     dims = dict.fromkeys(("accuracy", "auc", *model.columns), ("annotator",)) | model.dims(layout)
+    dims[QUESTION_PREVALENCE] = "question", "truth"
     dataset = partial(
         as_dataset, dims=dims, labels={**model.coords(layout), "annotator": data.annotators, "item": data.items}
     )

@@ -70,6 +70,8 @@ def choose_model(data: Ratings, formulas: Any = None) -> tuple[Ratings, Model, s
         why = "the items have features. It allows that annotators who agree may all be misled"
     elif truth == "class" and "truth" in checked(formulas):
         model, why = DawidSkene(), f"{why}, and look_alike takes no formula for the truth"
+    elif truth == "class" and data.questions is not None and len(data.questions) > 1:
+        model, why = DawidSkene(), f"{why}, and look_alike takes one question"
     elif truth == "class":
         model = LookAlike()
     elif _is_mostly_known(data) and not is_decided:

@@ -26,7 +26,8 @@ from bayes_annot.reading.assemble import assemble
 from bayes_annot.reading.entries import Entries
 from bayes_annot.reading.formats import format_name
 from bayes_annot.reading.formats.encoding import decoding
-from bayes_annot.reading.gold import add_gold, as_series, oriented
+from bayes_annot.reading.gold import add_gold, oriented
+from bayes_annot.reading.gold_sources import as_series
 from bayes_annot.reading.read import read
 from bayes_annot.reading.repeats import POLICIES
 from bayes_annot.reading.scales.bins import with_bins
@@ -71,7 +72,8 @@ def require_readable(options: dict[str, Any]) -> None:
     """Refuses the options of `read` that partitioned data cannot honour."""
     defaults = inspect.signature(read).parameters
     for name, value in options.items():
-        if name not in OPTIONS and value is not defaults[name].default:
+        is_declined = name == "time" and value is False
+        if name not in OPTIONS and value is not defaults[name].default and not is_declined:
             raise DataError(f"Partitioned data cannot take {name}=. Give the ratings as one file or DataFrame.")
     if (duplicates := options.get("duplicates")) not in (None, *POLICIES):
         raise DataError(f"duplicates must be one of {listed(POLICIES)}, not {duplicates!r}.")
@@ -93,7 +95,9 @@ def _read(client: Client, source: Any, options: dict[str, Any]) -> Partitioned:
     duplicates, positive = options.get("duplicates"), options.get("positive")
     gold = None if options.get("gold") is False else options.get("gold")
     columns = {role: options.get(role) for role in COLUMN_OPTIONS}
-    reader, entries, first_ratings = by_item(client, source, columns, duplicates)
+    reader, entries, first_ratings = by_item(
+        client, source, columns, duplicates, finds_time=options.get("time") is None
+    )
     if reader.columns["gold"] is not None:
         gold = pd.concat([part for part in client.gather(on_each(client, _own_gold, entries)) if part is not None])
     stated = {"levels": _own_order(first_ratings, options), "missing": options.get("missing")}

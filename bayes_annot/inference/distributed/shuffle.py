@@ -25,6 +25,7 @@ from bayes_annot.reading.formats import open_ratings
 from bayes_annot.reading.formats.frames import pandas_table
 from bayes_annot.reading.layouts.choice import table_entries
 from bayes_annot.reading.table import Table
+from bayes_annot.reading.times import implied_time
 from bayes_annot.reading.unused import check_unused, implied_options
 
 ROWS_A_PARTITION = 1_000_000
@@ -47,6 +48,7 @@ class Reader:
     columns: dict[str, Any]
     """The columns for item, annotator, rating, count and gold, as `read` takes them."""
     duplicates: str | None = None
+    finds_time: bool = True
     spare: tuple[Any, ...] = ()
     """The unused columns that reading must still see: in any row, they may mark rejected work or a second modality."""
 
@@ -79,19 +81,21 @@ class Reader:
         return self._checked_entries(table)
 
     def _checked_entries(self, table: Table) -> Entries:
-        """Conditions and questions, which one process would take from unused columns unasked, are refused."""
+        """Conditions, questions and times, which one process would take from unused columns unasked, are refused."""
         options = self.columns | {"format": "long", "duplicates": self.duplicates}
         entries = table_entries(table, options)
-        for name, value in implied_options(entries, options).items():
-            remedy = (
-                "Give the ratings as one file or DataFrame" if name == "condition" else f"Pass {option(name, value)}"
-            )
-            column = shown(as_list(value)[-1])
-            raise table.error(f"partitioned data cannot take its column {column} as it is. {remedy}.")
+        implied = implied_options(entries, options)
+        if self.finds_time and (time := implied_time(entries)[0]) is not None:
+            implied |= {"time": time}
+        for name, value in implied.items():
+            whole = "Give the ratings as one file or DataFrame"
+            remedy = {"item": f"Pass {option(name, value)}", "time": f"{whole}, or pass {option('time', False)}"}
+            problem = f"partitioned data cannot take its column {shown(as_list(value)[-1])} as the {name}"
+            raise table.error(f"{problem}. {remedy.get(name, whole)}.")
         try:
             check_unused(table, entries, options)
         except Undecided as error:
-            raise error.advised(lambda more: "condition" not in more) from None
+            raise error.advised(lambda more: not more.keys() & {"condition", "question"}) from None
         return replace(entries, spare=None, spare_rows=None)
 
     def resolved(self, head: pd.DataFrame) -> Self:
@@ -110,11 +114,11 @@ class Reader:
 
 
 def by_item(
-    client: Client, source: Any, columns: dict[str, Any], duplicates: str | None
+    client: Client, source: Any, columns: dict[str, Any], duplicates: str | None, *, finds_time: bool
 ) -> tuple[Reader, list[Future], pd.Series]:
     """How the rows are read, each new partition's `Entries` if it has any, and the first few ratings."""
     from_file = isinstance(source, str | os.PathLike)
-    reader = Reader(Path(source).name if from_file else "the ratings", from_file, columns, duplicates)
+    reader = Reader(Path(source).name if from_file else "the ratings", from_file, columns, duplicates, finds_time)
     with client.as_current():
         schemas = _schemas(source) if from_file else {}
         frame = _opened(source, schemas) if from_file else source

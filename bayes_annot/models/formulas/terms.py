@@ -13,7 +13,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from bayes_annot.arrays import FloatArray
+from bayes_annot.arrays import FloatArray, IntArray
 from bayes_annot.data.phrases import counted, listed, option, shown
 from bayes_annot.data.scale import Label
 from bayes_annot.data.values import key
@@ -28,6 +28,9 @@ MOST_CROSSED = 6
 """One term may cross this many categorical factors."""
 MOST_PATTERNS = 200
 """At most this many distinct rows of terms stand for a study's items."""
+FEWEST_PATTERNS = 20
+"""Each question may have this many, however many questions there are."""
+QUESTION = "question"
 
 
 @dataclass(frozen=True)
@@ -47,9 +50,32 @@ class Terms:
     """These are the standardised terms (row, term), for each annotator or for the items' distinct patterns."""
     shares: Any = ()
     """This is the share of the items that each row stands for."""
+    questions: tuple[int, ...] = ()
+    """If the items answer questions, this is the position of each row's."""
 
     @classmethod
-    def of(cls, role: str, formula: str, facts: pd.DataFrame) -> tuple[Self, FloatArray]:
+    def of_questions(cls, questions: pd.Index, question: IntArray) -> Self:
+        """Return the formula "question", whose terms are each question's departure from the mean of all.
+
+        An item's terms are its question's row, so they are never written out for each item.
+        """
+        shares = np.bincount(question, minlength=len(questions)) / len(question)
+        rows = (np.eye(len(questions)) - shares).tolist()
+        names = tuple(f"{QUESTION}[{name}]" for name in questions)
+        in_order = tuple(range(len(questions)))
+        return cls(
+            "truth", QUESTION, {}, names=names, rotation=rows, rows=rows, shares=shares.tolist(), questions=in_order
+        )
+
+    @property
+    def are_the_questions(self) -> bool:
+        """This says whether the terms are those of `of_questions`."""
+        return bool(self.questions) and self.formula == QUESTION
+
+    @classmethod
+    def of(
+        cls, role: str, formula: str, facts: pd.DataFrame, question: IntArray | None = None
+    ) -> tuple[Self, FloatArray]:
         """Evaluate a formula. Return its terms, and their standardised values for each row of the facts."""
         used = _used(role, parse(role, formula), facts)
         levels = {name: levels_of(facts[name]) for name in used if facts[name].dtype.kind not in "iufb"}
@@ -68,7 +94,11 @@ class Terms:
         centred = values.to_numpy() - centre
         rotation = _whitening(role, centred, list(values.columns))
         standard = centred @ rotation
-        rows, shares = _patterns(standard) if role == "truth" else (standard, np.empty(0))
+        rows, shares, questions = standard, np.empty(0), np.empty(0)
+        if question is not None:
+            rows, shares, questions = _patterns_by_question(standard, question)
+        elif role == "truth":
+            rows, shares = _patterns(standard, MOST_PATTERNS)
         if role == "bias":  # comparisons are many, and keep their own facts
             rows = rows[:0]
         terms = cls(
@@ -81,6 +111,7 @@ class Terms:
             rotation=rotation.tolist(),
             rows=rows.tolist(),
             shares=shares.tolist(),
+            questions=tuple(questions.tolist()),
         )
         return terms, standard
 
@@ -101,6 +132,8 @@ class Terms:
 
     def without_rows(self) -> Self:
         """Leave out the items' own terms, and the values of a fact that is only compared, as in I(site == "a")."""
+        if self.are_the_questions:
+            return self
         levels = {name: own if self._names_any(own) else [] for name, own in self.levels.items()}
         return replace(self, levels=levels, rows=(), shares=())
 
@@ -163,14 +196,31 @@ class Terms:
         return numbers.to_numpy()
 
 
-def _patterns(standard: FloatArray) -> tuple[FloatArray, FloatArray]:
+def with_question(formula: str | None) -> str:
+    """Return the formula for the truth of a study with several questions, each of which has its own prevalence."""
+    columns = [] if formula is None else parse("truth", formula).columns
+    if set(columns) <= {QUESTION}:
+        return QUESTION
+    return str(formula) if QUESTION in columns else f"{formula} + {QUESTION}"
+
+
+def _patterns(standard: FloatArray, most: int) -> tuple[FloatArray, FloatArray]:
     """Return the distinct rows of the items' terms, and the share of the items that each stands for."""
     rows, counts = np.unique(standard, axis=0, return_counts=True)
-    if len(rows) > MOST_PATTERNS:  # evenly spaced among the items, in the order of their terms
-        places = (np.arange(MOST_PATTERNS) + 0.5) * len(standard) / MOST_PATTERNS
+    if len(rows) > most:  # evenly spaced among the items, in the order of their terms
+        places = (np.arange(most) + 0.5) * len(standard) / most
         rows = rows[np.searchsorted(counts.cumsum(), places)]
-        counts = np.ones(MOST_PATTERNS, int)
+        counts = np.ones(most, int)
     return rows, counts / counts.sum()
+
+
+def _patterns_by_question(standard: FloatArray, question: IntArray) -> tuple[FloatArray, FloatArray, IntArray]:
+    """Return some patterns for each question, their shares, and the question of each."""
+    sizes = np.bincount(question)
+    most = max(MOST_PATTERNS // len(sizes), FEWEST_PATTERNS)
+    rows, shares = zip(*(_patterns(standard[question == k], most) for k in range(len(sizes))), strict=True)
+    of_row = np.arange(len(sizes)).repeat(list(map(len, rows)))
+    return np.vstack(rows), np.concatenate(shares) * sizes[of_row] / len(question), of_row
 
 
 def _design_matrix(formula: Formula, factors: dict[str, Any], n_rows: int) -> pd.DataFrame:

@@ -46,6 +46,8 @@ def embedded(model: Generative, data: Ratings, prevalence: Any = None, evidence:
     shares = None if prevalence is None else given.shares(prevalence, data.items, layout.classes)
     evidence = None if evidence is None else given.by_item_and_class("evidence", evidence, data.items, layout.classes)
     terms = getattr(model, "terms", {})
+    if shares is not None and layout.questions:
+        raise DataError("Each question has a prevalence of its own. Give what you know of each item as evidence=.")
     if shares is not None and shares.ndim == 2 and "truth" in terms:
         raise DataError("A formula for the truth and a prevalence by item say the same thing. Give one.")
 
@@ -79,7 +81,7 @@ def _what_is_known(design: Design, data: Ratings, shares: Array, evidence: Array
         of_user.append(pt.log((shares + TINY) / (shares.mean(axis=0) + TINY)))
     if of_user:
         weight = pm.Deterministic(
-            ITEM_WEIGHT, sum(of_user[1:], of_user[0]), dims=(dimension("item", data.items), "truth")
+            ITEM_WEIGHT, sum(of_user[1:], of_user[0]), dims=(dimension("item", data.items.to_flat_index()), "truth")
         )
         return np.arange(len(gold)), weight + by_gold
     checked = np.flatnonzero(design.gold != UNKNOWN)

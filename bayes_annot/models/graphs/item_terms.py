@@ -7,7 +7,7 @@ import pytensor.tensor as pt
 from bayes_annot.models.composed import Composed
 from bayes_annot.models.graphs.pieces import dimension
 from bayes_annot.models.parts.trust import Trust, log_probabilities
-from bayes_annot.models.parts.truth_formula import OFFSET, SINKHORN_ROUNDS, TruthFormula
+from bayes_annot.models.parts.truth_formula import BY_QUESTION, OFFSET, SINKHORN_ROUNDS, TruthFormula
 from bayes_annot.models.study import Study
 from bayes_annot.numerics.backend import Array
 
@@ -57,7 +57,15 @@ def _of_facts(term: TruthFormula, weights: Array, study: Study) -> Array:
         factor = 1 / (kernel * by_pattern[:, None]).sum(axis=0)
     offset = pm.Deterministic(OFFSET, pt.log(factor), dims=dimension("state", range(term.states.size)))
 
+    def ratio(rows: Array) -> Array:
+        factors = pt.exp(tilts(rows) + offset)
+        return factors / (factors * weights).sum(axis=1, keepdims=True)
+
+    if formula.questions:
+        by_question = term.question_shares @ (ratio(formula.matrix) * weights)
+        pm.Deterministic(BY_QUESTION, by_question, dims=(dimension("question", study.layout.questions), "state"))
+    if formula.are_the_questions:
+        return ratio(formula.matrix)[study.design.question]
     assert study.design.covariates is not None
     patterns, pattern = np.unique(study.design.covariates, axis=0, return_inverse=True)
-    ratio = pt.exp(tilts(patterns) + offset)
-    return (ratio / (ratio * weights).sum(axis=1, keepdims=True))[pattern]
+    return ratio(patterns)[pattern]

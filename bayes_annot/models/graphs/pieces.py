@@ -14,6 +14,7 @@ from bayes_annot.arrays import FloatArray
 from bayes_annot.distributions.tables import as_one_operator
 from bayes_annot.models.parts.hierarchy import Pooled
 from bayes_annot.models.parts.known import EarlierStudies
+from bayes_annot.models.parts.truth_formula import BY_QUESTION
 from bayes_annot.models.study import FaceValuePrior, Study
 from bayes_annot.numerics.backend import Array
 from bayes_annot.numerics.mixture import TINY
@@ -102,6 +103,22 @@ def by_item(weights: Array, model: Any, study: Study) -> Array:
     from bayes_annot.models.graphs.item_terms import with_item_terms
 
     return with_item_terms(weights, model, study)
+
+
+def question_shift(model: Any, study: Study) -> Array:
+    """Add each question's shift of the link, which is Normal(0, question_sd), as (question, 1). With one, it is 0."""
+    if not (links := model.parts(study.layout).question_links):
+        return np.zeros(())
+    return pm.Normal(links.prior.name, 0, links.sd, dims="question")[:, None]
+
+
+def over_questions(by_node: Array, study: Study) -> tuple[Array, Array]:
+    """Return the link of each checked item, and that of all the questions together, from one link or one for each."""
+    if by_node.ndim == 2:
+        return by_node, by_node
+    joint = pm.modelcontext(None)[BY_QUESTION] + TINY  # P(question, state), which `by_item` has added
+    together = (joint[..., None] * by_node).sum(axis=0) / joint.sum(axis=0)[:, None]
+    return by_node[np.asarray(study.design.question)[study.checked]], together
 
 
 def given_truth(weights: Array, link: Array, table: Array) -> Array:

@@ -11,8 +11,10 @@ from bayes_annot.models.graphs.pieces import (
     dimension,
     earlier_studies,
     given_truth,
+    over_questions,
     pooled,
     pooled_thresholds,
+    question_shift,
     with_face_value,
 )
 from bayes_annot.models.latent_grade.model import GROUP_NODES, LatentGrade
@@ -28,9 +30,9 @@ def latent_grade(model: LatentGrade, study: Study) -> None:
 
     A `pooled` effect is Normal(typical, σ) for each annotator, where typical ~ Normal(prior.mean, prior.sd) and
     σ ~ LogNormal(log prior.spread, prior.spread_sd). Terms have a typical value each, and share σ. A user's formula for
-    the `role` moves each annotator's mean. `by_item` is the identity, unless a formula or a classifier's probabilities
-    make items differ in their prior. `earlier_studies` adds binomial counts for annotators of `known` accuracy.
-    `EDGE` only keeps numbers finite.
+    the `role` moves each annotator's mean. `by_item` is the identity, unless questions, a formula or a classifier's
+    probabilities make items differ in their prior. `earlier_studies` adds binomial counts for annotators of `known`
+    accuracy. `EDGE` only keeps numbers finite.
     """
     has_reference, n_grades = bool(study.structure.reference), study.layout.n_levels
 
@@ -91,13 +93,18 @@ def latent_grade(model: LatentGrade, study: Study) -> None:
     cuts = pt.sqrt(1 + slope**2) * (normal_quantile(1e-9 + (1 - 2e-9) * below) - leniency)
     cuts = pm.Deterministic("cuts", cuts, dims="boundary")
     normal_score = normal_quantile(1e-4 + (1 - 2e-4) * (weights.cumsum() - weights / 2))
-    by_node = truth_hit_rate * nearest + (1 - truth_hit_rate) * normal_intervals(cuts - slope * normal_score[:, None])
+
+    # With several questions, each has its own weights of θ and its own shift of the cuts.
+    item_weights = by_item(weights, model, study)
+    perceived = slope * normal_score + question_shift(model, study) * pt.sqrt(1 + slope**2)
+    by_judging = normal_intervals(cuts - perceived[..., None])
+    link, by_node = over_questions(truth_hit_rate * nearest + (1 - truth_hit_rate) * by_judging, study)
 
     # With the chance `face_value`, z is instead one of the item's ratings, picked at random. For the prior
     # (median, sd, power, n), its log odds are Normal(logit(m), sd), where
     # m = median / (ratings an item)^power / (1 + gold items / n).
-    link, shares = with_face_value(by_node, weights @ by_node, model.face_value_prior, np.eye(n_grades), study)
-    MarginalRatings("rating", by_item(weights, model, study), table, link=link, **groups, **study.ratings)
+    link, shares = with_face_value(link, weights @ by_node, model.face_value_prior, np.eye(n_grades), study)
+    MarginalRatings("rating", item_weights, table, link=link, **groups, **study.ratings)
 
     by_class = given_truth(weights, by_node, by_trait)
     pm.Deterministic("prevalence", shares, dims="truth")

@@ -89,3 +89,6 @@ class GradeLink(Link):
         judged = interval_probabilities(parameters["cuts"][..., None, :] - perceived[..., None])
         hit_rate = parameters["truth_hit_rate"][..., None, None]
         return np.log(hit_rate * self.trait.nearest + (1 - hit_rate) * judged + 1e-100).swapaxes(-1, -2)
+
+    def shifted(self, parameters: Parameters, shift: FloatArray) -> Parameters:
+        return parameters | {"cuts": parameters["cuts"] - (shift * np.hypot(1, parameters["slope"]))[..., None]}

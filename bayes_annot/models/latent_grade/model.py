@@ -58,7 +58,8 @@ class LatentGrade(Composed):
     they are harsher, and `share_sd` about the log of each share. Their slope is a multiple of the crowd's, under
     `steepest`, and `sharpness` is the median and the log sd of that multiple. `truth_exactness` is the mean and the sd
     of how much higher their log odds of a hit are. Better annotators count for more in the crowd's use of the grades,
-    but only as far as items have more ratings than `thin_crowd`.
+    but only as far as items have more ratings than `thin_crowd`. With several questions, `question_sd` is the sd of
+    each one's further shift.
 
     With a reference, nobody hits, and the other annotators share an effect on each item with the prior `log_loading`.
     The thresholds then have the priors `reference_thresholds`. The multiple's median is `reference_sharpness`, and
@@ -83,6 +84,7 @@ class LatentGrade(Composed):
     reference_thresholds: tuple[Pooled, Pooled, Pooled] = (LENIENCY, SPACING, PATTERN)
     reference_sharpness: float = 30.0
     reference_doubt: float = 0.1
+    question_sd: float = 0.25
 
     heeds_reference: ClassVar = True
     name: ClassVar = "latent_grade"
@@ -94,6 +96,7 @@ class LatentGrade(Composed):
         check_positive(self, "sharpness", "shift_sd", "share_sd", "steepest", "shape_sd")
         check_positive(self, "reference_sharpness", "reference_doubt", "thin_crowd")
         check_numbers("truth_exactness", self.truth_exactness, 2, lambda x: True, "a mean and an sd")
+        check_numbers("question_sd", self.question_sd, 1, lambda x: x >= 0, "a number from 0 up")
         check_shared_options(self.face_value, self.repeat_correlation)
         check_fields(self)
 
@@ -160,9 +163,8 @@ class LatentGrade(Composed):
             kinds |= Thresholds(n, in_use).kinds(self.leniency, self.spacing, self.pattern)
             xp, prior = backend_for(layout.usage, trait.size), self.face_value_prior
             face_value = FaceValue.of(prior, np.eye(n), layout, structure) if prior else None
-            return Parts(
-                trait, HitOrJudge(kinds, n, trait.nodes, trait.nearest, in_use=in_use, xp=xp), link, None, face_value
-            )
+            hit_or_judge = HitOrJudge(kinds, n, trait.nodes, trait.nearest, in_use=in_use, xp=xp)
+            return Parts(trait, hit_or_judge, link, None, face_value, question_sd=self.question_sd)
 
         # Exact hits could not be shared within a group, so the others would use them to take over the trait.
         kinds = {"acuity": self.acuity, "log_loading": self.log_loading}

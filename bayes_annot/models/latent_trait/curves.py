@@ -1,12 +1,14 @@
 """The ROC curve of what an annotator perceives, before they cut it into levels."""
 
 import numpy as np
+from scipy.special import ndtr
 
 from bayes_annot.arrays import FloatArray
 from bayes_annot.models.draws import Draws
 from bayes_annot.models.latent_trait.trait import Trait
 from bayes_annot.numerics import bivariate
 from bayes_annot.numerics.backend import Backend
+from bayes_annot.numerics.mixture import TINY
 
 
 def by_class_at(draws: Draws, trait: Trait, thresholds: FloatArray) -> FloatArray:
@@ -21,6 +23,17 @@ def by_class_at(draws: Draws, trait: Trait, thresholds: FloatArray) -> FloatArra
     correlation = np.clip(discrimination * (sd**2 / truth_sd)[:, None] / perceived_sd, -0.999999, 0.999999)
     edges = (thresholds - (discrimination * means[..., None])[..., None]) / perceived_sd[..., None]
     return bivariate.level_probabilities(shares, edges, correlation, np.clip((cut - means) / truth_sd, -5, 5))
+
+
+def by_class_on_grid(draws: Draws, trait: Trait, joint: FloatArray, thresholds: FloatArray) -> FloatArray:
+    """Return the same from P(class, node), for a link that is a mixture over the questions and has no closed form."""
+    given_class = (joint + TINY) / (joint + TINY).sum(axis=-1, keepdims=True)
+    noise_sd = np.hypot(1, draws.get("loading", np.zeros(1)))[..., None]
+    below = np.zeros(())
+    for weight, node in zip(np.moveaxis(given_class, -1, 0), trait.nodes, strict=True):
+        at_node = ndtr((thresholds - draws["discrimination"][..., None] * node) / noise_sd)
+        below = below + weight[:, None, :, None] * at_node[:, :, None]
+    return np.diff(below, prepend=0, append=1).clip(0)
 
 
 def latent_auc(draws: Draws, trait: Trait, joint: FloatArray, xp: Backend) -> FloatArray:

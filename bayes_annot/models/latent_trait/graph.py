@@ -13,8 +13,10 @@ from bayes_annot.models.graphs.pieces import (
     by_item,
     earlier_studies,
     given_truth,
+    over_questions,
     pooled,
     pooled_thresholds,
+    question_shift,
     with_face_value,
 )
 from bayes_annot.models.latent_grade.model import LatentGrade
@@ -34,9 +36,9 @@ def latent_trait(model: LatentTrait, study: Study) -> None:
 
     A `pooled` effect is Normal(typical, σ) for each annotator, where typical ~ Normal(prior.mean, prior.sd) and
     σ ~ LogNormal(log prior.spread, prior.spread_sd). Terms have a typical value each, and share σ. A user's formula for
-    the `role` moves each annotator's mean. `by_item` is the identity, unless a formula or a classifier's probabilities
-    make items differ in their prior. `earlier_studies` adds binomial counts for annotators of `known` accuracy.
-    `EDGE` only keeps numbers finite.
+    the `role` moves each annotator's mean. `by_item` is the identity, unless questions, a formula or a classifier's
+    probabilities make items differ in their prior. `earlier_studies` adds binomial counts for annotators of `known`
+    accuracy. `EDGE` only keeps numbers finite.
     """
     # The items. θ is one of two normals, at ±centre with one sd, and is summed out on a grid. The prior of their
     # separation is the model's `separation`, with its sd times items / (items + items_to_shape × annotators). Without
@@ -88,25 +90,27 @@ def latent_trait(model: LatentTrait, study: Study) -> None:
     else:
         prevalence = pm.Deterministic("prevalence", normal_cdf(ndtri(model.prevalence) + shift))
         cut = pm.Deterministic("cut", cut_that_gives(prevalence, slope, sd, upper_share))
-    distance = slope * (trait - cut)
-    by_node = pt.stack([normal_cdf(-distance), normal_cdf(distance)], axis=1)  # (θ, z)
+
+    # With several questions, each has its own weights of θ and its own shift of the cut.
+    item_weights = by_item(weights, model, study)
+    distance = slope * (trait - cut) + question_shift(model, study) * pt.sqrt(1 + slope**2)
+    link, by_node = over_questions(pt.stack([normal_cdf(-distance), normal_cdf(distance)], axis=-1), study)  # (θ, z)
 
     # Insight multiplies the odds of z = 1 by exp(Σ insight × departure). A departure is how much higher an annotator
     # rates the item than its other annotators do, in sds of the ratings' ranks, over the root of their number. Only
     # the checked items, which have gold or evidence, need the link.
-    link = by_node
     if model.insight_prior:
         spread = pm.LogNormal("insight_spread", np.log(model.insight_prior), model.insight_log_sd)
         insight = pm.Normal("insight", 0, spread, dims="annotator", default_transform=centred_by_gold(study))
         log_factor = weighed_departures(insight, model, study).clip(-LARGEST_LOG_FACTOR, LARGEST_LOG_FACTOR)
-        odds = by_node * pt.stack([pt.ones_like(log_factor), pt.exp(log_factor)], axis=1)[:, None]
+        odds = link * pt.stack([pt.ones_like(log_factor), pt.exp(log_factor)], axis=1)[:, None]
         link = odds / odds.sum(axis=-1, keepdims=True)  # (checked item, θ, z)
 
     # With the chance `face_value`, z is instead the vote of one of the item's ratings, picked at random. For the prior
     # (median, sd, power, n), its log odds are Normal(logit(m), sd), where
     # m = median / (ratings an item)^power / (1 + gold items / n).
     link, shares = with_face_value(link, weights @ by_node, model.face_value_prior, np.c_[1 - votes, votes], study)
-    MarginalRatings("rating", by_item(weights, model, study), table, link=link, **groups, **study.ratings)
+    MarginalRatings("rating", item_weights, table, link=link, **groups, **study.ratings)
 
     # These AUCs leave out insight and face value. If nothing else directs θ, most annotators must rate high θ higher.
     by_class = given_truth(weights, by_node, by_trait)

@@ -86,6 +86,9 @@ class Probit(Link):
     def log_table(self, parameters: Parameters) -> FloatArray:
         return log_ndtr(SIDE * self.distance(parameters)[..., None, :])
 
+    def shifted(self, parameters: Parameters, shift: FloatArray) -> Parameters:
+        return parameters | {"cut": parameters["cut"] - shift * np.hypot(1, 1 / parameters["slope"])}
+
     def departures(self, design: Design) -> sparse.csr_array:
         """Return the departures (row, annotator) that insight weighs."""
         if not self.known:

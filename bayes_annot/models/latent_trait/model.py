@@ -16,7 +16,7 @@ from bayes_annot.errors import DataError
 from bayes_annot.models.composed import Composed
 from bayes_annot.models.design import Design, Layout
 from bayes_annot.models.draws import Draws, marked, mean_draw
-from bayes_annot.models.latent_trait.curves import by_class_at, latent_auc
+from bayes_annot.models.latent_trait.curves import by_class_at, by_class_on_grid, latent_auc
 from bayes_annot.models.latent_trait.groups import InGroups
 from bayes_annot.models.latent_trait.insight import measured_shift, shifted
 from bayes_annot.models.latent_trait.link import Probit
@@ -28,6 +28,7 @@ from bayes_annot.models.parts.face_value import FaceValue
 from bayes_annot.models.parts.hierarchy import Kinds, Pooled
 from bayes_annot.models.parts.insight import Insight
 from bayes_annot.models.parts.thresholds import Thresholds
+from bayes_annot.models.parts.truth_formula import BY_QUESTION
 from bayes_annot.models.protocols import Notation
 from bayes_annot.models.simulation import Simulation
 from bayes_annot.models.study import (
@@ -78,6 +79,7 @@ class LatentTrait(Composed):
       the middle of two tight classes, by the factor s to the power `nearer`.
     - The slope is some multiple of the crowd's discrimination over s, and stays under `steepest`. `sharpness` is the
       median and the log sd of that multiple. With a reference, its median is `reference_sharpness`.
+    - With several questions, each one's cut has a further shift on the probit scale, whose sd is `question_sd`.
 
     The odds of a positive are multiplied by exp(Σ insight × departure), where a departure is how much higher an
     annotator rates the item than its other annotators do. Gold teaches those weights and their spread, whose
@@ -108,6 +110,7 @@ class LatentTrait(Composed):
     insight_log_sd: float = field(default=0.5, kw_only=True)
     steepest: float = field(default=8.0, kw_only=True)
     nearer: float = field(default=0.125, kw_only=True)
+    question_sd: float = field(default=0.35, kw_only=True)
     reference_sharpness: float = field(default=30.0, kw_only=True)
     face_value: FaceValuePrior | None = field(default=FACE_VALUE, kw_only=True)
     repeat_correlation: float | None = field(default=None, kw_only=True)
@@ -134,6 +137,7 @@ class LatentTrait(Composed):
         check_numbers("separation", self.separation, 2, lambda x: True, "a mean and an sd")
         check_numbers("separation", self.separation[1], 1, lambda x: x > 0, "an sd above zero")
         check_numbers("items_to_shape", self.items_to_shape, 1, lambda x: x >= 0, "a number from 0 up")
+        check_numbers("question_sd", self.question_sd, 1, lambda x: x >= 0, "a number from 0 up")
         check_numbers("nearer", self.nearer, 1, lambda x: x >= 0, "a number from 0 up")
         check_shared_options(self.face_value, self.repeat_correlation)
         if self.nodes is not None and not (isinstance(self.nodes, int) and 11 <= self.nodes <= 1001):
@@ -213,6 +217,11 @@ class LatentTrait(Composed):
         return 0.0 if self.structure.reference else self.insight
 
     @property
+    def question_sd_prior(self) -> float:
+        """A reference defines the truth of every question alike."""
+        return 0.0 if self.structure.reference else self.question_sd
+
+    @property
     def face_value_prior(self) -> FaceValuePrior | None:
         """A stated prevalence, a reference or a known annotator says more than the ratings' face value does."""
         return None if self.prevalence is not None or self.structure.reference or self.known else self.face_value
@@ -251,19 +260,18 @@ class LatentTrait(Composed):
         of_thresholds = Thresholds(layout.n_levels).kinds(self.leniency, self.spacing, self.pattern)
         if not structure.groups:
             xp = backend_for(layout.usage, trait.size)
-            return Parts(
-                trait, Graded(kinds | of_thresholds, layout.n_levels, trait.nodes, xp=xp), link, None, face_value
-            )
+            independent = Graded(kinds | of_thresholds, layout.n_levels, trait.nodes, xp=xp)
+            return Parts(trait, independent, link, None, face_value, question_sd=self.question_sd_prior)
         kinds |= {"log_loading": self.log_loading} | of_thresholds
         shared, group = Trait(self.group_nodes, GROUP_REACH), structure.group_of(layout.n_annotators)
         xp = backend_for(layout.usage, trait.size * shared.size)
         response = Grouped(kinds, layout.n_levels, trait.nodes, shared, group, bool(self.known), xp=xp)
-        return Parts(trait, response, link, InGroups(response), face_value)
+        return Parts(trait, response, link, InGroups(response), face_value, question_sd=self.question_sd_prior)
 
     def cost(self, draws: Draws, design: Design | None) -> int:
         rows, cells = design.n_rows if design else 0, draws["thresholds"][0].size
         if len(draws["thresholds"]) == 1:  # only the link varies, and the kernel runs once for all its draws
-            return rows + 24 * cells
+            return rows + 24 * cells + 8 * draws.get(BY_QUESTION, np.empty(0)).size
         return (rows + 2 * cells) * (self.nodes or 31) * (self.group_nodes if self.structure.groups else 1)
 
     def is_symmetric(self, layout: Layout, *, with_prior: bool = True) -> bool:
@@ -302,7 +310,11 @@ class LatentTrait(Composed):
 
     def smooth_roc(self, draws: Draws, layout: Layout, false_positive_rate: FloatArray) -> FloatArray:
         thresholds = perceived_sd(draws)[..., None] * np.linspace(-3.3, 3.3, 34)
-        table = by_class_at(draws, cast(Trait, self.compose(layout).states), thresholds)
+        parts = self.parts(layout)
+        if layout.questions:
+            table = by_class_on_grid(draws, cast(Trait, parts.states), np.exp(parts.log_joint(draws)), thresholds)
+        else:
+            table = by_class_at(draws, cast(Trait, parts.states), thresholds)
         table = self._with_insight(table, draws, layout)
         return polyline(table[..., 0, :], table[..., 1, :], false_positive_rate)
 
@@ -333,8 +345,10 @@ class LatentTrait(Composed):
         parts, stride = self.parts(design.layout), -(-design.counts.nnz // MOST_MEASURED)
         some = design if stride <= 1 else design.take(slice(None, None, stride))
         states = self.item_states(mean_draw(draws), some)
-        by_trait = np.exp(parts.link.log_table(draws))[:, 1] @ states[0].T
-        moved = parts.link.chances(draws, states, some)[..., 1] - by_trait
+        with_insight, by_trait = (
+            (own.question_links or own.link).chances(draws, states, some) for own in (parts, parts.with_insight(None))
+        )
+        moved = with_insight[..., 1] - by_trait[..., 1]
         prevalence = parts.shares(draws)[:, 1].clip(1e-12, 1 - 1e-12)
         return measured_shift(moved, some, table, prevalence, _backend(draws, design.layout))
 

@@ -20,13 +20,15 @@ from bayes_annot.models.parts.hierarchy import HIERARCHY_DIMS
 from bayes_annot.models.parts.insight import Insight
 from bayes_annot.models.parts.item_terms import ItemTerm
 from bayes_annot.models.parts.likelihood import Independent, Likelihood
-from bayes_annot.models.parts.links import Evidence, Identity, Link
+from bayes_annot.models.parts.links import Evidence, Identity, Link, with_levels
 from bayes_annot.models.parts.predictors import Predictors
 from bayes_annot.models.parts.priors import Normal, Priors
+from bayes_annot.models.parts.question_links import QuestionLinks
 from bayes_annot.models.parts.responses import Response, kind_for, parameter_dims
 from bayes_annot.models.parts.states import States
+from bayes_annot.models.parts.truth_formula import BY_QUESTION
 from bayes_annot.numerics.backend import NUMPY, Backend
-from bayes_annot.numerics.mixture import TINY
+from bayes_annot.numerics.mixture import TINY, safe_log
 
 MARKS: Dims = {"lacks_class": ("annotator",), "lacks_curve": ("annotator",)}
 """Maximum likelihood leaves these marks on annotators whose estimates are undefined."""
@@ -47,11 +49,20 @@ class Parts:
     own_derivatives: Callable[[Parameters, Parameters], tuple[FloatArray, FloatArray]] | None = None
     """This gives the gradient and the information in the states' and link's parameters, where those are too many
     for differences."""
+    question_sd: float = field(default=0.0, kw_only=True)
+    """This is the prior sd of each question's shift of the link, for a link that can be shifted."""
+    n_questions: int = field(default=0, kw_only=True)
 
     @cached_property
     def link(self) -> Link:
         """This is P(class | state)."""
         return self.own_link or Identity(self.states.size)
+
+    @cached_property
+    def question_links(self) -> QuestionLinks | None:
+        """These take the link's place in a study with several questions."""
+        is_by_question = self.n_questions > 1 and self.question_sd > 0
+        return QuestionLinks(self.link, self.n_questions, self.question_sd) if is_by_question else None
 
     @cached_property
     def likelihood(self) -> Likelihood:
@@ -67,7 +78,8 @@ class Parts:
     @cached_property
     def truth_priors(self) -> tuple[Normal, ...]:
         """These are the priors of all the parameters of which only gold speaks. Any insight comes last."""
-        further = self.face_value and self.face_value.prior, self.link.insight and self.link.insight.given_spread
+        further = [part and part.prior for part in (self.face_value, self.question_links)]
+        further.append(self.link.insight and self.link.insight.given_spread)
         return *self.link.priors, *(prior for prior in further if prior)
 
     @cached_property
@@ -96,13 +108,24 @@ class Parts:
         found = parameters | self.link.derived(parameters, self.link.crowd(parameters).sum(axis=-2))
         return found | {"face_value": expit(found["face_value_log_odds"])} if self.face_value else found
 
-    def with_insight(self, insight: Insight) -> Self:
-        """Return the parts with another spread of the insights."""
+    def with_insight(self, insight: Insight | None) -> Self:
+        """Return the parts with another spread of the insights, or with no insight."""
         return replace(self, own_link=replace(self.link, insight=insight))
 
     def log_joint(self, parameters: Parameters) -> FloatArray:
         """Return log P(class, state) by the link, as (..., class, state)."""
+        if self.question_links:
+            return safe_log(self.joint_by_question(parameters).sum(axis=-3))
         return self.states.log_weights(parameters)[..., None, :] + self.link.log_table(parameters)
+
+    def log_links(self, parameters: Parameters) -> FloatArray:
+        """Return the link's log table (..., class, state), or those of the questions (..., question, class, state)."""
+        return self.question_links.log_tables(parameters) if self.question_links else self.link.log_table(parameters)
+
+    def joint_by_question(self, parameters: Parameters) -> FloatArray:
+        """Return P(question, class, state), as (..., question, class, state)."""
+        links = np.exp(self.log_links(parameters))
+        return parameters[BY_QUESTION][..., None, :] * (links if self.question_links else links[..., None, :, :])
 
     def shares(self, parameters: Parameters) -> FloatArray:
         """Return P(class), as (..., class)."""
@@ -118,7 +141,11 @@ class Parts:
 
     def joint(self, parameters: Parameters, xp: Backend = NUMPY) -> FloatArray:
         """Return P(class, level), as (..., annotator, class, level)."""
-        joint = self.link.joint(parameters, self.states.log_weights(parameters), self.response.table(parameters, xp))
+        table = self.response.table(parameters, xp)
+        if self.question_links:
+            joint = with_levels(self.log_joint(parameters), table)
+        else:
+            joint = self.link.joint(parameters, self.states.log_weights(parameters), table)
         return (self.face_value.joint(parameters, joint) if self.face_value else joint) + TINY
 
     def item_log_prior(self, parameters: Parameters, design: Design) -> FloatArray:
@@ -131,10 +158,10 @@ class Parts:
 
     def chances(self, draws: Draws, states: FloatArray, design: Design) -> FloatArray:
         """Return P(class | ratings) as (draw, row, class), from P(state | ratings)."""
-        chances = self.link.chances(draws, states, design)
+        chances = (self.question_links or self.link).chances(draws, states, design)
         return self.face_value.chances(draws, chances, design) if self.face_value else chances
 
     def evidence(self, parameters: Parameters, rows: Design, by_class: Any) -> Evidence:
         """Carry a likelihood (row, class) over to the states, at one set of parameters."""
-        evidence = self.link.evidence(parameters, rows, by_class)
+        evidence = (self.question_links or self.link).evidence(parameters, rows, by_class)
         return self.face_value.evidence(parameters, evidence, rows, by_class) if self.face_value else evidence

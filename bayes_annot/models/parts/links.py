@@ -63,6 +63,10 @@ class Link:
         """Return log P(class | state), as (..., class, state)."""
         raise NotImplementedError
 
+    def shifted(self, parameters: Parameters, shift: FloatArray) -> Parameters:
+        """Return the parameters of a truth that lies this much higher on the probit scale, for a link that has cuts."""
+        raise NotImplementedError
+
     def chances(self, parameters: Parameters, states: FloatArray, design: Design) -> FloatArray:
         """Return P(class | ratings) as (draw, row, class), from P(state | ratings), of which one draw may serve all."""
         return states @ np.exp(self.log_table(parameters)).swapaxes(-1, -2)
@@ -78,10 +82,15 @@ class Link:
 
     def joint(self, parameters: Parameters, log_weights: FloatArray, table: Any) -> FloatArray:
         """Return P(class, level) as (..., annotator, class, level), from the response's table."""
-        with_state = np.exp(log_weights[..., None, :] + self.log_table(parameters)) + TINY
-        if table.ndim == 4 and len(table) == 1:  # in a point fit, one product serves all draws of the link
-            return np.tensordot(with_state, table[0], (-1, 1)).swapaxes(-2, -3)
-        return with_state[..., None, :, :] @ table
+        return with_levels(log_weights[..., None, :] + self.log_table(parameters), table)
+
+
+def with_levels(log_joint: FloatArray, table: FloatArray) -> FloatArray:
+    """Return P(class, level) as (..., annotator, class, level), from log P(class, state) and the response's table."""
+    with_state = np.exp(log_joint) + TINY
+    if table.ndim == 4 and len(table) == 1:  # in a point fit, one product serves all draws of the link
+        return np.tensordot(with_state, table[0], (-1, 1)).swapaxes(-2, -3)
+    return with_state[..., None, :, :] @ table
 
 
 class Identity(Link):

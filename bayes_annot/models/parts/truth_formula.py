@@ -7,11 +7,13 @@ prevalence, its prior and all that follows from them keep their meaning.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.special import softmax
 
 from bayes_annot.arrays import FloatArray
+from bayes_annot.data.ratings import Ratings
 from bayes_annot.models.design import Design
 from bayes_annot.models.draws import Dims, Draws, Parameters
 from bayes_annot.models.formulas.terms import Terms
@@ -22,6 +24,8 @@ from bayes_annot.models.parts.states import States
 SINKHORN_ROUNDS = 40
 """The offsets come from so many rounds of Sinkhorn's iteration."""
 OFFSET = "truth_offset"
+BY_QUESTION = "question_states"
+"""This names P(question, state), for a study with questions."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +43,13 @@ class TruthFormula(ItemTerm):
 
     @property
     def dims(self) -> Dims:
-        return {self.terms.coefficients: self.priors[0].dims, OFFSET: ("state",)}
+        dims: Dims = {self.terms.coefficients: self.priors[0].dims, OFFSET: ("state",)}
+        return dims | {BY_QUESTION: ("question", "state")} if self.terms.questions else dims
+
+    @cached_property
+    def question_shares(self) -> FloatArray:
+        """This is the share (question, pattern) of all the items that answer each question and have each pattern."""
+        return np.eye(max(self.terms.questions) + 1)[:, self.terms.questions] * self.terms.shares
 
     def derived(self, parameters: Parameters, design: Design | None) -> Parameters:
         kernel = softmax(self._tilts(parameters, self.terms.matrix), axis=-1) + 1e-100  # (..., pattern, state)
@@ -48,20 +58,39 @@ class TruthFormula(ItemTerm):
         for _ in range(SINKHORN_ROUNDS):
             by_pattern = shares / (kernel @ (weights * factor)[..., None])[..., 0]
             factor = 1 / (by_pattern[..., None, :] @ kernel)[..., 0, :]
-        return self.terms.parameters(parameters[self.terms.standard]) | {OFFSET: np.log(factor)}
+        found = self.terms.parameters(parameters[self.terms.standard]) | {OFFSET: np.log(factor)}
+        if self.terms.questions:
+            found[BY_QUESTION] = self.question_shares @ self.chances(parameters | found, self.terms.matrix)
+        return found
 
     def log_ratio(self, parameters: Parameters, design: Design) -> FloatArray | None:
+        if self.terms.are_the_questions:
+            asked, place = np.unique(np.asarray(design.question), return_inverse=True)
+            return self._log_ratio(parameters, self.terms.matrix[asked])[..., place, :]
         return None if design.covariates is None else self._log_ratio(parameters, design.covariates)
 
     def chances(self, parameters: Parameters, rows: FloatArray) -> FloatArray:
-        """Return P(state | terms) as (row, state), at one set of parameters."""
-        return np.exp(self._log_ratio(parameters, rows) + self.states.log_weights(parameters))
+        """Return P(state | terms), as (..., row, state)."""
+        return np.exp(self._log_ratio(parameters, rows) + self.states.log_weights(parameters)[..., None, :])
+
+    def item_chances(self, parameters: Parameters, data: Ratings) -> FloatArray:
+        """Return P(state) for each item of these ratings, or for all alike if they lack the terms."""
+        if self.terms.are_the_questions:
+            return self.chances(parameters, self.terms.matrix)[data.question_codes]
+        if data.covariates is None:
+            return np.exp(self.states.log_weights(parameters))
+        return self.chances(parameters, data.covariates)
 
     def sums(self, parameters: Parameters, design: Design, items: FloatArray) -> Parameters:
         """These are the log likelihood's gradients in the offsets and in the coefficients, each with the other held."""
-        assert design.covariates is not None
-        excess = items - self.chances(parameters, design.covariates) * design.weight[:, None]
-        return {"by_offset": excess.sum(axis=0), "by_term": (self.states.scores @ excess.T @ design.covariates).ravel()}
+        rows, weight = design.covariates, design.weight
+        if self.terms.are_the_questions:
+            rows = self.terms.matrix
+            weight = np.bincount(np.asarray(design.question), weight, len(rows))
+            items = design.question_means(items / design.weight[:, None]) * weight[:, None]
+        assert rows is not None
+        excess = items - self.chances(parameters, rows) * weight[:, None]
+        return {"by_offset": excess.sum(axis=0), "by_term": (self.states.scores @ excess.T @ rows).ravel()}
 
     def derivatives(self, parameters: Parameters, counts: Parameters) -> TermDerivatives:
         """The offsets follow from the rest, and their derivatives come from holding the mean over the items fixed."""
@@ -91,7 +120,7 @@ class TruthFormula(ItemTerm):
 
     def mirrored(self, draws: Draws) -> Draws:
         flipped = {name: -draws[name] for name in (self.terms.standard, self.terms.coefficients)}
-        return flipped | {OFFSET: draws[OFFSET][..., ::-1]}
+        return flipped | {name: draws[name][..., ::-1] for name in (OFFSET, BY_QUESTION) if name in draws}
 
     def _tilts(self, parameters: Parameters, rows: FloatArray) -> FloatArray:
         """Return what the terms add to the log weights, as (..., row, state)."""

@@ -75,8 +75,7 @@ def tasks_table(tasks: list[Record], source: str) -> Table:
     table = table.without(table.series("was_rejected"), "rejected in review")
     table = table.without(table.series("was_not_annotated"), "a task that nobody annotated")
     cells = table.cells.drop(columns=["was_rejected", "was_not_annotated"])
-    if cells["ground_truth"].isna().all():
-        cells = cells.drop(columns="ground_truth")
+    cells = cells.drop(columns=[name for name in ("created_at", "ground_truth") if cells[name].isna().all()])
     defaults = {"item": ["id"], "annotator": ["completed_by"], "rating": list(questions)}
     return replace(table, cells=cells, defaults=defaults)
 
@@ -146,6 +145,7 @@ def _row(task: Record, number: int, annotation: Record, answers: Record) -> Reco
         "id": task.get("id", number),
         "data": task.get("data") or {},
         "completed_by": (who.get("email") or who.get("id")) if isinstance(who, dict) else who,
+        "created_at": annotation.get("created_at"),
         "ground_truth": next(iter(answers.values())) if is_truth else None,
         "was_cancelled": _is_set(annotation.get("was_cancelled")) or _is_set(annotation.get("skipped")),
         "was_rejected": latest.get("accepted") is False or annotation.get("last_action") == "rejected",

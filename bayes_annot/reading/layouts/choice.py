@@ -30,7 +30,7 @@ def table_entries(table: Table, options: Mapping[str, Any]) -> Entries:
     choices = _choices(table, options)
     layout = count_entries if choices.layout == "counts" else long_entries if _is_long(table, choices) else wide_entries
     entries = layout(table, choices)
-    check_entries(table, entries, choices, has_levels=options.get("levels") is not None)
+    check_entries(table, entries, choices, has_levels=options.get("levels") is not None or choices.has_ticks)
     kept = {"count": False if choices.is_uncounted else choices.count, "header": None if table.has_header else False}
     kept |= {name: value for name, value in entries.options.items() if value is not None}
     return replace(entries, options={name: _as_json(value) for name, value in kept.items() if as_list(value)})
@@ -63,7 +63,7 @@ def _choices(table: Table, options: Mapping[str, Any]) -> Choices:
     layout = options["format"] if options.get("format") in LAYOUTS else None
     if layout is None and len(columns("rating")) > 1 and columns("annotator") and not columns("item"):
         layout = None if roles.best(table.names, "item") else "wide"  # a row an annotator, as in the answers to a form
-    lacks = options.get("annotator") is False, options.get("count") is False
+    lacks = options.get("annotator") is False, options.get("count") is False, "ticks" in options
     choices = Choices(columns("item"), columns("annotator"), columns("rating"), count, gold, layout, *lacks)
     if twice := [name for name in choices.columns if choices.columns.count(name) > 1]:
         raise table.error(f"the column {shown(twice[0])} is named twice in the options. Give it one role.")

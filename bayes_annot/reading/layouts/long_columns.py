@@ -166,6 +166,8 @@ def _undecided(table: Table, role: str, candidates: list[Label], is_turned: bool
     advice = [Advice("Name one, as in {}.", [{role: name} for name in likeliest])]
     if role == "item" and len(candidates) == 2 and all(roles.has_role(name, role) for name in candidates):
         advice.append(Advice("If it takes both to tell items apart, pass {}.", [{role: candidates}]))
+    if role == "rating" and len(candidates) > 1:
+        advice.append(Advice("If each is a question about the item, pass {}.", [{role: candidates}]))
     if not table.defaults:
         columns = "an item" if is_turned or roles.has_role(table.names[0], "annotator") else "an annotator"
         advice.append(Advice(f"If each other column is {columns}, pass {{}}.", [{"format": "wide"}]))

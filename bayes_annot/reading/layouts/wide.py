@@ -46,14 +46,14 @@ def wide_entries(table: Table, choices: Choices) -> Entries:
         return wide_entries(table, replace(choices, annotator=ids, layout="wide"))
     if guessed and count is None and not choices.item and not choices.is_uncounted:
         check_uncounted(table, ids, raters)
-    if guessed and not turned:
+    if guessed and not turned and not choices.has_ticks:
         check_wide(table, ids, raters, grouped=count is not None)
     if choices.layout is None and count is None:
         check_tallies(table, raters)
     if not (choices.item or turned):
         check_way_round(table, ids, raters, by_shape=choices.layout is None)
     spare = [name for name in free if name not in raters and name != count and not roles.is_unnamed(name)]
-    entries = _melt(table, ids, raters, count, choices.gold, spare)
+    entries = _melt(table, ids, raters, count, choices, spare)
     chosen = {"item": ids, "rating": choices.rating, "count": count, "format": "wide"}
     entries = replace(entries, options=chosen).noting(*unused_notes(spare))
     return _turned(entries, []) if turned else entries
@@ -160,7 +160,7 @@ def _count_column(table: Table, choices: Choices, ids: list[Label], raters: list
 
 
 def _melt(
-    table: Table, ids: list[Label], raters: list[Label], count: Label | None, gold: Label | None, spare: list[Label]
+    table: Table, ids: list[Label], raters: list[Label], count: Label | None, choices: Choices, spare: list[Label]
 ) -> Entries:
     if unnamed := [name for name in raters if roles.is_unnamed(name)]:
         raise table.error(f"column {table.names.index(unnamed[0]) + 1} has values and no name. Name or remove it.")
@@ -173,7 +173,7 @@ def _melt(
         source_rows = np.repeat(source_rows, counts)
         item = _copies(item, source_rows) if ids else numbered(len(source_rows), table)
         layout = f"One row a pattern of ratings, given to as many items as {shown(count)} says"
-    filled = cells.codes[source_rows] != EMPTY
+    filled, gold = (cells.codes[source_rows] != EMPTY) | choices.has_ticks, choices.gold
     rows, columns = np.nonzero(filled)
     if gaps := filled.size - len(rows):
         notes.append(f"{counted(gaps, 'cell')} had no rating.")

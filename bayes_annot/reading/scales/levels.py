@@ -151,7 +151,8 @@ def _if_missing(odd: list[Label], otherwise: str) -> str:
     """Advice that mends the reading, and so covers every odd value. Many different ones are no codes for "missing"."""
     codes = list({key(value): parsed(value) for value in odd}.values())
     if isinstance(codes[0], tuple):
-        return "Each cell must hold one answer. Give each a row of its own, with its annotator."
+        ticks = option("ticks", "|")
+        return f"Each cell must hold one answer, unless it lists the labels that were ticked. If so, pass {ticks}."
     if len(codes) > MOST_MARKS:
         remedy = "Check the columns, and remove rows that hold no ratings"
         return f"There are {len(codes):,} such values: {listed(codes, 5)}. {remedy}. {otherwise}."

@@ -21,8 +21,8 @@ def folds(fit: Record) -> IntArray:
 
 
 def is_clustered(fit: Record) -> bool:
-    """Say whether the ratings were read with clusters."""
-    return "cluster" in fit.run.read_options
+    """Say whether the ratings were read with clusters, or with questions, whose item is their cluster."""
+    return "cluster" in fit.run.read_options or bool(fit.layout.questions)
 
 
 def has_repeats(fit: Record) -> bool:
