@@ -15,6 +15,7 @@ import pandas as pd
 import xarray as xr
 
 from bayes_annot.analysis.checks.suite import with_warnings
+from bayes_annot.analysis.drift.changes import with_changes
 from bayes_annot.analysis.selection.automatic import choose_model, named_model, reading_for, require_truth
 from bayes_annot.analysis.selection.sbc import SimulationSize, ranks, verdict
 from bayes_annot.api_pairs import as_pairs, asks_for_pairs, fit_pairs
@@ -270,10 +271,18 @@ def _job(
     )
     warn_all(doubt for doubt in data.warnings if doubt not in doubts)
     chosen = chosen if formulas is None else chosen.with_formulas(formulas)
-    data, chosen = chosen.for_study(data, with_prior=method != "ml", ratings_per_item=ratings_per_item)
-    design = checked_design(chosen, data)
-    require_truth(data, chosen, design.layout.truth.name, reading["truth"])
-    return Job(chosen, data, design, seed, progress, em, executor), reason
+
+    def job_of(data: Ratings) -> Job:
+        data, model = chosen.for_study(data, with_prior=method != "ml", ratings_per_item=ratings_per_item)
+        design = checked_design(model, data)
+        require_truth(data, model, design.layout.truth.name, reading["truth"])
+        return Job(model, data, design, seed, progress, em, executor)
+
+    # The papers' estimates, a baseline and a comparison of conditions are each about an annotator's whole work.
+    follows_changes = method != "ml" and isinstance(chosen, Generative) and data.condition is None
+    if follows_changes and data.times is not None and not data.is_anonymous:
+        return with_changes(job_of, data), reason
+    return job_of(data), reason
 
 
 def _fit_of_graph(

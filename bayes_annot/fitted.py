@@ -11,6 +11,7 @@ import xarray as xr
 
 from bayes_annot.data.pairs import Pairs
 from bayes_annot.data.ratings import Ratings, warn_all
+from bayes_annot.data.stretches import rejoined
 from bayes_annot.errors import DataError
 from bayes_annot.models.base import Model
 from bayes_annot.models.preference.model import Preference
@@ -67,10 +68,11 @@ class Fit:
         """The model, with its options and priors."""
         return self._fitted.model
 
-    @property
+    @cached_property
     def data(self) -> Ratings | Pairs | None:
         """The `Ratings` or `Pairs`, or `None` if the fit was saved without them."""
-        return self._fitted.data
+        data = self._fitted.data
+        return rejoined(data) if isinstance(data, Ratings) else data
 
     @property
     def method(self) -> str:
@@ -138,8 +140,20 @@ class Fit:
         Grades have both scores. `verdict` judges an annotator against guessing, and `below_crowd` against the others.
         `scope="population"` is about items yet to come. `scope="rated"` is what the annotator's own ratings would
         score if the truth of the items in hand, or of those in `items`, were revealed.
+
+        An annotator who changed with time is scored on their work `since` then.
         """
-        return tables.annotator_table(self._record, prob, scope, items)
+        return tables.as_they_work_now(self._record, tables.annotator_table(self._record, prob, scope, items))
+
+    def drift(self, prob: float = 0.95) -> pd.DataFrame:
+        """By annotator: the score at the `start` and the `end` of their work, the `change`, `low`, `high` and `since`.
+
+        The score is the AUC or, with classes, the accuracy. `since` is the time of a clear change. Where there is none
+        it is missing, and the two halves of the work are compared. It needs ratings that were read with `time`.
+        """
+        from bayes_annot.analysis.drift.scores import drift_table
+
+        return drift_table(self._record, prob)
 
     def prevalence(
         self, prob: float = 0.95, scope: Scope = "population", items: Ids = None
@@ -147,7 +161,7 @@ class Fit:
         """The share of positives as `estimate`, `low` and `high`. With several classes, a table of those by class.
 
         With `scope="rated"` it is the share among the items in hand. `items` makes some of them a group, as in
-        `prevalence_by`.
+        `prevalence_by`. With questions, each has its own rows.
         """
         if is_rated(scope, items):
             from bayes_annot.analysis.groups.prevalence import prevalence_in_hand
@@ -204,7 +218,8 @@ class Fit:
 
     def _read_new(self, source: Any, read_options: dict[str, Any]) -> Ratings:
         fit = self._record
-        new = read_like(source, fit.layout.scale, fit.run.read_options, **read_options)
+        earlier = {name: value for name, value in fit.run.read_options.items() if name != "time" or fit.study.changes}
+        new = read_like(source, fit.layout.scale, earlier, **read_options)
         if fit.run.by_item:
             warn_all(
                 ["New items lack the prevalence or evidence by item that the PyMC model had, so only ratings count."]
@@ -369,7 +384,7 @@ class Fit:
 
         It is about new items like these or, with `scope="rated"`, about those in hand. `groups` and `bias` are as in
         `prevalence_by`. Beside `estimate`, `low` and `high` are the `rank` with its interval, and in `beats_<group>`
-        the chance of being above each other group.
+        the chance of being above each other group. With questions, each has its own leaderboard.
         """
         from bayes_annot.analysis.groups.leaderboard import mean_by
 
@@ -390,10 +405,10 @@ class Fit:
 
     def prevalence_difference(
         self, groups: Any, a: Any, b: Any, prob: float = 0.95, scope: Scope = "rated", *, bias: float | None = None
-    ) -> pd.Series:
+    ) -> pd.Series | pd.DataFrame:
         """The share of positives in group `a` less that in group `b`, and the probability that it is higher.
 
-        `scope` and `bias` are as in `prevalence_by`.
+        `scope` and `bias` are as in `prevalence_by`. With questions, each has a row.
         """
         from bayes_annot.analysis.groups.prevalence import prevalence_difference
 
@@ -477,5 +492,5 @@ class Fit:
 
     def __repr__(self) -> str:
         fit = self._record
-        size = f"{fit.run.size['items']:,} items by {len(fit.annotator_ids):,} annotators"
+        size = f"{fit.run.size['items']:,} items by {fit.n_people:,} annotators"
         return f"<Fit: {fit.model.name} by {self.method}, {size}>"

@@ -17,6 +17,12 @@ def people(n_stretches: int, changes: tuple[Change, ...] | None) -> IntArray:
     return np.array([*range(n_stretches - len(changed)), *changed], dtype=np.int32)
 
 
+def since(changes: tuple[Change, ...], n_people: int) -> pd.Index:
+    """Return the time of each annotator's change, which is missing for one who did not change."""
+    times = pd.Series([change.since for change in changes], [change.annotator for change in changes])
+    return pd.Index(times.reindex(range(n_people)), dtype=None if changes else float)
+
+
 def stretch_codes(annotator: IntArray, times: pd.Index, changes: tuple[Change, ...], n_people: int) -> IntArray:
     """Return each rating's stretch. A rating without a time belongs to the later one."""
     place = pd.Index([change.annotator for change in changes]).get_indexer(annotator)

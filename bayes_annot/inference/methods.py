@@ -43,6 +43,8 @@ class Job:
     """These are all the items, if a cluster makes the passes. `data` and `design` may hold the gold and a sample."""
     typical: Design | None = None
     """In that case this is the sample alone, as gold items are seldom typical."""
+    peak: Optimum | None = None
+    """This is the posterior's peak, if EM has found it already."""
 
     @property
     def passes(self) -> ItemSums:
@@ -117,6 +119,8 @@ class Job:
 
     def optimum(self, *, with_prior: bool) -> Optimum:
         """Run EM."""
+        if self.peak and with_prior:
+            return self.peak
         solver = self.model.solver(self.design, with_prior=with_prior)
         settings: dict[str, Any] = {"seed": self.seed, "progress": self.progress, "executor": self.executor}
         return optimise(self.model, solver, self.passes, self.em, **settings)

@@ -40,8 +40,9 @@ def as_times(column: Column) -> Column:
     """Return the column with numbers or dates as its values. Times of day and spans of time become seconds."""
     values = column.values
     if values.dtype.kind in "iufM":
-        is_finite = np.isfinite(values.to_numpy(float)) if values.dtype.kind == "f" else np.ones(len(values), bool)
-        return Column(np.where(np.r_[is_finite, False][column.codes], column.codes, EMPTY), values)
+        values = pd.Index(values.tolist()) if hasattr(values.dtype, "numpy_dtype") else values  # nullable, or Arrow's
+        values = values.tz_convert("UTC") if getattr(values, "tz", None) else values
+        return column.renamed(values.where(~values.isin([np.inf, -np.inf])) if values.dtype.kind == "f" else values)
     if values.dtype.kind == "m":
         return Column(column.codes, pd.TimedeltaIndex(values).total_seconds())
     kept = np.flatnonzero(

@@ -8,7 +8,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 
+from bayes_annot.data.ids import ITEM_AND_QUESTION
 from bayes_annot.data.own_scales import OwnScales
 from bayes_annot.errors import DataError
 from bayes_annot.models.formulas.terms import Terms
@@ -33,10 +35,12 @@ def packed_facts(facts: pd.DataFrame | None, role: str) -> dict[str, Any]:
     return arrays
 
 
-def unpacked_facts(arrays: dict[Any, np.ndarray], kinds: list[list[Any]] | None, ids: pd.Index) -> pd.DataFrame | None:
+def unpacked_facts(
+    arrays: dict[Any, np.ndarray], kinds: list[list[Any]] | None, ids: pd.Index, role: str
+) -> pd.DataFrame | None:
     columns = {}
     for k, (name, is_categorical) in enumerate(kinds or ()):
-        codes, values = arrays[f"{ids.name}_fact_{k}"], unpack(arrays[f"{ids.name}_fact_{k}_values"], name)
+        codes, values = arrays[f"{role}_fact_{k}"], unpack(arrays[f"{role}_fact_{k}_values"], name)
         cells = (
             pd.Categorical.from_codes(codes, values.rename(None))
             if is_categorical
@@ -44,6 +48,39 @@ def unpacked_facts(arrays: dict[Any, np.ndarray], kinds: list[list[Any]] | None,
         )
         columns[name] = cells
     return None if kinds is None else pd.DataFrame(columns, index=ids)
+
+
+def packed_items(items: pd.Index) -> dict[str, Any]:
+    """With questions, the distinct items and questions, and each row's positions among those."""
+    if not isinstance(items, pd.MultiIndex):
+        return {"item_ids": pack(items, "i")}
+    ids = {"item_ids": pack(items.levels[0], "i"), "question_ids": pack(items.levels[1], "q")}
+    return ids | {"item_and_question": (("id_part", "item"), np.array(items.codes, dtype=np.int32))}
+
+
+def unpacked_items(arrays: dict[Any, np.ndarray]) -> pd.Index:
+    items = unpack(arrays["item_ids"], "item")
+    if "question_ids" not in arrays:
+        return items
+    levels = [items, unpack(arrays["question_ids"], "question")]
+    return pd.MultiIndex(levels, list(arrays["item_and_question"]), names=ITEM_AND_QUESTION)
+
+
+def packed_times(times: pd.Index | None) -> dict[str, Any]:
+    """Numbers as they are. Dates are counts since 1970 in UTC, and an attribute has their unit and any zone."""
+    if not isinstance(times, pd.DatetimeIndex):
+        return {} if times is None else {"times": (("observation",), times.to_numpy())}
+    return {"times": (("observation",), times.asi8, {"tick": times.unit, "zone": str(times.tz or "")})}
+
+
+def unpacked_times(constant: xr.DataTree) -> pd.Index | None:
+    if "times" not in constant:
+        return None
+    values, attrs = constant["times"].to_numpy(), constant["times"].attrs
+    if "tick" not in attrs:
+        return pd.Index(values, name="time")
+    dates = pd.DatetimeIndex(values.view(f"datetime64[{attrs['tick']}]"), name="time")
+    return dates.tz_localize("UTC").tz_convert(attrs["zone"]) if attrs["zone"] else dates
 
 
 def shallow(record: Any, *without: str) -> dict[str, Any]:

@@ -30,7 +30,8 @@ OF_THE_RUN = (
 OF_THE_METHOD = ("method", "max_iter", "tol", "restarts", "accelerate", "draws", "tune", "chains", "n")
 """These options of the method are kept."""
 OF_THE_READING = (
-    *("item", "annotator", "rating", "count", "condition", "cluster", "item_data"),  # the names of columns
+    *("item", "annotator", "rating", "count", "condition", "cluster", "item_data", "question", "time"),  # columns
+    *("ticks", "labels"),
     *("format", "header", "duplicates", "truth", "deciding_level", "positive", "gold_is_cut"),
 )
 """These options of the reading are kept."""
@@ -51,14 +52,14 @@ def without_ratings(fit: Record, findings: Doubts) -> Record:
         annotator_ids=fit.annotator_ids,
         made=_draws(fit),
         run=_run(fit.run, findings),
-        study=AnnotatorFacts(_facts_in_use(fit), fit.study.reference, _leniency(fit)),
+        study=AnnotatorFacts(_facts_in_use(fit), fit.study.reference, _leniency(fit), fit.study.changes),
     )
 
 
 def _draws(fit: Record) -> Groups:
     """Keep the variables that run only along the model's own dimensions. Any other may hold items under any name."""
     model_dims = {dim for dims in fit.model.dims(fit.layout).values() for dim in dims}
-    safe_dims = (model_dims - {"item"}) | {"annotator", "truth"}
+    safe_dims = (model_dims - {"item"}) | {"annotator", "truth", "question"}
     allowed = {fit.run.renamed.get(dim, dim) for dim in safe_dims} | {"chain", "draw"}
     prevalence = fit.run.renamed.get("prevalence", "prevalence")  # its dimension, if any, may have no name
 

@@ -28,7 +28,10 @@ def chosen_items(data: Ratings, items: Iterable[Any] | None) -> BoolArray:
     """Return a mask over the items that marks the listed ones, or all if there is no list."""
     if items is None:
         return np.ones(len(data.items), dtype=bool)
-    return np.isin(np.arange(len(data.items)), positions(data.items, items, "item"))
+    wanted = list(items) if pd.api.types.is_list_like(items) else [items]
+    if isinstance(data.items, pd.MultiIndex) and not any(isinstance(one, tuple) for one in wanted):
+        return np.isin(data.items.codes[0], positions(data.items.levels[0], wanted, "item"))  # with all their questions
+    return np.isin(np.arange(len(data.items)), positions(data.items, wanted, "item"))
 
 
 def positions(known: pd.Index, wanted: Any, kind: str) -> IntArray:

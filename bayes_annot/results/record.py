@@ -9,7 +9,8 @@ import pandas as pd
 import xarray as xr
 
 from bayes_annot.arrays import FloatArray, IntArray
-from bayes_annot.data.ratings import Ratings
+from bayes_annot.data.ratings import UNKNOWN, Change, Ratings
+from bayes_annot.data.subsets import by_question
 from bayes_annot.errors import DataError
 from bayes_annot.models.base import Model
 from bayes_annot.models.design import ITEM_WEIGHT, Design, Layout
@@ -31,6 +32,8 @@ class AnnotatorFacts(NamedTuple):
     reference: tuple[Any, ...] = ()
     leniency: tuple[float, ...] | None = None
     """This is each annotator's leniency, in a fit that has left out the measurements behind it."""
+    changes: tuple[Change, ...] | None = None
+    """These are as in `Ratings`."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -70,7 +73,7 @@ class Record:
 
         Given the `draws`, it can label items without making its groups, for which it would score its annotators.
         """
-        facts = AnnotatorFacts(data.annotator_data, data.reference)
+        facts = AnnotatorFacts(data.annotator_data, data.reference, changes=data.changes)
         record = cls(model, data, design.layout, data.annotators, groups, run, facts)
         record._derived["design"] = design
         if draws is not None:
@@ -111,6 +114,29 @@ class Record:
         changed = replace(self, run=replace(self.run, **changes))
         changed._derived.update(self._derived)
         return changed
+
+    def with_items(self, data: Ratings, design: Design) -> Self:
+        """Return the same draws as a fit of other items, or of some of its own."""
+        size = {"items": len(data.items), "gold": int((design.item_gold != UNKNOWN).sum())}
+        other = replace(self, data=data, made=lambda: self.groups, run=replace(self.run, size=size))
+        other._derived.update(ratings=data, design=design, draws=self.draws)
+        return other
+
+    @property
+    def by_question(self) -> dict[Any, Self]:
+        """These are the fits of each question's items, which have their plain ids."""
+
+        def each() -> dict[Any, Self]:
+            parts = zip(self.layout.questions, by_question(self.ratings), strict=True)
+            designs = ((name, data, replace(self.model.design(data), layout=self.layout)) for name, data in parts)
+            return {name: self.with_items(data, design) for name, data, design in designs}
+
+        return self.cached("by question", each)
+
+    @property
+    def n_people(self) -> int:
+        """This is the number of annotators, without the earlier work of those who changed, which comes last."""
+        return len(self.annotator_ids) - len(self.study.changes or ())
 
     @property
     def values(self) -> Draws:

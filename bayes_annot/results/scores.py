@@ -15,6 +15,7 @@ from bayes_annot.results.estimates.counted import auc_measure, for_saving, weigh
 from bayes_annot.results.estimates.design_effect import design_effect, modelled, widened
 from bayes_annot.results.estimates.estimate import Estimate
 from bayes_annot.results.estimates.routes import by_annotator
+from bayes_annot.results.posterior import QUESTION_PREVALENCE
 from bayes_annot.results.record import Record
 from bayes_annot.results.sampling import effective_items, effective_ratings, population_shares, score_error, share_error
 
@@ -50,6 +51,17 @@ def share_estimate(fit: Record) -> Estimate:
     if "link_posterior" not in fit.groups:
         return found
     return _with_sampling_error(found, share_error(found.value, effective_items(fit)))
+
+
+def question_share_estimate(fit: Record) -> Estimate:
+    """Return the share (question, class) of each class among items yet to come."""
+    found = modelled(fit, fit.values[QUESTION_PREVALENCE], (0, 1))
+    if "link_posterior" not in fit.groups:
+        return found
+    n_items = np.array(fit.layout.question_sizes)[:, None]
+    if "cluster" in fit.run.read_options:
+        n_items = np.minimum(n_items, effective_items(fit))
+    return _with_sampling_error(found, share_error(found.value, n_items))
 
 
 def is_rated(scope: str, items: Iterable[Any] | None = None) -> bool:

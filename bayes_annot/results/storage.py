@@ -8,18 +8,28 @@ from typing import Any
 import xarray as xr
 
 from bayes_annot.data.own_scales import Bin, OwnScale, OwnScales
-from bayes_annot.data.ratings import Features, Gold, Ratings
+from bayes_annot.data.ratings import CODES, Change, Features, Gold, Ratings
 from bayes_annot.data.scale import Scale
 from bayes_annot.errors import DataError
 from bayes_annot.models.base import Model
 from bayes_annot.models.design import Layout
 from bayes_annot.results import migrations, netcdf
-from bayes_annot.results.packing import kinds_of, pack, packed_facts, shallow, unpack, unpacked_facts
+from bayes_annot.results.packing import (
+    kinds_of,
+    pack,
+    packed_facts,
+    packed_items,
+    packed_times,
+    shallow,
+    unpack,
+    unpacked_facts,
+    unpacked_items,
+    unpacked_times,
+)
 from bayes_annot.results.record import AnnotatorFacts, Record
 from bayes_annot.results.run import Run
 
 DRAW_GROUPS = ("posterior", "sample_stats", "link_posterior", "prior", "log_prior", "reported")
-CODES = ("item_codes", "annotator_codes", "level_codes")
 
 
 def description(fit: Record) -> dict[str, Any]:
@@ -41,6 +51,7 @@ def description(fit: Record) -> dict[str, Any]:
         "study": None if (facts := fit.study.annotator_data) is None else kinds_of(facts),
         "reference": fit.study.reference,
         "leniency": fit.study.leniency,
+        "changes": fit.study.changes,
     }
     return netcdf.attributes(about)
 
@@ -51,7 +62,7 @@ def write(fit: Record, path: Path) -> None:
     arrays |= packed_facts(fit.study.annotator_data, "annotator")
     if data := fit.data:
         arrays |= {name: (("observation",), getattr(data, name)) for name in CODES}
-        arrays["item_ids"] = pack(data.items, "i")
+        arrays |= packed_items(data.items) | packed_times(data.times)
         for name in ("binary", "level", "grade"):
             if data.gold and (codes := getattr(data.gold, name)) is not None:
                 arrays[f"gold_{name}"] = (("item",), codes)
@@ -77,13 +88,13 @@ def record(path: Path, about: dict[str, Any], tree: xr.DataTree, models: Mapping
     arrays = {name: value.to_numpy() for name, value in tree["constant_data"].data_vars.items()}
     annotators, data = unpack(arrays["annotator_ids"], "annotator"), None
     model = migrations.saved_model(version, models[name], about["model"]["options"], len(annotators))
-    study = AnnotatorFacts(
-        unpacked_facts(arrays, about.get("study"), annotators), about.get("reference", ()), about.get("leniency")
-    )
+    changes = about.get("changes") and tuple(map(Change._make, about["changes"]))
+    facts = unpacked_facts(arrays, about.get("study"), annotators, "annotator")
+    study = AnnotatorFacts(facts, about.get("reference", ()), about.get("leniency"), changes)
     if stored := about["ratings"]:
         classes, names = stored["gold_classes"], stored["feature_names"]
         data = Ratings(
-            items := unpack(arrays["item_ids"], "item"),
+            items := unpacked_items(arrays),
             annotators,
             _scale(stored["scale"]),
             arrays["item_codes"],
@@ -93,7 +104,9 @@ def record(path: Path, about: dict[str, Any], tree: xr.DataTree, models: Mapping
             if classes
             else None,
             probabilities=arrays.get("probabilities"),
-            item_data=unpacked_facts(arrays, stored.get("item_facts"), items),
+            item_data=unpacked_facts(arrays, stored.get("item_facts"), items, "item"),
+            times=unpacked_times(tree["constant_data"]),
+            changes=changes,
             annotator_data=study.annotator_data,
             reference=study.reference,
             covariates=arrays.get("covariates"),

@@ -1,6 +1,6 @@
 """The tables of annotators, of prevalence and of new items."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -11,6 +11,7 @@ from bayes_annot.arrays import IntArray
 from bayes_annot.data.ids import match_ids
 from bayes_annot.data.phrases import listed, option
 from bayes_annot.data.ratings import Ratings, warn_all
+from bayes_annot.data.stretches import people, since, stretch_codes
 from bayes_annot.errors import DataError
 from bayes_annot.models.design import Design
 from bayes_annot.results import rated
@@ -21,7 +22,7 @@ from bayes_annot.results.features import with_fitted_features
 from bayes_annot.results.intervals import check_prob, mean_of_draws
 from bayes_annot.results.new_scales import on_own_scales
 from bayes_annot.results.record import Record
-from bayes_annot.results.scores import is_rated, rated_scores, score_estimate, share_estimate
+from bayes_annot.results.scores import is_rated, question_share_estimate, rated_scores, score_estimate, share_estimate
 from bayes_annot.results.verdicts import below_crowd, leniency, verdicts
 
 
@@ -33,6 +34,15 @@ def annotator_table(
         check_prob(prob)
         return fit.cached(("annotators", prob, scope), lambda: _annotator_table(fit, prob, scope, None)).copy()
     return _annotator_table(fit, prob, scope, list(items) if pd.api.types.is_list_like(items) else items)
+
+
+def as_they_work_now(fit: Record, table: pd.DataFrame) -> pd.DataFrame:
+    """Keep one row for each annotator. One who changed has their scores since then, and all their ratings counted."""
+    if not (changes := fit.study.changes):
+        return table
+    n_ratings = np.bincount(people(len(table), changes), table["n_ratings"]).astype(np.int64)
+    ids = pd.Index(table.index[: fit.n_people].tolist(), name="annotator", tupleize_cols=False)
+    return table.iloc[: fit.n_people].set_axis(ids).assign(n_ratings=n_ratings, since=since(changes, fit.n_people))
 
 
 def _annotator_table(fit: Record, prob: float, scope: str, items: Iterable[Any] | None) -> pd.DataFrame:
@@ -76,7 +86,20 @@ def _n_ratings(fit: Record, items: Iterable[Any] | None) -> IntArray:
 
 def prevalence_table(fit: Record, prob: float) -> pd.Series | pd.DataFrame:
     """Tabulate each class's share among items yet to come."""
-    return share_table(fit, share_estimate(fit), prob)
+    if not fit.layout.questions:
+        return share_table(fit, share_estimate(fit), prob)
+    index = pd.MultiIndex.from_product([fit.layout.questions, fit.layout.classes], names=["question", "label"])
+    table = pd.DataFrame(question_share_estimate(fit).columns(prob), index)
+    return table.iloc[1::2].droplevel("label") if fit.layout.truth.has_roc else table
+
+
+def with_questions(tables: Mapping[Any, Any]) -> Any:
+    """Put each question's table, or row, under the one before. A study without questions has one, under `None`."""
+    if None in tables:
+        return tables[None]
+    if isinstance(next(iter(tables.values())), pd.Series):
+        return pd.DataFrame.from_dict(dict(tables), orient="index").rename_axis("question")
+    return pd.concat(tables, names=["question"])
 
 
 def share_table(fit: Record, shares: Estimate, prob: float) -> pd.Series | pd.DataFrame:
@@ -100,7 +123,12 @@ def roc_table(fit: Record, prob: float, annotators: Iterable[Any] | None) -> pd.
 
 
 def design_of_new(fit: Record, new: Ratings) -> Design:
-    """Build the design of new ratings in the fit's own coding of annotators, where one more code is for all others."""
+    """Build the design of new ratings."""
+    return fit.model.for_new_items(in_fitted_coding(fit, new), fit.layout)
+
+
+def in_fitted_coding(fit: Record, new: Ratings) -> Ratings:
+    """Return new ratings with the fit's own questions and annotators, where one more annotator is all the others."""
     known = match_ids(fit.annotator_ids, new.annotators)
     n_fitted = len(fit.annotator_ids)
     strangers = new.annotators[known < 0]
@@ -119,10 +147,37 @@ def design_of_new(fit: Record, new: Ratings) -> Design:
         warn_all(["The fit had probabilities= and the new items have none, so only their ratings count."])
     if fit.layout.scale.own:
         new = on_own_scales(fit.layout.scale.own, new, known)
-    new = replace(new, annotators=pd.RangeIndex(n_fitted + 1), annotator_codes=codes)
-    if fit.model.uses_features:
-        new = with_fitted_features(fit, new)
-    return fit.model.for_new_items(new, fit.layout)
+    new = replace(new, annotators=pd.RangeIndex(n_fitted + 1), annotator_codes=_with_stretches(fit, new, codes))
+    if fit.layout.questions:
+        new = _with_fitted_questions(fit, new)
+    return with_fitted_features(fit, new) if fit.model.uses_features else new
+
+
+def _with_stretches(fit: Record, new: Ratings, codes: IntArray) -> IntArray:
+    """New work is an annotator's latest, unless its date is before their change.
+
+    Numbers may begin again with each batch, so they date only the ratings of items that were fitted.
+    """
+    changes, times = fit.study.changes, new.times
+    if not changes or times is None or getattr(times, "tz", "") != getattr(changes[0].since, "tz", ""):
+        return codes
+    if not isinstance(times, pd.DatetimeIndex):
+        is_fitted = match_ids(pd.Index([]) if fit.data is None else fit.data.items, new.items) >= 0
+        times = times.where(is_fitted[new.item_codes])
+    return stretch_codes(codes, times, changes, fit.n_people)
+
+
+def _with_fitted_questions(fit: Record, new: Ratings) -> Ratings:
+    assert new.questions is not None
+    fitted = pd.Index(fit.layout.questions)
+    known = match_ids(fitted, new.questions)
+    if (known < 0).any():
+        raise DataError(
+            f"{new.source}: the fit has not seen the question {listed(new.questions[known < 0], 5)}. It knows "
+            f"{listed(fitted)}. Correct the name, or fit again with that question."
+        )
+    question = pd.Categorical.from_codes(known[new.question_codes], fitted)
+    return replace(new, item_data=new.item_facts.assign(question=question))
 
 
 def _require_conditions(fit: Record, new: Ratings, strangers: pd.Index) -> None:
@@ -145,6 +200,4 @@ def rated_by(data: Ratings, annotators: Iterable[Any], fitted: pd.Index) -> Rati
     absent = [name for name, position in zip(wanted, found, strict=True) if position < 0]
     if absent:
         rated.positions(fitted, absent, "annotator")  # a name that neither knows is a slip
-    kept = np.isin(data.annotator_codes, found)
-    codes = {name: getattr(data, name)[kept] for name in ("item_codes", "annotator_codes", "level_codes")}
-    return replace(data, **codes)
+    return data.take(np.isin(data.annotator_codes, found))

@@ -89,7 +89,7 @@ def verdicts(fit: Record, low: FloatArray, high: FloatArray) -> np.ndarray:
     layout = fit.layout
     mediocre = 0.0 if layout.truth.is_ordered else _clear_of_mediocre(fit)
     good = GOOD[layout.truth.skill]
-    evidence = Evidence(skill_draws(fit), _chance(fit), _chance_error(fit), layout.n_ratings, good, mediocre)
+    evidence = Evidence(skill_draws(fit), chance_scores(fit), _chance_error(fit), layout.n_ratings, good, mediocre)
     return evidence.verdicts(low, high, is_constant(layout.usage))
 
 
@@ -151,7 +151,7 @@ def skill_draws(fit: Record) -> FloatArray:
 
 def _modelled_skill(fit: Record) -> FloatArray:
     score = widened(fit, fit.values[fit.layout.truth.skill])
-    chance = _chance(fit)
+    chance = chance_scores(fit)
     skill = 0.5 + (score - chance) / (1 - chance) / 2
     if fit.run.method not in ("ml", "map"):
         return skill
@@ -164,7 +164,7 @@ def _modelled_skill(fit: Record) -> FloatArray:
     return skill[index % len(skill)] + normal_scores * error
 
 
-def _chance(fit: Record) -> FloatArray:
+def chance_scores(fit: Record) -> FloatArray:
     """Return the score that each annotator would get by giving each label as often as they do, but at random."""
     if fit.layout.truth.is_ordered:
         return np.full(len(fit.annotator_ids), 0.5)
@@ -178,13 +178,13 @@ def _chance_error(fit: Record) -> FloatArray:
     if fit.layout.truth.is_ordered:
         shares = population_shares(fit).mean(axis=0)
         return 1 / np.sqrt(12 * max(balance(shares), 0.0099) * n)
-    chance = _chance(fit)
+    chance = chance_scores(fit)
     return share_error(chance, n) / (1 - chance) / 2
 
 
 def _clear_of_mediocre(fit: Record) -> FloatArray:
     """Return the skill that luck seldom gives on each annotator's number of items, if the true one is `MEDIOCRE`."""
-    chance = _chance(fit)
+    chance = chance_scores(fit)
     accuracy = chance + (2 * MEDIOCRE - 1) * (1 - chance)
     margin = 2.3 * share_error(accuracy, effective_ratings(fit)) / (1 - chance) / 2
     return MEDIOCRE + margin * (fit.layout.n_ratings < ENOUGH)

@@ -9,6 +9,7 @@ from bayes_annot.analysis.checks.chance import near_chance
 from bayes_annot.analysis.checks.convergence import convergence
 from bayes_annot.analysis.checks.dependence import dependence
 from bayes_annot.analysis.checks.design import confounded, fit_for_purpose, overlap, unordered, unused_probabilities
+from bayes_annot.analysis.checks.drift import drift
 from bayes_annot.analysis.checks.findings import Finding, Findings, for_hard_items, listed
 from bayes_annot.analysis.checks.gold import (
     against_gold,
@@ -40,6 +41,7 @@ def quick_checks(fit: Record) -> list[Finding]:
             *unordered(fit),
             *unused_probabilities(fit),
             *_of_models(fit, fit_for_purpose),
+            *drift(fit),
         ]
     return found
 

@@ -13,6 +13,7 @@ from bayes_annot.analysis.agreement.sample import UNDEFINED, Estimate, Reads, Sa
 from bayes_annot.arrays import FloatArray
 from bayes_annot.data.ratings import Ratings
 from bayes_annot.data.scale import Scale
+from bayes_annot.data.subsets import by_question
 from bayes_annot.errors import DataError
 from bayes_annot.results.grades import level_numbers
 from bayes_annot.results.intervals import check_prob
@@ -30,22 +31,29 @@ type Rows = dict[str, Estimate]
 
 
 def inter_rater(data: Ratings, prob: float = 0.95) -> pd.DataFrame:
-    """By statistic or, with conditions, by condition and statistic: `estimate`, `low` and `high`."""
+    """By any question, any condition and the statistic: `estimate`, `low` and `high`."""
     check_prob(prob)
-    reads = Reads(data.item_codes, data.annotator_codes, data.level_codes, data.cluster_codes[data.item_codes])
-    if data.condition is None:
-        table = _table(data, reads, prob)
+    if data.questions is None:
+        table = _by_condition(data, prob)
     else:
-        codes, names = pd.factorize(data.condition)
-        condition = codes[data.annotator_codes]
-        tables = {name: _table(data, reads.take(condition == code), prob) for code, name in enumerate(names)}
-        table = pd.concat(tables, names=["condition"])
+        each = zip(data.questions, by_question(data), strict=False)
+        table = pd.concat({name: _by_condition(own, prob) for name, own in each if len(own)}, names=["question"])
     if table.empty:
         raise DataError(
             f"{data.source}: agreement takes at least two items that two annotators both rated, "
             "or that one annotator rated twice."
         )
     return table
+
+
+def _by_condition(data: Ratings, prob: float) -> pd.DataFrame:
+    reads = Reads(data.item_codes, data.annotator_codes, data.level_codes, data.cluster_codes[data.item_codes])
+    if data.condition is None:
+        return _table(data, reads, prob)
+    codes, names = pd.factorize(data.condition)
+    condition = codes[data.annotator_codes]
+    tables = {name: _table(data, reads.take(condition == code), prob) for code, name in enumerate(names)}
+    return pd.concat(tables, names=["condition"])
 
 
 def _table(data: Ratings, reads: Reads, prob: float) -> pd.DataFrame:

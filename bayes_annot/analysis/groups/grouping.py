@@ -68,17 +68,28 @@ def grouping(data: Ratings, groups: Any) -> tuple[IntArray, pd.Index]:
             f"groups must be a Series or mapping by item, a function of an item's id, or a column of item_data. "
             f"{shown(groups)} is not among its columns: {listed(data.item_facts.columns) or 'it has none'}."
         )
-    given = data.item_facts[groups] if isinstance(groups, str) else _as_series(items, groups)
+    if isinstance(items, pd.MultiIndex) and not isinstance(groups, str) and not _is_by_question(groups):
+        group, names = _of_items(items.levels[0], _as_series(items.levels[0], groups))
+        return group[items.codes[0]], names
+    return _of_items(items, data.item_facts[groups] if isinstance(groups, str) else _as_series(items, groups))
+
+
+def _is_by_question(groups: Any) -> bool:
+    """Say whether the groups are given by pairs of an item and a question."""
+    return isinstance(groups, pd.Series | Mapping) and isinstance(next(iter(groups.keys()), None), tuple)
+
+
+def _of_items(items: pd.Index, given: pd.Series) -> tuple[IntArray, pd.Index]:
     group, names = _coded(items, given)
     if (group == EMPTY).all():
         raise DataError(f"groups gives a group to none of the fit's items, whose ids are like {listed(items[:3])}.")
-    unknown = given.index[match_ids(items, given.index.to_flat_index()) < 0]
+    unknown = given.index[match_ids(items, given.index) < 0]
     warn_all(_left_out(unknown.unique(), items[group == EMPTY]))
     return group, names
 
 
 def _coded(items: pd.Index, given: pd.Series) -> tuple[IntArray, pd.Index]:
-    column, item = encode_ids(given, from_file=False)[0], match_ids(items, given.index.to_flat_index())
+    column, item = encode_ids(given, from_file=False)[0], match_ids(items, given.index)
     kept = (column.codes != EMPTY) & (item >= 0)
     group = np.full(len(items), EMPTY)
     if not kept.any():

@@ -81,11 +81,30 @@ def next_gold_by(fit: Record, n: int, groups: Any, prob: float) -> pd.DataFrame:
     """Take each next item from the group in which one narrows the intervals most, and within it at random."""
     require_count("n", n, 1)
     check_prob(prob)
-    group, names = contestants(fit, groups)
+    each = contestants(fit, groups)
+    if fit.layout.questions and None in each:
+        raise DataError('next_gold() spreads its checks over the questions by itself. Leave out by="question".')
+    plans = {question: _checks(*own.parts[0], own.names, n, prob) for question, own in each.items()}
+    if all(plan.empty for plan, _ in plans.values()):
+        raise DataError("Every item already has gold, so there is none left to check.")
+    return plans[None][0] if None in plans else _merged(plans, n)
+
+
+def _merged(plans: dict[Any, tuple[pd.DataFrame, float]], n: int) -> pd.DataFrame:
+    """Interleave the questions' plans, each in its own order, by how much a check narrows its question's intervals."""
+    steps = {name: plan.assign(width=np.diff(plan["width"], prepend=first)) for name, (plan, first) in plans.items()}
+    table = pd.concat(steps, names=["question"]).swaplevel()
+    turn = table["width"].groupby(level="question").cummax().argsort(kind="stable")
+    table = table.iloc[turn.to_numpy()[:n]]
+    return table.assign(width=(sum(first for _, first in plans.values()) + table["width"].cumsum()) / len(plans))
+
+
+def _checks(fit: Record, group: IntArray, names: pd.Index, n: int, prob: float) -> tuple[pd.DataFrame, float]:
+    """Return the plan for one leaderboard, and the mean width of its intervals before any of those checks."""
     rng = np.random.default_rng(fit.run.seed)
     items = rng.permutation(np.flatnonzero((fit.design.item_gold == UNKNOWN) & (group != EMPTY)))
     if not len(items):
-        raise DataError("Every item already has gold, so there is none left to check.")
+        return pd.DataFrame({"group": names[:0], "width": np.empty(0)}, fit.ratings.items[:0]), 0.0
     answers = group_answers(fit, group, None)
     plan = Plan.of(answers.model.outcome(), items, class_values(fit), len(names), rng)
     queues = [np.flatnonzero(plan.group == k).tolist() for k in range(len(names))]
@@ -102,4 +121,5 @@ def next_gold_by(fit: Record, n: int, groups: Any, prob: float) -> pd.DataFrame:
         picked.append(queues[best].pop())
         plan.check(picked[-1])
         widths.append(to_width * plan.sds.mean())
-    return pd.DataFrame({"group": names[plan.group[picked]], "width": widths}, fit.ratings.items[items[picked]])
+    table = pd.DataFrame({"group": names[plan.group[picked]], "width": widths}, fit.ratings.items[items[picked]])
+    return table, float((high - low).mean())

@@ -13,6 +13,7 @@ from bayes_annot.arrays import FloatArray, IntArray
 from bayes_annot.data.ids import as_text
 from bayes_annot.data.phrases import counted, shown
 from bayes_annot.data.ratings import UNKNOWN, warn_all
+from bayes_annot.data.stretches import rejoined
 from bayes_annot.data.subsets import take_items
 from bayes_annot.errors import DataError
 from bayes_annot.inference.options import EMOptions, require_count
@@ -130,14 +131,14 @@ def _observed(fit: Record) -> IntArray:
 
 def _observations(fit: Record) -> dict[str, list[Any]]:
     """All that the likelihood is of, in a form that the order of the rows and the type of the ids do not change."""
-    data, items = fit.ratings, _observed(fit)
+    data, items = rejoined(fit.ratings), _observed(fit)
     codes = np.stack([np.searchsorted(items, data.item_codes), data.annotator_codes, data.level_codes])
     order = np.lexsort(codes)
     ids = (data.items[items], data.annotators, pd.Index(data.levels, dtype=object))
     return {
         "ratings": [*map(as_text, ids), codes[:, order]],
         "evidence": ["evidence" in fit.run.given],
-        "bins": [fit.layout.scale.responses(data)[order]],
+        "bins": [fit.layout.scale.responses(fit.ratings)[order]],
         "gold": [fit.design.item_gold[items], len(fit.layout.classes) * fit.layout.has_gold],
     }
 

@@ -1,0 +1,1 @@
+"""Annotators whose work changes with time."""

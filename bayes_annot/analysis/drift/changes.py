@@ -1,0 +1,100 @@
+"""A Bayes factor for one change in each annotator's work.
+
+In a stretch of work an annotator attends to a share of the items, and answers the rest by habit:
+
+    P(rating) = attention × P(rating | the item's other ratings) + (1 − attention) × P(rating | habit)
+
+A habit is to guess, or to give one answer. The factor sets two stretches, divided at any time, against one.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from bayes_annot.analysis.drift.work import SURPRISE, Work
+from bayes_annot.arrays import FloatArray, IntArray
+from bayes_annot.data.ratings import Change, Ratings
+from bayes_annot.data.stretches import split
+from bayes_annot.inference.methods import Job
+
+LEAST_BAYES_FACTOR = 100.0
+"""By Markov's inequality, at most one steady annotator in so many reaches it. In practice far fewer do."""
+SHORTEST = 5
+"""A stretch has at least this many ratings."""
+MOST_CUTS = 200
+"""So many times of change are tried for each annotator, at most."""
+ATTENTION = (0.0, 0.2, 0.4, 0.6, 0.8)
+"""These shares are equally likely, and together as likely as full attention."""
+N_FAVOURITES = 3
+"""An annotator's one answer may be any of so many, which they gave most often."""
+
+
+def with_changes(job_of: Callable[[Ratings], Job], data: Ratings) -> Job:
+    """Return the job for these ratings, in which each annotator who changed counts as two.
+
+    One annotator's change makes those beside them look worse too. So everyone is judged again, after a first split.
+    """
+    changes: tuple[Change, ...] = ()
+    for _ in range(2):
+        job = job_of(split(data, changes))
+        job.affordable(0, with_prior=True)
+        peak = job.optimum(with_prior=True)
+        found = changes_in(Work.of(job.model, peak.draws, job.design, job.data))
+        if [change.annotator for change in found] == [change.annotator for change in changes]:
+            return replace(job, peak=peak)
+        changes = found
+    return job_of(split(data, changes))
+
+
+def changes_in(work: Work) -> tuple[Change, ...]:
+    """Return those who clearly changed, each with the posterior median of the time."""
+    cut = possible_cuts(work)
+    if not len(cut):
+        return ()
+    person, evidence = work.person[cut], pd.Series(log_bayes_factors(work, cut))
+    largest = evidence.groupby(person).transform("max")
+    weight = np.exp(evidence - largest).groupby(person)
+    is_clear = largest + np.log(weight.transform("mean")) > np.log(LEAST_BAYES_FACTOR)
+    is_past_median = weight.cumsum() >= weight.transform("sum") / 2
+    chosen = pd.Series(cut)[is_clear & is_past_median].groupby(person[is_clear & is_past_median]).first()
+    return tuple(map(Change, chosen.index.tolist(), work.time[chosen.to_numpy()].tolist()))
+
+
+def possible_cuts(work: Work) -> IntArray:
+    """Return the ratings with which a second stretch might begin. Those of one time stay together."""
+    sizes = np.bincount(work.person)
+    n, place = sizes[work.person], np.arange(len(work.person)) - (sizes.cumsum() - sizes)[work.person]
+    is_later = np.r_[False, work.time[1:] != work.time[:-1]][: len(place)]
+    cut = np.flatnonzero(is_later & (place >= SHORTEST) & (n - place >= SHORTEST))
+    step = work.person[cut].astype(np.int64) * MOST_CUTS + place[cut] * MOST_CUTS // n[cut]
+    return cut[np.unique(step, return_index=True)[1]]
+
+
+def log_bayes_factors(work: Work, cut: IntArray) -> FloatArray:
+    """Return the log Bayes factor of a change at each of these ratings, against none in their annotator's work."""
+    sizes, effect = np.bincount(work.person), work.design_effect
+    ends, person = sizes.cumsum(), work.person[cut]
+    before, after, throughout = np.full(len(cut), -np.inf), np.full(len(cut), -np.inf), np.full(len(sizes), -np.inf)
+    for prior, chances in ways_of_working(work):
+        so_far = np.r_[0, np.log(chances).cumsum()] / effect
+        at_start, at_end = so_far[ends - sizes], so_far[ends]
+        before = np.logaddexp(before, np.log(prior) + so_far[cut] - at_start[person])
+        after = np.logaddexp(after, np.log(prior) + at_end[person] - so_far[cut])
+        throughout = np.logaddexp(throughout, np.log(prior) + at_end - at_start)
+    return before + after - throughout[person]
+
+
+def ways_of_working(work: Work) -> Iterator[tuple[float, FloatArray]]:
+    """Yield each way's prior probability, and the chance that it gives each rating."""
+    usage = np.zeros((work.person.max() + 1, work.n_levels))
+    np.add.at(usage, (work.person, work.level), 1)
+    favourites = np.argsort(-usage, axis=1, kind="stable")[:, :N_FAVOURITES]
+    one_answer = [(1 - SURPRISE) * (work.level == own[work.person]) + SURPRISE / work.n_levels for own in favourites.T]
+    habits = [np.full(len(work.level), 1 / work.n_levels), work.by_frequency, *one_answer]
+    for attentive in (work.as_themselves, work.as_the_crowd):
+        yield 1 / 4, attentive
+        for habit in habits:
+            for attention in ATTENTION:
+                yield 1 / (4 * len(habits) * len(ATTENTION)), attention * attentive + (1 - attention) * habit

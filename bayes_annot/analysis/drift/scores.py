@@ -1,0 +1,145 @@
+"""Annotators' scores over time.
+
+The fit gives one score for each stretch of work. A part of a stretch differs from that by one step of Fisher scoring,
+which the ratings' `merit` gives. Scores are for the study's whole mix of classes, whatever the part's own mix was.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+
+from bayes_annot.analysis.drift.changes import changes_in
+from bayes_annot.analysis.drift.work import Work
+from bayes_annot.arrays import BoolArray, FloatArray, IntArray
+from bayes_annot.data.phrases import option
+from bayes_annot.data.ratings import Change
+from bayes_annot.data.stretches import since, stretch_codes
+from bayes_annot.errors import DataError
+from bayes_annot.models.draws import mean_draw
+from bayes_annot.results.intervals import tails
+from bayes_annot.results.record import Record
+from bayes_annot.results.scores import score_estimate
+from bayes_annot.results.verdicts import chance_scores
+
+STEADY_SD = 0.25
+"""This is the prior sd of the change in the score of an annotator in whom none was found."""
+PSEUDO_RATINGS = 10
+"""An annotator's information is drawn toward everyone's, as if they had so many more ratings that were typical."""
+RATINGS_A_PERIOD, MOST_PERIODS = 30, 12
+
+
+@dataclass(frozen=True, eq=False)
+class Course:
+    """This is each rating's say in its annotator's score."""
+
+    work: Work
+    changes: tuple[Change, ...]
+    is_late: BoolArray
+    """The rating is from after its annotator's change or, if there was none, from the second half of their work."""
+    score: FloatArray
+    """These average, over any of an annotator's ratings, to the score in that part of their work."""
+    variance: FloatArray
+    """This is the variance (annotator,) of one of them, allowing for those that go together."""
+    crowd_lead: float
+    """This is how far the crowd's score lies above a guesser's."""
+
+    @classmethod
+    def of(cls, fit: Record) -> Self:
+        """Follow the annotators of a fit. If it has not split those who changed, they are found now."""
+        _require_times(fit)
+        work = Work.of(fit.model, mean_draw(fit.draws), fit.design, fit.ratings)
+        changes = changes_in(work) if fit.study.changes is None else fit.study.changes
+        person, n = work.person, fit.n_people
+        stretch = stretch_codes(person, work.time, changes, n)
+        is_changed = np.isin(person, [change.annotator for change in changes])
+        is_late = np.where(is_changed, stretch == person, _is_second_half(work))
+
+        scores, is_scored = score_estimate(fit, fit.layout.truth.skill).value, fit.layout.n_ratings > 0
+        lead = np.ma.masked_invalid(scores - chance_scores(fit))[is_scored]
+        crowd_lead = float(np.ma.average(lead, weights=fit.layout.n_ratings[is_scored]))
+        squares, n_ratings = work.merit**2, np.bincount(person, minlength=n)
+        typical = squares.sum() / max(len(squares), 1) + 1e-12
+        information = (np.bincount(person, squares, n) + PSEUDO_RATINGS * typical) / (n_ratings + PSEUDO_RATINGS)
+
+        fitted = stretch if fit.study.changes else person
+        centred = work.merit - pd.Series(work.merit).groupby(fitted).transform("mean").to_numpy()
+        score = scores[fitted] + crowd_lead * centred / information[person]
+        return cls(work, changes, is_late, score, work.design_effect * crowd_lead**2 / information, crowd_lead)
+
+    def mean(self, chosen: BoolArray) -> tuple[FloatArray, FloatArray]:
+        """Return each annotator's score on these ratings and its variance, which are NaN if they gave none."""
+        n = np.bincount(self.work.person, chosen, len(self.variance))
+        n = np.where(n > 0, n, np.nan)
+        return np.bincount(self.work.person, self.score * chosen, len(n)) / n, self.variance / n
+
+
+def course(fit: Record) -> Course:
+    """Return the `Course` of a fit."""
+    return fit.cached("course", lambda: Course.of(fit))
+
+
+def drift_table(fit: Record, prob: float) -> pd.DataFrame:
+    """Tabulate each annotator's score at the start and at the end of their work, and when it changed."""
+    z, found, n = ndtri(tails(prob)[1]), course(fit), fit.n_people
+    (start, of_start), (end, of_end) = found.mean(~found.is_late), found.mean(found.is_late)
+    variance, when = of_start + of_end, since(found.changes, n)
+
+    # Where no change was found, most of any difference is noise. Both ends are drawn toward the whole.
+    kept = np.where(when.isna(), STEADY_SD**2 / (STEADY_SD**2 + variance), 1)
+    whole = (start * of_end + end * of_start) / variance
+    start, end = ((whole + kept * (score - whole)).clip(0, 1) for score in (start, end))
+    margin = z * np.sqrt(kept * variance)
+    columns = {"start": start, "end": end, "change": end - start}
+    columns |= {"low": (end - start - margin).clip(-1, 1), "high": (end - start + margin).clip(-1, 1)}
+    if not found.changes and isinstance(found.work.time, pd.DatetimeIndex):
+        when = pd.DatetimeIndex([pd.NaT] * n, dtype=found.work.time.dtype)
+    ids = pd.Index(fit.annotator_ids[:n].tolist(), name="annotator", tupleize_cols=False)
+    return pd.DataFrame(columns, ids).assign(since=when, n_ratings=np.bincount(found.work.person, minlength=n))
+
+
+def got_worse(fit: Record) -> pd.DataFrame:
+    """Return the rows of `drift_table` of those who changed and whose score clearly fell, worst first."""
+    table, is_reversed = drift_table(fit, 0.95), course(fit).crowd_lead < 0
+    # One who takes to giving the commonest class may be right as often as before, and yet tell nothing.
+    chance, changes = chance_scores(fit), fit.study.changes or ()
+    gained_by_chance = np.zeros(len(table))
+    for k, change in enumerate(changes):
+        gained_by_chance[change.annotator] = max(chance[change.annotator] - chance[len(table) + k], 0)
+    fell = table["low"] > 0 if is_reversed else table["high"] < gained_by_chance
+    return table[fell & table["since"].notna()].sort_values("change", ascending=not is_reversed, kind="stable")
+
+
+def periods(fit: Record, person: int, prob: float) -> pd.DataFrame:
+    """Tabulate an annotator's score in consecutive periods, none of which spans their change, by its middle `time`."""
+    found = course(fit)
+    own = np.flatnonzero(found.work.person == person)
+    time, is_late = found.work.time[own], found.is_late[own]
+    n_periods = np.clip(len(own) // RATINGS_A_PERIOD, 2, MOST_PERIODS)
+    period = np.zeros(len(own), dtype=int)
+    for k, part in enumerate((~is_late, is_late)):
+        n = max(round(n_periods * part.sum() / max(len(own), 1)), 1)
+        period[part] = k * MOST_PERIODS + time[part].searchsorted(time[part]) * n // max(part.sum(), 1)
+    groups = pd.DataFrame({"time": time, "estimate": found.score[own]}).groupby(period)
+    table = groups.agg({"time": "median", "estimate": "mean"})
+    margin = ndtri(tails(prob)[1]) * np.sqrt(found.variance[person] / groups.size())
+    scores = pd.DataFrame({"estimate": 0 * margin, "low": -margin, "high": margin}).add(table["estimate"], axis=0)
+    return scores.clip(0, 1).set_index(table["time"])
+
+
+def _is_second_half(work: Work) -> BoolArray:
+    """Divide each annotator's work at the time that is nearest to its middle."""
+    rank: IntArray = pd.Series(work.time).groupby(work.person).rank(method="average").to_numpy()
+    return rank > (np.bincount(work.person)[work.person] + 1) / 2
+
+
+def _require_times(fit: Record) -> None:
+    data = fit.ratings
+    if data.times is None:
+        raise DataError(
+            f"Drift needs the time or the order of the work. Read the ratings with {option('time')}, naming that column."
+        )
+    if data.is_anonymous:
+        raise DataError("Drift is a change in one annotator's work, and these ratings do not say who gave them.")

@@ -1,0 +1,138 @@
+"""Each annotator's ratings in order of time, with what the other ratings of the same items foretell of them.
+
+A rating is foretold through the item's class, as the others see it. So a run of hard items, or of one class, changes
+what is expected of the annotator, and is not taken for a change in them.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from bayes_annot.arrays import FloatArray, IntArray
+from bayes_annot.data.column import pair_codes
+from bayes_annot.data.ratings import UNKNOWN, Ratings
+from bayes_annot.data.stretches import people
+from bayes_annot.models.base import Model
+from bayes_annot.models.design import Design
+from bayes_annot.models.draws import Draws
+from bayes_annot.results.consensus import class_probabilities
+
+MOST_FOLDS = 10
+"""An item's annotators are left out one at a time or, if there are more than this, in so many turns."""
+NEIGHBOURS = 20
+"""The mix of classes that an annotator meets is judged from so many of their items on each side."""
+ROUNDS = 6
+"""That mix, and the tables of ratings by class, take so many rounds of EM."""
+OWN_PRIOR = 4.0
+"""An annotator's table is drawn toward the crowd's, as if it had so many of their ratings in each class."""
+SURPRISE = 0.02
+"""Any rating is possible, since this share of each forecast is spread evenly over the levels."""
+
+
+@dataclass(frozen=True, eq=False)
+class Work:
+    """These are the ratings that have a time and can be checked, sorted by annotator and then by time."""
+
+    person: IntArray
+    time: pd.Index
+    level: IntArray
+    n_levels: int
+    as_themselves: FloatArray
+    """This is the chance of each rating, if its annotator answers as they do over all their work."""
+    as_the_crowd: FloatArray
+    """This is its chance if they answer as everyone does."""
+    by_frequency: FloatArray
+    """This is its chance if they ignore the item, and give each level as often as everyone does."""
+    case: IntArray
+    """Ratings of one case may err together, as those of an item's several questions do."""
+
+    @classmethod
+    def of(cls, model: Model, point: Draws, design: Design, data: Ratings) -> Self:
+        """Foretell the ratings under one draw of a fit."""
+        assert data.times is not None
+        person = people(len(data.annotators), data.changes)[data.annotator_codes]
+        fold, n_people = _folds(data.item_codes, person)
+        can_be_checked = (n_people > 1) | (design.item_gold != UNKNOWN)[data.item_codes]
+        rows = np.flatnonzero(can_be_checked & data.times.notna())
+        rows = rows[np.lexsort((pd.factorize(data.times[rows], sort=True)[0], person[rows]))]
+
+        item, level, n_levels = data.item_codes[rows], design.layout.scale.responses(data)[rows], design.layout.n_levels
+        question = np.zeros_like(item) if data.question_codes is None else data.question_codes[item]
+        task = pd.factorize(pair_codes(person[rows], question))[0]
+        chances = _with_local_mix(_by_the_others(model, point, design, data, fold)[rows], task, question)
+        crowds = _table(chances, question, level, np.full(chances.shape, 1 / n_levels), 1.0)
+        own = _table(chances, task, level, crowds, OWN_PRIOR)
+        forecasts = np.vecdot(chances, own), np.vecdot(chances, crowds), np.bincount(level)[level] / max(len(level), 1)
+        forecasts = tuple((1 - SURPRISE) * one + SURPRISE / n_levels for one in forecasts)
+        return cls(person[rows], data.times[rows], level, n_levels, *forecasts, data.cluster_codes[item])
+
+    @property
+    def merit(self) -> FloatArray:
+        """This is each rating's score, in Fisher's sense, for a step from its annotator's table away from guessing.
+
+        A step of one is as long as the way from guessing to the crowd. The mean is zero whatever the item's class.
+        """
+        return (self.as_the_crowd - self.by_frequency) / self.as_themselves
+
+    @property
+    def design_effect(self) -> float:
+        """This is the number of ratings that are worth an independent one, since those of one case go together."""
+        errors = self.merit - pd.Series(self.merit).groupby(self.person).transform("mean").to_numpy()
+        by_case = np.bincount(pd.factorize(pair_codes(self.person, self.case))[0], errors)
+        return max(float(by_case @ by_case / (errors @ errors + 1e-12)), 1.0)
+
+
+def _folds(item: IntArray, person: IntArray) -> tuple[IntArray, IntArray]:
+    """Return the turn in which each rating is left out, and the number of annotators that its item has."""
+    _, first, pair = np.unique(pair_codes(item, person), return_index=True, return_inverse=True)
+    n_people = np.bincount(item[first])
+    place = np.arange(len(first)) - (n_people.cumsum() - n_people)[item[first]]
+    return place[pair] % MOST_FOLDS, n_people[item]
+
+
+def _by_the_others(model: Model, point: Draws, design: Design, data: Ratings, fold: IntArray) -> FloatArray:
+    """Return P(class | the item's other annotators, and any gold), as (rating, class)."""
+    n_classes = len(design.layout.classes)
+    chances = np.empty((len(data), n_classes))
+    for turn in range(fold.max() + 1):
+        others = replace(model.design(data.take(fold != turn)), layout=design.layout)
+        chances[fold == turn] = class_probabilities(model, point, others)[data.item_codes[fold == turn]]
+    return 0.999 * chances + 0.001 / n_classes
+
+
+def _with_local_mix(chances: FloatArray, task: IntArray, question: IntArray) -> FloatArray:
+    """Replace the overall mix of classes, in each item's chances, by that of the annotator's neighbouring items."""
+    order = np.argsort(task, kind="stable")
+    overall = (_sums(chances, question) / np.bincount(question)[question, None])[order]
+    chances, place, sizes = chances[order], np.arange(len(task)), np.bincount(task)
+    first = np.maximum(place - NEIGHBOURS, (sizes.cumsum() - sizes)[task[order]])
+    end = np.minimum(place + NEIGHBOURS + 1, sizes.cumsum()[task[order]])
+    n_classes, local = chances.shape[1], chances
+    for _ in range(ROUNDS):
+        totals = np.vstack([np.zeros(n_classes), local.cumsum(axis=0)])
+        neighbours = totals[end] - totals[first] - local
+        local = _normalised(chances * (neighbours / overall + 2 * n_classes))
+    return local[np.argsort(order)]
+
+
+def _table(chances: FloatArray, owner: IntArray, level: IntArray, prior: FloatArray, strength: float) -> FloatArray:
+    """Return P(the level given | class) as (rating, class), counted from the other ratings that have the same owner."""
+    cell, classes = pd.factorize(pair_codes(owner, level))[0], chances
+    for _ in range(ROUNDS):
+        table = (_sums(classes, cell) - classes + strength * prior) / (_sums(classes, owner) - classes + strength)
+        classes = _normalised(chances * table)
+    return table
+
+
+def _sums(values: FloatArray, group: IntArray) -> FloatArray:
+    """Return, for each row, the sum of the rows in its group."""
+    shape = group.max(initial=0) + 1, len(group)
+    members = sparse.csc_array((np.ones(len(group)), group, np.arange(len(group) + 1)), shape)
+    return (members @ values)[group]
+
+
+def _normalised(values: FloatArray) -> FloatArray:
+    return values / (values @ np.ones(values.shape[1]))[:, None]
