@@ -9,12 +9,13 @@ A habit is to guess, or to give one answer. The factor sets two stretches, divid
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import compress, product
 
 import numpy as np
 import pandas as pd
 
 from bayes_annot.analysis.drift.work import SURPRISE, Work
-from bayes_annot.arrays import FloatArray, IntArray
+from bayes_annot.arrays import BoolArray, FloatArray, IntArray
 from bayes_annot.data.ratings import Change, Ratings
 from bayes_annot.data.stretches import split
 from bayes_annot.inference.methods import Job
@@ -29,6 +30,9 @@ ATTENTION = (0.0, 0.2, 0.4, 0.6, 0.8)
 """These shares are equally likely, and together as likely as full attention."""
 N_FAVOURITES = 3
 """An annotator's one answer may be any of so many, which they gave most often."""
+FEWEST_COLLEAGUES, MOST_COLLEAGUES = 3, 200
+LEAST_COMMON = 0.15
+"""A smaller change in the colleagues' skill, as a share of it, explains nothing."""
 
 
 def with_changes(job_of: Callable[[Ratings], Job], data: Ratings) -> Job:
@@ -59,7 +63,37 @@ def changes_in(work: Work) -> tuple[Change, ...]:
     is_clear = largest + np.log(weight.transform("mean")) > np.log(LEAST_BAYES_FACTOR)
     is_past_median = weight.cumsum() >= weight.transform("sum") / 2
     chosen = pd.Series(cut)[is_clear & is_past_median].groupby(person[is_clear & is_past_median]).first()
-    return tuple(map(Change, chosen.index.tolist(), work.time[chosen.to_numpy()].tolist()))
+    cuts = chosen.to_numpy()
+    found = map(Change, work.person[cuts].tolist(), work.time[cuts].tolist())
+    return tuple(compress(found, ~_is_due_to_the_items(work, cuts)))
+
+
+def _is_due_to_the_items(work: Work, cuts: IntArray) -> BoolArray:
+    """Mark the cuts at which the typical colleague's skill changed too, by enough to explain half of the annotator's.
+
+    Harder items make everyone worse at once, provided that each item is rated at about one time. They do not explain
+    why one annotator keeps less than half of the skill that the others would.
+    """
+    time = pd.Series(work.time).rank().to_numpy()
+    if pd.Series(time).groupby(work.case).transform("mean").var() < 0.8 * time.var():
+        return np.zeros(len(cuts), dtype=bool)
+    sizes, merit, weight = np.bincount(work.person), np.r_[0, work.merit.cumsum()], np.r_[0, work.weight.cumsum()]
+    starts, ends = sizes.cumsum() - sizes, sizes.cumsum()
+
+    def skill(first: IntArray, end: IntArray) -> FloatArray:
+        return (merit[end] - merit[first]) / np.where(end - first >= SHORTEST, weight[end] - weight[first], np.nan)
+
+    person, busiest, span = work.person[cuts], np.argsort(-sizes, kind="stable")[:MOST_COLLEAGUES], len(time) + 1.0
+    at_that_time = np.searchsorted(work.person * span + time, busiest * span + time[cuts, None])  # (cut, colleague)
+    before, after = skill(starts[busiest], at_that_time), skill(at_that_time, ends[busiest])
+    is_colleague = np.isfinite(before + after) & (busiest != person[:, None])
+    before, after = (pd.DataFrame(one).where(is_colleague).median(axis=1).to_numpy() for one in (before, after))
+    common = np.where(is_colleague.sum(axis=1) >= FEWEST_COLLEAGUES, after / np.maximum(before, 0.01) - 1, 0)
+
+    own_before, own_after = skill(starts[person], cuts), skill(cuts, ends[person])
+    gain, expected_after = own_after - own_before, (1 + common) * own_before
+    explains_half = (expected_after - own_before) * np.sign(gain) > np.abs(gain) / 2
+    return (np.abs(common) > LEAST_COMMON) & explains_half & (own_after > expected_after / 2)
 
 
 def possible_cuts(work: Work) -> IntArray:
@@ -93,8 +127,7 @@ def ways_of_working(work: Work) -> Iterator[tuple[float, FloatArray]]:
     favourites = np.argsort(-usage, axis=1, kind="stable")[:, :N_FAVOURITES]
     one_answer = [(1 - SURPRISE) * (work.level == own[work.person]) + SURPRISE / work.n_levels for own in favourites.T]
     habits = [np.full(len(work.level), 1 / work.n_levels), work.by_frequency, *one_answer]
-    for attentive in (work.as_themselves, work.as_the_crowd):
-        yield 1 / 4, attentive
-        for habit in habits:
-            for attention in ATTENTION:
-                yield 1 / (4 * len(habits) * len(ATTENTION)), attention * attentive + (1 - attention) * habit
+    for throughout in (work.as_themselves, work.as_at_first, work.as_at_last, work.as_the_crowd):
+        yield 1 / 8, throughout
+    for attentive, habit, attention in product((work.as_themselves, work.as_the_crowd), habits, ATTENTION):
+        yield 1 / (4 * len(habits) * len(ATTENTION)), attention * attentive + (1 - attention) * habit

@@ -1,7 +1,8 @@
 """Annotators' scores over time.
 
-The fit gives one score for each stretch of work. A part of a stretch differs from that by one step of Fisher scoring,
-which the ratings' `merit` gives. Scores are for the study's whole mix of classes, whatever the part's own mix was.
+The fit scores an annotator's whole work or, if they changed, the better of their two stretches. Any other part differs
+from that as its `skill` does, on the scale from a guesser's score to the crowd's. So a lapse is not drawn toward the
+crowd, and every score is for the study's whole mix of classes, whatever the part's own mix was.
 """
 
 from dataclasses import dataclass
@@ -22,27 +23,29 @@ from bayes_annot.models.draws import mean_draw
 from bayes_annot.results.intervals import tails
 from bayes_annot.results.record import Record
 from bayes_annot.results.scores import score_estimate
-from bayes_annot.results.verdicts import chance_scores
+from bayes_annot.results.verdicts import MARGIN, chance_scores
 
 STEADY_SD = 0.25
 """This is the prior sd of the change in the score of an annotator in whom none was found."""
 PSEUDO_RATINGS = 10
-"""An annotator's information is drawn toward everyone's, as if they had so many more ratings that were typical."""
+"""The variance of an annotator's merit is drawn toward everyone's, as if they had so many more ratings that were typical."""
 RATINGS_A_PERIOD, MOST_PERIODS = 30, 12
+SURE_OF_A_FALL = 0.95
+"""One who has clearly changed got worse, if their score fell with this probability."""
 
 
 @dataclass(frozen=True, eq=False)
 class Course:
-    """This is each rating's say in its annotator's score."""
+    """This leads from any part of an annotator's work to their score in it."""
 
     work: Work
     changes: tuple[Change, ...]
     is_late: BoolArray
     """The rating is from after its annotator's change or, if there was none, from the second half of their work."""
-    score: FloatArray
-    """These average, over any of an annotator's ratings, to the score in that part of their work."""
-    variance: FloatArray
-    """This is the variance (annotator,) of one of them, allowing for those that go together."""
+    unskilled: FloatArray
+    """This is the score (annotator,) that a skill of zero stands for."""
+    dispersion: FloatArray
+    """This is the variance of each rating's merit, allowing for ratings that go together."""
     crowd_lead: float
     """This is how far the crowd's score lies above a guesser's."""
 
@@ -60,20 +63,25 @@ class Course:
         scores, is_scored = score_estimate(fit, fit.layout.truth.skill).value, fit.layout.n_ratings > 0
         lead = np.ma.masked_invalid(scores - chance_scores(fit))[is_scored]
         crowd_lead = float(np.ma.average(lead, weights=fit.layout.n_ratings[is_scored]))
-        squares, n_ratings = work.merit**2, np.bincount(person, minlength=n)
-        typical = squares.sum() / max(len(squares), 1) + 1e-12
-        information = (np.bincount(person, squares, n) + PSEUDO_RATINGS * typical) / (n_ratings + PSEUDO_RATINGS)
 
+        anchor = np.arange(n)
+        for k, change in enumerate(fit.study.changes or ()):
+            anchor[change.annotator] = max(change.annotator, n + k, key=lambda one: scores[one] * crowd_lead)
         fitted = stretch if fit.study.changes else person
-        centred = work.merit - pd.Series(work.merit).groupby(fitted).transform("mean").to_numpy()
-        score = scores[fitted] + crowd_lead * centred / information[person]
-        return cls(work, changes, is_late, score, work.design_effect * crowd_lead**2 / information, crowd_lead)
+        unskilled = scores[anchor] - crowd_lead * work.skill(fitted, len(scores))[anchor]
 
-    def mean(self, chosen: BoolArray) -> tuple[FloatArray, FloatArray]:
-        """Return each annotator's score on these ratings and its variance, which are NaN if they gave none."""
-        n = np.bincount(self.work.person, chosen, len(self.variance))
-        n = np.where(n > 0, n, np.nan)
-        return np.bincount(self.work.person, self.score * chosen, len(n)) / n, self.variance / n
+        squares = (work.merit - work.weight * work.skill(stretch)[stretch]) ** 2
+        of_typical = PSEUDO_RATINGS / max(len(person), 1)
+        of_stretch = [np.bincount(stretch, one) + of_typical * one.sum() for one in (squares, work.weight)]
+        dispersion = work.design_effect * work.weight * of_stretch[0][stretch] / of_stretch[1][stretch]
+        return cls(work, changes, is_late, unskilled, dispersion, crowd_lead)
+
+    def scores(self, part: IntArray, person: IntArray) -> tuple[FloatArray, FloatArray]:
+        """Return the score in each part of the work, and its variance. `person` has each part's annotator."""
+        n = len(person)
+        weight, dispersion = (np.bincount(part, one, n)[:n] for one in (self.work.weight, self.dispersion))
+        skill, variance = self.work.skill(part, n)[:n], dispersion / np.where(weight > 0, weight, np.nan) ** 2
+        return self.unskilled[person] + self.crowd_lead * skill, self.crowd_lead**2 * variance
 
 
 def course(fit: Record) -> Course:
@@ -84,7 +92,8 @@ def course(fit: Record) -> Course:
 def drift_table(fit: Record, prob: float) -> pd.DataFrame:
     """Tabulate each annotator's score at the start and at the end of their work, and when it changed."""
     z, found, n = ndtri(tails(prob)[1]), course(fit), fit.n_people
-    (start, of_start), (end, of_end) = found.mean(~found.is_late), found.mean(found.is_late)
+    halves = found.scores(found.work.person + n * found.is_late, np.tile(np.arange(n), 2))
+    (start, end), (of_start, of_end) = (values.reshape(2, n) for values in halves)
     variance, when = of_start + of_end, since(found.changes, n)
 
     # Where no change was found, most of any difference is noise. Both ends are drawn toward the whole.
@@ -102,13 +111,8 @@ def drift_table(fit: Record, prob: float) -> pd.DataFrame:
 
 def got_worse(fit: Record) -> pd.DataFrame:
     """Return the rows of `drift_table` of those who changed and whose score clearly fell, worst first."""
-    table, is_reversed = drift_table(fit, 0.95), course(fit).crowd_lead < 0
-    # One who takes to giving the commonest class may be right as often as before, and yet tell nothing.
-    chance, changes = chance_scores(fit), fit.study.changes or ()
-    gained_by_chance = np.zeros(len(table))
-    for k, change in enumerate(changes):
-        gained_by_chance[change.annotator] = max(chance[change.annotator] - chance[len(table) + k], 0)
-    fell = table["low"] > 0 if is_reversed else table["high"] < gained_by_chance
+    table, is_reversed = drift_table(fit, 2 * SURE_OF_A_FALL - 1), course(fit).crowd_lead < 0
+    fell = (table["low"] > 0 if is_reversed else table["high"] < 0) & (table["change"].abs() > MARGIN)
     return table[fell & table["since"].notna()].sort_values("change", ascending=not is_reversed, kind="stable")
 
 
@@ -122,11 +126,14 @@ def periods(fit: Record, person: int, prob: float) -> pd.DataFrame:
     for k, part in enumerate((~is_late, is_late)):
         n = max(round(n_periods * part.sum() / max(len(own), 1)), 1)
         period[part] = k * MOST_PERIODS + time[part].searchsorted(time[part]) * n // max(part.sum(), 1)
-    groups = pd.DataFrame({"time": time, "estimate": found.score[own]}).groupby(period)
-    table = groups.agg({"time": "median", "estimate": "mean"})
-    margin = ndtri(tails(prob)[1]) * np.sqrt(found.variance[person] / groups.size())
-    scores = pd.DataFrame({"estimate": 0 * margin, "low": -margin, "high": margin}).add(table["estimate"], axis=0)
-    return scores.clip(0, 1).set_index(table["time"])
+    period = np.unique(period, return_inverse=True)[1]
+    n = period.max(initial=-1) + 1
+    part = np.full(len(found.is_late), n)  # everyone else's ratings come after the last period
+    part[own] = period
+    estimate, variance = found.scores(part, np.full(n, person))
+    margin = ndtri(tails(prob)[1]) * np.sqrt(variance)
+    table = pd.DataFrame({"estimate": estimate, "low": estimate - margin, "high": estimate + margin}).clip(0, 1)
+    return table.set_index(pd.Series(time).groupby(period).median())
 
 
 def _is_second_half(work: Work) -> BoolArray:

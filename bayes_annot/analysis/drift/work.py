@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from bayes_annot.arrays import FloatArray, IntArray
+from bayes_annot.arrays import BoolArray, FloatArray, IntArray
 from bayes_annot.data.column import pair_codes
 from bayes_annot.data.ratings import UNKNOWN, Ratings
 from bayes_annot.data.stretches import people
@@ -25,7 +25,7 @@ MOST_FOLDS = 10
 NEIGHBOURS = 20
 """The mix of classes that an annotator meets is judged from so many of their items on each side."""
 ROUNDS = 6
-"""That mix, and the tables of ratings by class, take so many rounds of EM."""
+"""The tables of ratings by class take so many rounds of EM, and that mix twice as many."""
 OWN_PRIOR = 4.0
 """An annotator's table is drawn toward the crowd's, as if it had so many of their ratings in each class."""
 SURPRISE = 0.02
@@ -42,10 +42,21 @@ class Work:
     n_levels: int
     as_themselves: FloatArray
     """This is the chance of each rating, if its annotator answers as they do over all their work."""
+    as_at_first: FloatArray
+    """This is its chance if they answer as they do in the first third of it."""
+    as_at_last: FloatArray
+    """This is the same for the last third."""
     as_the_crowd: FloatArray
     """This is its chance if they answer as everyone does."""
     by_frequency: FloatArray
     """This is its chance if they ignore the item, and give each level as often as everyone does."""
+    merit: FloatArray
+    """This says how much likelier the rating is for its item than for the neighbouring items.
+
+    Its mean is zero for anyone who ignores the items, whatever their habit and the mix of classes.
+    """
+    weight: FloatArray
+    """This is the merit to be expected of the crowd. So Σ merit / Σ weight is 0 for a guesser, and 1 for the crowd."""
     case: IntArray
     """Ratings of one case may err together, as those of an item's several questions do."""
 
@@ -62,25 +73,42 @@ class Work:
         item, level, n_levels = data.item_codes[rows], design.layout.scale.responses(data)[rows], design.layout.n_levels
         question = np.zeros_like(item) if data.question_codes is None else data.question_codes[item]
         task = pd.factorize(pair_codes(person[rows], question))[0]
-        chances = _with_local_mix(_by_the_others(model, point, design, data, fold)[rows], task, question)
+        chances, mix = _with_local_mix(_by_the_others(model, point, design, data, fold)[rows], task, question)
         crowds = _table(chances, question, level, np.full(chances.shape, 1 / n_levels), 1.0)
         own = _table(chances, task, level, crowds, OWN_PRIOR)
-        forecasts = np.vecdot(chances, own), np.vecdot(chances, crowds), np.bincount(level)[level] / max(len(level), 1)
-        forecasts = tuple((1 - SURPRISE) * one + SURPRISE / n_levels for one in forecasts)
-        return cls(person[rows], data.times[rows], level, n_levels, *forecasts, data.cluster_codes[item])
+        place = pd.Series(rows).groupby(person[rows]).cumcount() / np.bincount(person[rows])[person[rows]]
+        ends = (_table(chances, task, level, own, OWN_PRIOR, part.to_numpy()) for part in (place < 1 / 3, place > 2 / 3))
+        forecasts = [np.vecdot(chances, table) for table in (own, *ends, crowds)]
+        forecasts.append(np.bincount(level)[level] / max(len(level), 1))
+        forecasts = [(1 - SURPRISE) * one + SURPRISE / n_levels for one in forecasts]
 
-    @property
-    def merit(self) -> FloatArray:
-        """This is each rating's score, in Fisher's sense, for a step from its annotator's table away from guessing.
+        merit, clarity = np.vecdot(chances - mix, crowds), np.vecdot(chances - mix, chances - mix) + 1e-9
+        weight = clarity * max(merit.sum(), 1e-9) / max(clarity.sum(), 1e-9)
+        themselves, at_first, at_last, the_crowd, by_frequency = forecasts
+        return cls(
+            person[rows],
+            data.times[rows],
+            level,
+            n_levels,
+            themselves,
+            at_first,
+            at_last,
+            the_crowd,
+            by_frequency,
+            merit,
+            weight,
+            data.cluster_codes[item],
+        )
 
-        A step of one is as long as the way from guessing to the crowd. The mean is zero whatever the item's class.
-        """
-        return (self.as_the_crowd - self.by_frequency) / self.as_themselves
+    def skill(self, group: IntArray, n_groups: int = 0) -> FloatArray:
+        """Return Σ merit / Σ weight in each group of the ratings, which is NaN for an empty one."""
+        weight = np.bincount(group, self.weight, n_groups)
+        return np.bincount(group, self.merit, n_groups) / np.where(weight > 0, weight, np.nan)
 
     @property
     def design_effect(self) -> float:
         """This is the number of ratings that are worth an independent one, since those of one case go together."""
-        errors = self.merit - pd.Series(self.merit).groupby(self.person).transform("mean").to_numpy()
+        errors = self.merit - self.weight * self.skill(self.person)[self.person]
         by_case = np.bincount(pd.factorize(pair_codes(self.person, self.case))[0], errors)
         return max(float(by_case @ by_case / (errors @ errors + 1e-12)), 1.0)
 
@@ -103,27 +131,39 @@ def _by_the_others(model: Model, point: Draws, design: Design, data: Ratings, fo
     return 0.999 * chances + 0.001 / n_classes
 
 
-def _with_local_mix(chances: FloatArray, task: IntArray, question: IntArray) -> FloatArray:
-    """Replace the overall mix of classes, in each item's chances, by that of the annotator's neighbouring items."""
+def _with_local_mix(chances: FloatArray, task: IntArray, question: IntArray) -> tuple[FloatArray, FloatArray]:
+    """Replace the overall mix of classes, in each item's chances, by that of the annotator's neighbouring items.
+
+    It returns those chances and that mix, each as (rating, class).
+    """
     order = np.argsort(task, kind="stable")
     overall = (_sums(chances, question) / np.bincount(question)[question, None])[order]
     chances, place, sizes = chances[order], np.arange(len(task)), np.bincount(task)
     first = np.maximum(place - NEIGHBOURS, (sizes.cumsum() - sizes)[task[order]])
     end = np.minimum(place + NEIGHBOURS + 1, sizes.cumsum()[task[order]])
     n_classes, local = chances.shape[1], chances
-    for _ in range(ROUNDS):
+    for _ in range(2 * ROUNDS):
         totals = np.vstack([np.zeros(n_classes), local.cumsum(axis=0)])
-        neighbours = totals[end] - totals[first] - local
-        local = _normalised(chances * (neighbours / overall + 2 * n_classes))
-    return local[np.argsort(order)]
+        mix = _normalised(totals[end] - totals[first] - local + n_classes * overall)
+        local = _normalised(chances * mix / overall)
+    return local[np.argsort(order)], mix[np.argsort(order)]
 
 
-def _table(chances: FloatArray, owner: IntArray, level: IntArray, prior: FloatArray, strength: float) -> FloatArray:
+def _table(
+    chances: FloatArray,
+    owner: IntArray,
+    level: IntArray,
+    prior: FloatArray,
+    strength: float,
+    is_counted: BoolArray | None = None,
+) -> FloatArray:
     """Return P(the level given | class) as (rating, class), counted from the other ratings that have the same owner."""
-    cell, classes = pd.factorize(pair_codes(owner, level))[0], chances
+    cell, table = pd.factorize(pair_codes(owner, level))[0], prior
     for _ in range(ROUNDS):
-        table = (_sums(classes, cell) - classes + strength * prior) / (_sums(classes, owner) - classes + strength)
         classes = _normalised(chances * table)
+        if is_counted is not None:
+            classes *= is_counted[:, None]
+        table = (_sums(classes, cell) - classes + strength * prior) / (_sums(classes, owner) - classes + strength)
     return table
 
 
