@@ -119,11 +119,8 @@ class Fit:
     def class_probabilities(self, new: Any = None, **read_options: Any) -> pd.DataFrame:
         """Soft labels: by item, the probability of each class or grade. `new` is a further batch, as in `predict`."""
         fit = self._record
-        if new is None:
-            if read_options:
-                raise DataError(f"{', '.join(read_options)} can only be set for a new batch. Pass its ratings too.")
+        if (data := self._batch(new, read_options)) is None:
             return tables.class_table(fit, fit.design, fit.ratings)
-        data = self._read_new(new, read_options)
         return tables.class_table(fit, tables.design_of_new(fit, data), data)
 
     def confusion(self, prob: float = 0.95, *, annotators: Ids = None) -> pd.DataFrame:
@@ -215,6 +212,11 @@ class Fit:
         if annotators is not None:
             new = tables.rated_by(new, annotators, fit.annotator_ids)
         return consensus.consensus_table(fit.model, fit.item_draws, tables.design_of_new(fit, new), new, prob)
+
+    def _batch(self, source: Any, read_options: dict[str, Any]) -> Ratings | None:
+        if source is None and read_options:
+            raise DataError(f"{', '.join(read_options)} can only be set for a new batch. Pass its ratings too.")
+        return None if source is None else self._read_new(source, read_options)
 
     def _read_new(self, source: Any, read_options: dict[str, Any]) -> Ratings:
         fit = self._record
@@ -429,19 +431,32 @@ class Fit:
     def next_ratings(
         self,
         budget: int,
+        new: Any = None,
         *,
         annotators: Ids = None,
         candidates: Any = None,
         per_annotator: int | None = None,
+        **read_options: Any,
     ) -> pd.DataFrame:
-        """Which items to send to which annotators next: item, annotator and the expected gain in information.
+        """Which items to send to which annotators next: item, any question, annotator and the gain in information.
 
+        `new` is a further batch of ratings, as in `predict`. The plan is then for its items, with no refit.
         `annotators` lists who is available, and `candidates` is a table of the allowed pairs of item and annotator.
         `per_annotator` is the most new ratings that any one annotator may be given.
         """
         from bayes_annot.analysis.planning.next_ratings import next_ratings
 
-        return next_ratings(self._record, budget, annotators, candidates, per_annotator)
+        return next_ratings(self._record, budget, annotators, candidates, per_annotator, self._batch(new, read_options))
+
+    def expected_accuracy(self, ratings_per_item: Any = None, prob: float = 0.95) -> pd.DataFrame:
+        """By number of ratings an item: `estimate`, `low` and `high` of the share of labels that would be right.
+
+        That is in a batch of the same size, with items like these and the annotators as they work now. The numbers may
+        go beyond the fit's own. By default they run from 1 to about twice that.
+        """
+        from bayes_annot.analysis.planning.accuracy import expected_accuracy
+
+        return expected_accuracy(self._record, ratings_per_item, prob)
 
     def ranking(self, prob: float = 0.95) -> pd.DataFrame:
         """For pairs, by object and best first: `score`, `low`, `high`, `rank`, `rank_low`, `rank_high`, ...
@@ -492,5 +507,5 @@ class Fit:
 
     def __repr__(self) -> str:
         fit = self._record
-        size = f"{fit.run.size['items']:,} items by {fit.n_people:,} annotators"
+        size = f"{fit.run.size['items']:,} items by {len(fit.people):,} annotators"
         return f"<Fit: {fit.model.name} by {self.method}, {size}>"

@@ -23,6 +23,7 @@ from bayes_annot.signatures import Ids, with_checked_methods
 
 INSTEAD = {
     "ranking()": "consensus decide next_ratings next_gold classify explain",
+    "check()": "drift",
     "win_rate()": "prevalence prevalence_by prevalence_difference mean_by",
     "predict()": "class_probabilities",
     "annotators()": "confusion roc partial_auc sensitivity operating_point agreement contrast conditions expertise "
@@ -30,7 +31,7 @@ INSTEAD = {
     "effects()": "weights",
     "datatree": "parameters",
     "reference= in read_pairs": "calibrate",
-    "ba.Preference().simulate": "power",
+    "ba.Preference().simulate": "power expected_accuracy",
 }
 """These are the methods that have no meaning for pairs, by what to use in their place."""
 

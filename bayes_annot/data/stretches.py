@@ -17,6 +17,11 @@ def people(n_stretches: int, changes: tuple[Change, ...] | None) -> IntArray:
     return np.array([*range(n_stretches - len(changed)), *changed], dtype=np.int32)
 
 
+def own_ids(ids: pd.Index, changes: tuple[Change, ...] | None) -> pd.Index:
+    """Return the annotators' ids from those of the stretches, in the type that they had."""
+    return pd.Index(ids[: -len(changes)].tolist(), name="annotator", tupleize_cols=False) if changes else ids
+
+
 def since(changes: tuple[Change, ...], n_people: int) -> pd.Index:
     """Return the time of each annotator's change, which is missing for one who did not change."""
     times = pd.Series([change.since for change in changes], [change.annotator for change in changes])
@@ -49,9 +54,9 @@ def rejoined(data: Ratings) -> Ratings:
     """Return the ratings as they were before `split`."""
     if not data.changes:
         return data if data.changes is None else replace(data, changes=None)
-    n = len(data.annotators) - len(data.changes)
+    ids = own_ids(data.annotators, data.changes)
     codes = people(len(data.annotators), data.changes)[data.annotator_codes]
-    whole = _as_annotators(data, pd.Index(data.annotators[:n].tolist(), tupleize_cols=False), np.arange(n))
+    whole = _as_annotators(data, ids, np.arange(len(ids)))
     return replace(whole, annotator_codes=codes, changes=None)
 
 

@@ -10,6 +10,7 @@ import xarray as xr
 
 from bayes_annot.arrays import FloatArray, IntArray
 from bayes_annot.data.ratings import UNKNOWN, Change, Ratings
+from bayes_annot.data.stretches import own_ids
 from bayes_annot.data.subsets import by_question
 from bayes_annot.errors import DataError
 from bayes_annot.models.base import Model
@@ -134,9 +135,9 @@ class Record:
         return self.cached("by question", each)
 
     @property
-    def n_people(self) -> int:
-        """This is the number of annotators, without the earlier work of those who changed, which comes last."""
-        return len(self.annotator_ids) - len(self.study.changes or ())
+    def people(self) -> pd.Index:
+        """These are the annotators' ids, without those of the earlier work of any who changed, which come last."""
+        return own_ids(self.annotator_ids, self.study.changes)
 
     @property
     def values(self) -> Draws:

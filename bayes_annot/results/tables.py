@@ -41,8 +41,8 @@ def as_they_work_now(fit: Record, table: pd.DataFrame) -> pd.DataFrame:
     if not (changes := fit.study.changes):
         return table
     n_ratings = np.bincount(people(len(table), changes), table["n_ratings"]).astype(np.int64)
-    ids = pd.Index(table.index[: fit.n_people].tolist(), name="annotator", tupleize_cols=False)
-    return table.iloc[: fit.n_people].set_axis(ids).assign(n_ratings=n_ratings, since=since(changes, fit.n_people))
+    n = len(fit.people)
+    return table.iloc[:n].set_axis(fit.people).assign(n_ratings=n_ratings, since=since(changes, n))
 
 
 def _annotator_table(fit: Record, prob: float, scope: str, items: Iterable[Any] | None) -> pd.DataFrame:
@@ -164,7 +164,7 @@ def _with_stretches(fit: Record, new: Ratings, codes: IntArray) -> IntArray:
     if not isinstance(times, pd.DatetimeIndex):
         is_fitted = match_ids(pd.Index([]) if fit.data is None else fit.data.items, new.items) >= 0
         times = times.where(is_fitted[new.item_codes])
-    return stretch_codes(codes, times, changes, fit.n_people)
+    return stretch_codes(codes, times, changes, len(fit.people))
 
 
 def _with_fitted_questions(fit: Record, new: Ratings) -> Ratings:

@@ -55,7 +55,7 @@ class Course:
         _require_times(fit)
         work = Work.of(fit.model, mean_draw(fit.draws), fit.design, fit.ratings)
         changes = changes_in(work) if fit.study.changes is None else fit.study.changes
-        person, n = work.person, fit.n_people
+        person, n = work.person, len(fit.people)
         stretch = stretch_codes(person, work.time, changes, n)
         is_changed = np.isin(person, [change.annotator for change in changes])
         is_late = np.where(is_changed, stretch == person, _is_second_half(work))
@@ -91,7 +91,7 @@ def course(fit: Record) -> Course:
 
 def drift_table(fit: Record, prob: float) -> pd.DataFrame:
     """Tabulate each annotator's score at the start and at the end of their work, and when it changed."""
-    z, found, n = ndtri(tails(prob)[1]), course(fit), fit.n_people
+    z, found, n = ndtri(tails(prob)[1]), course(fit), len(fit.people)
     halves = found.scores(found.work.person + n * found.is_late, np.tile(np.arange(n), 2))
     (start, end), (of_start, of_end) = (values.reshape(2, n) for values in halves)
     variance, when = of_start + of_end, since(found.changes, n)
@@ -105,8 +105,7 @@ def drift_table(fit: Record, prob: float) -> pd.DataFrame:
     columns |= {"low": (end - start - margin).clip(-1, 1), "high": (end - start + margin).clip(-1, 1)}
     if not found.changes and isinstance(found.work.time, pd.DatetimeIndex):
         when = pd.DatetimeIndex([pd.NaT] * n, dtype=found.work.time.dtype)
-    ids = pd.Index(fit.annotator_ids[:n].tolist(), name="annotator", tupleize_cols=False)
-    return pd.DataFrame(columns, ids).assign(since=when, n_ratings=np.bincount(found.work.person, minlength=n))
+    return pd.DataFrame(columns, fit.people).assign(since=when, n_ratings=np.bincount(found.work.person, minlength=n))
 
 
 def got_worse(fit: Record) -> pd.DataFrame:

@@ -77,7 +77,9 @@ class Work:
         crowds = _table(chances, question, level, np.full(chances.shape, 1 / n_levels), 1.0)
         own = _table(chances, task, level, crowds, OWN_PRIOR)
         place = pd.Series(rows).groupby(person[rows]).cumcount() / np.bincount(person[rows])[person[rows]]
-        ends = (_table(chances, task, level, own, OWN_PRIOR, part.to_numpy()) for part in (place < 1 / 3, place > 2 / 3))
+        ends = (
+            _table(chances, task, level, own, OWN_PRIOR, part.to_numpy()) for part in (place < 1 / 3, place > 2 / 3)
+        )
         forecasts = [np.vecdot(chances, table) for table in (own, *ends, crowds)]
         forecasts.append(np.bincount(level)[level] / max(len(level), 1))
         forecasts = [(1 - SURPRISE) * one + SURPRISE / n_levels for one in forecasts]

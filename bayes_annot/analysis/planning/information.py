@@ -13,10 +13,11 @@ from scipy.special import entr, softmax
 from bayes_annot.arrays import FloatArray, IntArray
 from bayes_annot.data.ratings import Ratings
 from bayes_annot.data.subsets import take_items
-from bayes_annot.models.draws import Draws, n_draws
+from bayes_annot.models.draws import Draws, mean_draw, n_draws
+from bayes_annot.models.mixture import varies_only_in_its_link
 from bayes_annot.results.chunks import BUDGET, pieces, slices
+from bayes_annot.results.consensus import class_probabilities
 from bayes_annot.results.record import Record
-from bayes_annot.results.tables import design_of_new
 
 MOST_FUTURES = 32
 """The outcomes of an item's pending ratings are listed in full up to this many, and sampled beyond it."""
@@ -69,7 +70,7 @@ class Futures:
 
 @dataclass(frozen=True, eq=False)
 class Forecast:
-    """A fit's view of ratings to come, for the items of `data`."""
+    """A fit's view of ratings to come, for the items of `data`, which has one more annotator than the fit has."""
 
     fit: Record
     draws: Draws
@@ -89,12 +90,15 @@ class Forecast:
     def _joint(self, futures: Futures, annotator: IntArray) -> FloatArray:
         """(item, future, level, class): the probability of the next rating and the truth, averaged over the draws."""
         model, shape = self.fit.model, (*futures.weight.shape, self.fit.layout.n_levels)
-        design = design_of_new(self.fit, self._imagined(futures.branched(annotator, np.ones(shape))))
+        design = model.for_new_items(self._imagined(futures.branched(annotator, np.ones(shape))), self.fit.layout)
         row = design.row.reshape(shape)
         off_scale = np.where(self.fit.layout.scale.can_give(annotator), 0, -np.inf)[:, None]
-        total = np.zeros((*shape, len(self.fit.layout.classes)))
         # Any rating moves the vote, whether or not it tells anything, so the vote's part in the truth is left out.
         draws = self.draws | {name: np.zeros(1) for name in {"face_value"} & self.draws.keys()}
+        if varies_only_in_its_link(model, draws, self.fit.layout):
+            chance = softmax(model.item_log_likelihood(mean_draw(draws), design)[0, row] + off_scale, axis=-1)
+            return chance[..., None] * class_probabilities(model, draws, design).reshape(*shape, -1)
+        total = np.zeros((*shape, len(self.fit.layout.classes)))
         for piece in pieces(draws, max(model.cost(draws, design), total.size)):
             chance = softmax(model.item_log_likelihood(piece, design)[:, row] + off_scale, axis=-1)
             total += (chance[..., None] * model.item_probabilities(piece, design)[:, row]).sum(axis=0)

@@ -13,12 +13,15 @@ from bayes_annot.analysis.planning.information import Forecast, Futures
 from bayes_annot.analysis.planning.shortlist import doubt, shortlist, thrift
 from bayes_annot.arrays import FloatArray
 from bayes_annot.data.phrases import counted
-from bayes_annot.data.ratings import warn_all
+from bayes_annot.data.ratings import Ratings, id_columns, warn_all
 from bayes_annot.data.subsets import take_items
 from bayes_annot.inference.options import require_count
+from bayes_annot.models.composed import Composed
+from bayes_annot.models.draws import Draws, mean_draw
 from bayes_annot.numerics.mixture import TINY
 from bayes_annot.results.chunks import thinned
 from bayes_annot.results.record import Record
+from bayes_annot.results.tables import in_fitted_coding
 
 MOST_DRAWS = 64
 MOST_VOTES = 4
@@ -26,7 +29,7 @@ MOST_VOTES = 4
 
 
 def next_ratings(
-    fit: Record, budget: int, annotators: Iterable[Any] | None, candidates: Any, cap: int | None
+    fit: Record, budget: int, annotators: Iterable[Any] | None, candidates: Any, cap: int | None, new: Ratings | None
 ) -> pd.DataFrame:
     """The pairs in the order to collect them. `gain` is in bits, given the rows above for the same item."""
     require_count("budget", budget, 0)
@@ -34,7 +37,12 @@ def next_ratings(
         require_count("per_annotator", cap, 1)
     fit.generative("Saying what a rating would add")
     warn_all(_too_sure(fit))
-    draws = thinned(fit.draws, max(int(MOST_DRAWS * thrift(fit)), 4))
+    if new is None:
+        coded = in_fitted_coding(fit, replace(fit.ratings, times=None))
+    else:
+        coded = in_fitted_coding(fit, new)
+        fit = fit.with_items(coded, fit.model.for_new_items(coded, fit.layout))
+    draws = _for_planning(fit)
     pairs = shortlist(fit, draws, budget, annotators, candidates, cap)
     if fit.ratings.is_anonymous:
         pairs = pd.concat([pairs] * MOST_VOTES, ignore_index=True)
@@ -44,14 +52,25 @@ def next_ratings(
     plan = pairs.assign(gain=0.0).head(0)
     if budget and len(pairs):
         items, pairs["item"] = np.unique(pairs["item"], return_inverse=True)
-        forecast = Forecast(fit, draws, take_items(replace(fit.ratings, gold=None), items))  # none of these has gold
+        forecast = Forecast(
+            fit, draws, take_items(replace(coded, gold=None, times=None), items)
+        )  # none of these has gold
         pairs["gain"], _ = forecast.gain(Futures.of(pairs["item"].to_numpy()), pairs["annotator"].to_numpy())
         if cap is not None:
             pairs = _within_cap(pairs, doubt(fit, draws)[items], budget, cap)
         plan = _allocated(forecast, _queues(pairs), budget, np.random.default_rng(fit.run.seed))
         plan["item"] = items[plan["item"]]
-    ids = {"item": fit.ratings.items.take(plan["item"]), "annotator": fit.annotator_ids.take(plan["annotator"])}
+    ids = id_columns(fit.ratings.items.take(plan["item"])) | {"annotator": fit.people.take(plan["annotator"])}
     return pd.DataFrame(ids | {"gain": plan["gain"].to_numpy()})
+
+
+def _for_planning(fit: Record) -> Draws:
+    """Hold annotators at their posterior means, so that each imagined item is judged once. The link keeps its doubt."""
+    draws = thinned(fit.draws, max(int(MOST_DRAWS * thrift(fit)), 4))
+    if not isinstance(fit.model, Composed):
+        return draws
+    of_link = fit.model.parts(fit.layout).truth_dims
+    return mean_draw(fit.draws) | {name: value for name, value in draws.items() if name in of_link}
 
 
 _CLOSED = "every other pair is rated already, is not on offer, or is of an item with gold."
@@ -59,9 +78,11 @@ _CLOSED = "every other pair is rated already, is not on offer, or is of an item 
 
 def _too_sure(fit: Record) -> Iterator[str]:
     """Two ratings an item cannot tell lenient annotators from common positives, and a plan never tests what is sure."""
-    model, n_ratings = fit.model, np.bincount(fit.ratings.item_codes)
+    model, n_ratings = fit.model, fit.layout.usage.sum() / fit.run.size["items"]
+    if fit.data is not None:
+        n_ratings = np.median(np.bincount(fit.data.item_codes))
     has_other_help = model.allows_hard_items or model.uses_features or fit.layout.has_gold
-    if fit.layout.truth.has_roc and not has_other_help and np.median(n_ratings) < 3:
+    if fit.layout.truth.has_roc and not has_other_help and n_ratings < 3:
         yield (
             f'With under three ratings an item and no gold, "{model.name}" is too sure of which items are settled, '
             'and its plan may do no better than chance. Plan with a fit of the model "latent_trait".'

@@ -10,16 +10,18 @@ from scipy.special import entr
 from bayes_annot.analysis.planning.information import information
 from bayes_annot.arrays import BoolArray, FloatArray, IntArray
 from bayes_annot.data.phrases import listed
-from bayes_annot.data.ratings import UNKNOWN, Ratings
+from bayes_annot.data.ratings import UNKNOWN, id_columns
+from bayes_annot.data.stretches import people
 from bayes_annot.models.draws import Draws
 from bayes_annot.numerics.mixture import TINY
 from bayes_annot.reading.formats import open_table
+from bayes_annot.reading.table import Table
 from bayes_annot.results.consensus import class_probabilities
 from bayes_annot.results.curves import table_moments
 from bayes_annot.results.rated import positions
 from bayes_annot.results.record import Record
 
-LEAST_PAIRS = 40_000
+LEAST_PAIRS = 5000
 """Up to this many open pairs, nothing is cut."""
 SPARE = 4
 """Beyond that, there are this many items for each rating of the budget, and this many annotators for each item."""
@@ -35,9 +37,9 @@ def shortlist(
 ) -> pd.DataFrame:
     """Columns item and annotator, as positions. They hold at least `budget` pairs within the cap, if they can."""
     data, size = fit.ratings, max(int(LEAST_PAIRS * thrift(fit)), SPARE**2 * budget)
-    ranking = np.argsort(-_worth(fit, draws), kind="stable")
+    ranking = np.argsort(-_worth(fit, draws)[: len(fit.people)], kind="stable")
     if annotators is not None:
-        ranking = ranking[np.isin(ranking, positions(fit.annotator_ids, annotators, "annotator"))]
+        ranking = ranking[np.isin(ranking, positions(fit.people, annotators, "annotator"))]
     rank = np.full(len(fit.annotator_ids), -1)
     rank[ranking] = np.arange(len(ranking))
 
@@ -48,7 +50,7 @@ def shortlist(
     def per_item(keys: IntArray) -> IntArray:
         return np.bincount(keys // len(ranking), minlength=len(data.items))
 
-    rated = keys(*_closed(data))
+    rated = keys(*_closed(fit))
     if cap is not None:
         allowed = None if candidates is None else _listed_pairs(fit, candidates)
         return _shared_out(fit, _by_promise(fit, draws), ranking, allowed, budget, cap, size)
@@ -65,10 +67,11 @@ def shortlist(
     return pd.DataFrame({"item": item[kept], "annotator": ranking[place[kept]]})
 
 
-def _closed(data: Ratings) -> tuple[IntArray, IntArray]:
-    """The pairs that are rated already. Anonymous votes can always be had from someone new."""
-    some = slice(0 if data.is_anonymous else None)
-    return data.item_codes[some], data.annotator_codes[some]
+def _closed(fit: Record) -> tuple[IntArray, IntArray]:
+    """The pairs that the fit's annotators have rated already. Anonymous votes can always be had from someone new."""
+    data, n = fit.ratings, len(fit.annotator_ids)
+    some = (data.annotator_codes < n) & (not data.is_anonymous)
+    return data.item_codes[some], people(n, fit.study.changes)[data.annotator_codes[some]]
 
 
 def _worth(fit: Record, draws: Draws) -> FloatArray:
@@ -110,14 +113,14 @@ def _shared_out(
     size: int,
 ) -> pd.DataFrame:
     """Under a cap the work goes to many annotators, so the best of them deal out the most promising items."""
-    data, n_items = fit.ratings, len(order)
+    n_items = len(order)
     place, has_gold = np.argsort(order), (fit.design.item_gold != UNKNOWN)[order]
 
     def by_annotator(item: IntArray, annotator: IntArray) -> list[IntArray]:
         keys = np.unique(annotator.astype(np.int64) * n_items + place[item])
         return np.split(keys % n_items, np.searchsorted(keys, n_items * np.arange(1, len(fit.annotator_ids))))
 
-    rated, offered = by_annotator(*_closed(data)), allowed and by_annotator(*allowed)
+    rated, offered = by_annotator(*_closed(fit)), allowed and by_annotator(*allowed)
     each = max(size * min(cap, budget) // max(2 * budget, 1), size // len(ranking))
     reach, unchecked = max(each, 2 * budget), np.flatnonzero(~has_gold)
     items, annotators, room, n_pairs = [], [], 0, 0
@@ -139,13 +142,22 @@ def _counted_off(sizes: IntArray) -> IntArray:
 
 
 def _listed_pairs(fit: Record, candidates: Any) -> tuple[IntArray, IntArray]:
-    table = open_table(candidates, what="the candidates")
-    found = []
-    for role, known in (("item", fit.ratings.items), ("annotator", fit.annotator_ids)):
-        if (name := table.lookup(role)) is None:
-            raise table.error(f'it needs the columns "item" and "annotator", and has {listed(table.names)}.')
-        ids = table.ids([name])[0]
-        if (blank := ids.codes < 0).any():
-            raise table.error(f"this pair has no {role}. Fill it in, or remove the row.", int(blank.argmax()))
-        found.append(positions(known, ids.values, role)[ids.codes] if len(ids.codes) else ids.codes)
-    return found[0], found[1]
+    """With questions, a pair that names none stands for all of its item's."""
+    table, items = open_table(candidates, what="the candidates"), fit.ratings.items
+    if isinstance(items, pd.MultiIndex) and table.lookup("question") is None:
+        listed_item = _listed(table, ["item"], items.levels[0])
+        pairs = pd.DataFrame({"item": listed_item, "annotator": _listed(table, ["annotator"], fit.people)})
+        pairs = pairs.merge(pd.DataFrame({"item": items.codes[0], "row": np.arange(len(items))}))
+        return pairs["row"].to_numpy(), pairs["annotator"].to_numpy()
+    return _listed(table, list(id_columns(items[:0])), items), _listed(table, ["annotator"], fit.people)
+
+
+def _listed(table: Table, columns: list[str], known: pd.Index) -> IntArray:
+    """The position among the known ids of the one that each candidate has in these columns."""
+    names, role = list(map(table.lookup, columns)), columns[0]
+    if None in names:
+        raise table.error(f'it needs the columns "item" and "annotator", and has {listed(table.names)}.')
+    ids = table.ids(names)[0]
+    if (blank := ids.codes < 0).any():
+        raise table.error(f"this pair has no {role}. Fill it in, or remove the row.", int(blank.argmax()))
+    return positions(known, ids.values, role)[ids.codes] if len(ids.codes) else ids.codes

@@ -71,7 +71,9 @@ def record(about: dict[str, Any], tree: xr.DataTree) -> PairRecord:
             annotators,
             prompts=prompts,
             reference=tuple(annotators[layout.is_reference].tolist()),
-            facts=pd.DataFrame(unpacked_facts(arrays, about["pairs"]["facts"], rows, str(rows.name))).rename_axis(index=None),
+            facts=pd.DataFrame(unpacked_facts(arrays, about["pairs"]["facts"], rows, str(rows.name))).rename_axis(
+                index=None
+            ),
             **{name: arrays[name] for name in CODES if name in arrays},
             **about["comparisons"],
         )
