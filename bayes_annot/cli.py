@@ -36,6 +36,15 @@ def _option(text: str, metavar: str | None = None) -> Any:
     return typer.Option(help=text, metavar=metavar, show_default=False)
 
 
+WRITTEN = (
+    "consensus.csv",
+    "class_probabilities.csv",
+    "ranking.csv",
+    "annotators.csv",
+    "drift.csv",
+    "fit.nc",
+    "report.html",
+)
 FILE_HELP = "Ratings or pairwise comparisons: a table in CSV, Excel, Parquet or JSON, or a platform's export."
 File = Annotated[Path, typer.Argument(help=FILE_HELP, metavar="FILE", show_default=False)]
 SavedFit = Annotated[
@@ -46,7 +55,8 @@ Annotator = Annotated[
     list[str] | None, _option("The annotator's column, or False. Join several with commas, or repeat.", "COLUMN")
 ]
 Rating = Annotated[
-    list[str] | None, _option("The rating's column, or the annotators' columns of a wide table.", "COLUMN")
+    list[str] | None,
+    _option("The rating's column, a column for each question, or the annotators' columns of a wide table.", "COLUMN"),
 ]
 Header = Annotated[str | None, _option("False if the file has no header, as with --no-header.", "BOOL")]
 NoHeader = Annotated[bool, typer.Option("--no-header", help="Number the file's rows and columns from 1.")]
@@ -70,6 +80,9 @@ Cluster = Annotated[str | None, _option("The column of the patient or document."
 ItemData = Annotated[str | None, _option("Facts by item: a file, or columns of FILE.", "FILE")]
 AnnotatorData = Annotated[str | None, _option("Facts by annotator: a file, or columns of FILE.", "FILE")]
 Reference = Annotated[list[str] | None, _option("The annotators whose common judgement is the truth.", "A,B,...")]
+Question = Annotated[str | None, _option("The column of the question, aspect or tag, or False.", "COLUMN")]
+Ticks = Annotated[str | None, _option('Cells list the ticked labels, joined by this text, as in --ticks="|".', "TEXT")]
+Time = Annotated[str | None, _option("The column of the time or the order of the work, or False.", "COLUMN")]
 Left = Annotated[str | None, _option("For pairwise comparisons, the column of the left object.", "COLUMN")]
 Right = Annotated[str | None, _option("The column of the right object.", "COLUMN")]
 Winner = Annotated[str | None, _option("The column that says which of them won.", "COLUMN")]
@@ -151,6 +164,9 @@ def fit(
     item_data: ItemData = None,
     annotator_data: AnnotatorData = None,
     reference: Reference = None,
+    question: Question = None,
+    ticks: Ticks = None,
+    time: Time = None,
     left: Left = None,
     right: Right = None,
     winner: Winner = None,
@@ -162,10 +178,11 @@ def fit(
 ) -> None:
     """Fit a model, print a summary, and write consensus.csv, annotators.csv, fit.nc and report.html.
 
-    For grades and classes, class_probabilities.csv is written too. For pairs, ranking.csv replaces consensus.csv.
+    For grades and classes, class_probabilities.csv is written too, and with times, drift.csv. For pairs, ranking.csv
+    replaces consensus.csv.
     """
     _check_folder(out)
-    for name in ("consensus.csv", "class_probabilities.csv", "ranking.csv", "annotators.csv", "fit.nc", "report.html"):
+    for name in WRITTEN:
         _check_not_input(out / name, file, gold, features, probabilities, item_data, annotator_data)
     if target_accept is not None and method != "nuts":
         raise DataError(f"--target-accept is an option of the method nuts, not of {method}.")
@@ -215,6 +232,9 @@ def inspect(
     item_data: ItemData = None,
     annotator_data: AnnotatorData = None,
     reference: Reference = None,
+    question: Question = None,
+    ticks: Ticks = None,
+    time: Time = None,
     left: Left = None,
     right: Right = None,
     winner: Winner = None,
@@ -257,6 +277,9 @@ def predict(
     no_header: NoHeader = False,
     condition: Condition = None,
     item_data: ItemData = None,
+    question: Question = None,
+    ticks: Ticks = None,
+    time: Time = None,
     left: Left = None,
     right: Right = None,
     prompt: Prompt = None,
@@ -278,6 +301,58 @@ def predict(
     write_together({path: partial(write_csv, table) for path, table in tables.items()})
     what, noun = ("chances", "comparison") if isinstance(fitted.model, ba.Preference) else ("consensus", "item")
     print(f"Wrote the {what} of {counted(len(tables[out]), noun)} to {' and '.join(map(str, tables))}.")
+
+
+@app.command()
+def plan(
+    context: typer.Context,
+    fit: SavedFit,
+    budget: Annotated[int | None, _option("Plan this many more ratings, and write them to --out.", "N")] = None,
+    out: Annotated[Path | None, _option("The CSV file for that plan.", "FILE")] = None,
+    new: Annotated[
+        Path | None, _option("Plan for this new batch of ratings, and not the fitted items.", "FILE")
+    ] = None,
+    annotators: Annotated[list[str] | None, _option("Those who are available.", "A,B,...")] = None,
+    candidates: Annotated[Path | None, _option("The allowed pairs of item and annotator.", "FILE")] = None,
+    per_annotator: Annotated[int | None, _option("The most new ratings for one annotator.", "N")] = None,
+    ratings_per_item: Annotated[list[str] | None, _option("Foretell the accuracy at these.", "1,3,...")] = None,
+    item: Item = None,
+    annotator: Annotator = None,
+    rating: Rating = None,
+    missing: Missing = None,
+    duplicates: Duplicates = None,
+    format: Format = None,
+    encoding: Encoding = None,
+    item_data: ItemData = None,
+    question: Question = None,
+    ticks: Ticks = None,
+    time: Time = None,
+) -> None:
+    """Print the share of labels that each number of ratings an item would get right, or plan which ratings to buy."""
+    from bayes_annot.data.phrases import counted
+    from bayes_annot.results.files import require_writable, write_csv, write_together
+
+    of_plan = _given(context, "new", "candidates", "per_annotator") | _read_options(context)
+    if annotators:
+        of_plan["annotators"] = _values(annotators)
+    if (budget is None) != (out is None) or (budget is None and of_plan):
+        raise DataError("To plan which ratings to buy, give both --budget and --out.")
+    if out is not None:
+        _check_not_input(out, fit, fit / "fit.nc", new, candidates, item_data)
+        require_writable(out.parent)
+    fitted = ba.load(fit)
+    if budget is None or ratings_per_item:
+        sizes = (
+            [int(size) if size.isdecimal() else size for size in _values(ratings_per_item)]
+            if ratings_per_item
+            else None
+        )
+        table = fitted.expected_accuracy(sizes).reset_index().to_string(index=False, float_format="{:.3f}".format)
+        print(f"Share of labels that would be right, with 95% intervals:\n{table}")
+    if budget is not None and out is not None:
+        pairs = fitted.next_ratings(budget, **of_plan)
+        write_together({out: partial(write_csv, pairs.set_index("item"))})
+        print(f"Wrote a plan of {counted(len(pairs), 'rating')} to {out}.")
 
 
 @app.command()
@@ -346,6 +421,8 @@ def _deliver(result: "Fit", out: Path | None, on_cluster: bool = False) -> None:
         has_levels = not is_of_pairs and not result._record.layout.truth.has_roc
         if has_items and (has_levels or (out / "class_probabilities.csv").exists()):  # or that would be stale
             writers["class_probabilities.csv"] = partial(write_csv, result.class_probabilities())
+        if isinstance(data := result.data, ba.Ratings) and data.times is not None and not data.is_anonymous:
+            writers["drift.csv"] = partial(write_csv, result.drift())
         writers |= {
             "annotators.csv": partial(write_csv, result.annotators()),
             "fit.nc": result.save,
@@ -364,7 +441,7 @@ def _given(context: typer.Context, *names: str) -> dict[str, Any]:
 def _read_options(context: typer.Context) -> dict[str, Any]:
     options = _given(context, "count", "duplicates", "gold", "positive", "features", "format", "bins")
     options |= _given(context, "probabilities", "truth", "deciding_level", "condition", "cluster", "encoding")
-    options |= _given(context, "left", "right", "winner")
+    options |= _given(context, "left", "right", "winner", "question", "ticks", "time")
     for name, text in _given(context, "item_data", "annotator_data").items():
         options[name] = text if Path(text).exists() or len(names := _columns([text])) == 1 else names
     if "," in (positive := options.get("positive", "")):
@@ -374,7 +451,7 @@ def _read_options(context: typer.Context) -> dict[str, Any]:
         options[name] = names[0] if len(names) == 1 else names
     for name, values in _given(context, "levels", "missing", "reference").items():
         options[name] = _values(values)
-    for name in ("annotator", "count", "condition", "gold", "prompt"):
+    for name in ("annotator", "count", "condition", "gold", "prompt", "question", "time"):
         if str(options.get(name)).lower() == "false":
             options[name] = False
     if context.params.get("no_header") or context.params.get("header") is not None:

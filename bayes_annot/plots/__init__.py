@@ -5,6 +5,7 @@ from bayes_annot.plots.curves import roc
 from bayes_annot.plots.feature_space import expertise
 from bayes_annot.plots.items import consensus, reliability
 from bayes_annot.plots.latent import densities, thresholds
+from bayes_annot.plots.operation import drift, expected_accuracy
 from bayes_annot.plots.pairs import head_to_head, position_bias, ranking
 from bayes_annot.plots.replicates import predictive
 from bayes_annot.plots.scores import annotators
@@ -18,6 +19,8 @@ __all__ = [
     "confusion",
     "consensus",
     "densities",
+    "drift",
+    "expected_accuracy",
     "expertise",
     "head_to_head",
     "leaderboard",

@@ -24,20 +24,26 @@ MOST_CLASSES = 16
 def prevalence(fit: Fitted, ax: Axes | None = None, *, prob: float = 0.95) -> Axes:
     """The share of each class, commonest first, or of each grade in order, with its interval.
 
-    More than 40 are shown by rank, without their names.
+    With questions, each has its own rows. More than 40 are shown by rank, without their names.
     """
     truth, table = fit._record.layout.truth, prevalence_table(fit._record, prob)
+    by_question = bool(fit._record.layout.questions)
     if isinstance(table, pd.Series):
         table = table.to_frame("positive").T
-    if not truth.is_ordered:
+    if not truth.is_ordered or (by_question and truth.has_roc):
         table = table.sort_values("estimate", ascending=False, kind="stable")
     estimate, low, high = table.to_numpy().T
     ax = axes(ax, height_for(len(table)))
     forest(ax, estimate, low, high, most=1000)
-    label_rows(ax, table.index, "truth" if truth.has_roc else truth.name)
-    if len(table) > MOST_NAMED:
-        ax.set_ylabel(f"{len(table):,} " + ("grades" if truth.is_ordered else "classes, commonest first"))
-    ax.set(xlim=(0, None), xlabel=with_interval("Share of items", low, prob))
+    noun = "truth" if truth.has_roc else truth.name
+    if by_question:
+        noun = "question" if truth.has_roc else f"question and {noun}"
+    label_rows(ax, table.index, noun)
+    if len(table) > MOST_NAMED and not (by_question and truth.has_roc):
+        rows = "grades" if truth.is_ordered else "classes, commonest first"
+        ax.set_ylabel(f"{len(table):,} {rows}" + ", by question" * by_question)
+    share = "Share of positives" if by_question and truth.has_roc else "Share of items"
+    ax.set(xlim=(0, None), xlabel=with_interval(share, low, prob))
     ax.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
     ax.xaxis.set_major_formatter(PercentFormatter(1))
     return ax

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import pandas as pd
 from matplotlib.axes import Axes
 
 from bayes_annot.analysis.comparisons.conditions import mean_curves, mean_scores
@@ -15,8 +16,9 @@ from bayes_annot.plots.canvas import (
     ranked_rows,
 )
 from bayes_annot.plots.text import name
+from bayes_annot.results.rated import positions
 from bayes_annot.results.record import Fitted, Record
-from bayes_annot.signatures import checked
+from bayes_annot.signatures import Ids, checked
 
 DASHES = ("-", "--", "-.", ":")
 
@@ -42,11 +44,22 @@ def conditions(fit: Fitted, ax: Axes | None = None, *, by: str = "condition", pr
 
 
 @checked
-def leaderboard(fit: Fitted, ax: Axes | None = None, *, by: Any = "system", prob: float = 0.95) -> Axes:
-    """The pass rate or mean grade of each group of items, best first. `by` is as the groups of `mean_by`."""
+def leaderboard(
+    fit: Fitted, ax: Axes | None = None, *, by: Any = "system", prob: float = 0.95, question: Ids = None
+) -> Axes:
+    """The pass rate or mean grade of each group of items, best first. `by` is as the groups of `mean_by`.
+
+    With questions, each has its own rows, or `question` picks some.
+    """
     record = fit._record
     quantity = "Pass rate" if record.layout.truth.has_roc else "Mean grade"
-    return ranked_rows(ax, mean_by(record, by, prob), name(by) if isinstance(by, str) else "group", quantity, prob)
+    board, noun = mean_by(record, by, prob), name(by) if isinstance(by, str) else "group"
+    if question is not None:
+        questions = pd.Index(record.layout.questions)
+        board = board.loc[questions[positions(questions, question, "question")]]
+    if board.index.nlevels > 1:
+        return ranked_rows(ax, board, f"question and {noun}", quantity, prob, "each question's best first")
+    return ranked_rows(ax, board, noun, quantity, prob)
 
 
 @checked

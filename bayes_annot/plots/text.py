@@ -11,7 +11,8 @@ from matplotlib.text import Text
 
 def name(value: Any, longest: int = 40) -> str:
     """An id on one line. A very long one loses its middle, since ids that are alike tend to differ at their ends."""
-    text = "".join(ascii(char)[1:-1] if unicodedata.category(char) in ("Cc", "Cs") else char for char in str(value))
+    whole = ": ".join(map(str, value)) if isinstance(value, tuple) else str(value)
+    text = "".join(ascii(char)[1:-1] if unicodedata.category(char) in ("Cc", "Cs") else char for char in whole)
     return text if len(text) <= longest else f"{text[: longest // 2]}…{text[1 - longest // 2 :]}"
 
 

@@ -31,7 +31,7 @@ QUESTION, ANSWER = "(question)", "(answer)"
 def is_a_question(item: Column, column: Column) -> bool:
     """Say whether a column that is named like a question holds a few of them, which are asked of many items."""
     filled = (item.codes != EMPTY) & (column.codes != EMPTY)
-    n_items, n_questions = (np.count_nonzero(one.take(filled).counts()) for one in (item, column))
+    n_items, n_questions = (int(np.count_nonzero(one.take(filled).counts())) for one in (item, column))
     n_asked = n_pairs(item.codes[filled], column.codes[filled])
     if not 1 < n_questions <= MAX_QUESTIONS:
         return False
@@ -65,10 +65,10 @@ def with_questions(entries: Entries, table: Table, name: Label, row: IntArray, g
     if (lacking := (question.codes == EMPTY) & (entries.item.codes != EMPTY) & (entries.rating.codes != EMPTY)).any():
         raise entries.error(f"{shown(name)} is empty. Fill in the question that was answered.", int(lacking.argmax()))
     if (n := len(question.values)) > MAX_QUESTIONS:
-        item = [*as_list(entries.options.get("item")), name]
+        both = [*as_list(entries.options.get("item")), name]
         raise entries.error(
             f"{shown(name)} holds {n:,} questions, and the limit is {MAX_QUESTIONS}. If each item has questions of its "
-            f"own, pass {option('item', item)} in the place of {option('question')}."
+            f"own, pass {option('item', both)} in the place of {option('question')}."
         )
     item = with_question(entries.item, question)
     truth = None if gold is None else truth_by_item(item, table.column(table.find(gold, "gold")).take(row))

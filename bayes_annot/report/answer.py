@@ -1,6 +1,6 @@
 """The answer, and whether to trust it, for a reader who knows no statistics."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -14,6 +14,7 @@ from bayes_annot.data.phrases import counted, shown
 from bayes_annot.report.columns import VERDICTS
 from bayes_annot.report.formats import PROB, decimal, percent, quoted
 from bayes_annot.report.routes import is_counted
+from bayes_annot.report.sections import Answer
 from bayes_annot.results.intervals import interval
 from bayes_annot.results.record import Record
 from bayes_annot.results.tables import prevalence_table
@@ -28,6 +29,7 @@ IN_PLAIN_WORDS = {
     "convergence": "The computation did not settle, so a longer run may give other numbers.",
     "copies": "Some annotators look like copies of each other, so they get too much say and too high a score.",
     "groups": "Some annotators seem to share mistakes among themselves, which gives those mistakes too much weight.",
+    "drift": "Some annotators got worse as they worked.",
     "dependence": "Annotators share more mistakes than the model allows, so it is surer than it should be.",
 }
 """For the findings whose own message, which the checks give in full, is too technical or too long to open with."""
@@ -46,11 +48,26 @@ def who_rated(fit: Record) -> str:
     if fit.conditions is not None:
         readers, conditions = fit.conditions.nunique()
         return f"{counted(readers, 'reader')} under {counted(conditions, 'condition')}"
-    return "anonymous voters" if is_anonymous else counted(len(fit.annotator_ids), "annotator")
+    return "anonymous voters" if is_anonymous else counted(len(fit.people), "annotator")
+
+
+def what_was_rated(fit: Record) -> str:
+    """Count the items and, if there are any, the questions."""
+    if not (questions := fit.layout.questions):
+        return counted(fit.run.size["items"], "item")
+    n_items = max(fit.layout.question_sizes) if fit.data is None else len(fit.data.items.unique("item"))
+    return f"{counted(n_items, 'item')} on {counted(len(questions), 'question')}"
+
+
+def unit(fit: Record) -> str:
+    """Name what has one truth."""
+    return "answer" if fit.layout.questions else "item"
 
 
 def about_shares(fit: Record) -> str:
     shares = prevalence_table(fit, PROB)
+    if fit.layout.questions:
+        return _about_questions_shares(fit, shares["estimate"])
     if isinstance(shares, pd.Series):
         share = f"About {percent(shares['estimate'])} of items like these are positive{_bounds(shares)}."
         return f"{share} {about_yes_or_no(fit, quoted) or _meaning_of_positive(fit, quoted)}"
@@ -60,6 +77,16 @@ def about_shares(fit: Record) -> str:
     parts = [f"{percent(row['estimate'])} are {quoted(label)}{_bounds(row)}" for label, row in top.iterrows()]
     rest = f", and the rest fall in {len(shares) - len(top):,} more" if len(shares) > len(top) else ""
     return f"Of items like these, about {', '.join(parts)}{rest}."
+
+
+def _about_questions_shares(fit: Record, shares: pd.Series) -> str:
+    if not fit.layout.truth.has_roc:
+        return f"Each question has its own share of each {fit.layout.truth.name}."
+    least, most = (f"{percent(shares[name])} for {quoted(name)}" for name in (shares.idxmin(), shares.idxmax()))
+    share = f"runs from {least} to {most}" if len(shares) > 1 else f"is {most}"
+    if "ticks" in fit.run.read_options:
+        return f"The share of items to which a label truly applies {share}."
+    return f"The share of positives {share}. {about_yes_or_no(fit, quoted) or _meaning_of_positive(fit, quoted)}"
 
 
 def _bounds(share: pd.Series) -> str:
@@ -122,15 +149,15 @@ def about_items(fit: Record, consensus: pd.DataFrame) -> str:
     n, n_gold, sentences = len(consensus), fit.run.size["gold"], []
     if fit.layout.truth.has_roc:
         positive = int((consensus["probability"] > 0.5).sum())
-        sentences.append(f"{positive:,} of the {counted(n, 'item')} {_are(positive)} labelled positive.")
-        if abs(positive / n - consensus["probability"].mean()) > 0.02:
+        sentences.append(f"{positive:,} of the {counted(n, unit(fit))} {_are(positive)} labelled positive.")
+        if abs(positive / n - consensus["probability"].mean()) > 0.02 and not fit.layout.questions:
             sentences.append("That need not match the share above, since each item takes its likelier label.")
     if n_gold == n:
         sentences.append("The truth of every item was known beforehand.")
     else:
         unsure, words = int((confidence(fit, consensus) < SURE).sum()), wording(fit)
         sentences.append(
-            (words.in_doubt if unsure else words.none_in_doubt).format(sure=SURE, items=counted(unsure, "item"))
+            (words.in_doubt if unsure else words.none_in_doubt).format(sure=SURE, items=counted(unsure, unit(fit)))
         )
     return " ".join(sentences).strip()
 
@@ -163,12 +190,17 @@ def told_apart(fit: Record, table: pd.DataFrame) -> pd.DataFrame:
     return table[enough] if enough.sum() > 1 else table
 
 
-def about_verdicts(table: pd.DataFrame) -> str:
+def about_verdicts(table: pd.DataFrame, answers: Sequence[Answer] = ()) -> str:
+    """Count the verdicts, and name the weakest unless one of the answers has."""
     counts = table["verdict"].value_counts()
     order = [word for word in dict.fromkeys([*VERDICTS, *counts.index]) if word in counts]
     parts = [f"{counts[word]:,} {'with ' * (word == TOO_FEW)}{word}" for word in order]
-    weakest = about_the_weakest(table, quoted) if "below_crowd" in table else ""
+    weakest = about_the_weakest(table, quoted) if "below_crowd" in table and not says_whom_to_stop(answers) else ""
     return f"Verdicts: {', '.join(parts)}. {weakest}".strip()
+
+
+def says_whom_to_stop(answers: Sequence[Answer]) -> bool:
+    return any(one.key == "stop" for one in answers)
 
 
 def trust(fit: Record) -> Trust:
@@ -206,7 +238,9 @@ def _basis(fit: Record) -> str:
     if fit.study.reference and not n_gold:
         return "The truth is what the reference annotators have in common, so a mistake that all make goes unseen."
     if n_gold:
-        return f"The truth of {n_gold:,} of the {counted(n, 'item')} was known. The rest is inferred from the ratings."
+        return (
+            f"The truth of {n_gold:,} of the {counted(n, unit(fit))} was known. The rest is inferred from the ratings."
+        )
     return (
         "No item's truth was known, so all is inferred from how annotators agree, and a mistake that they all make "
         "would go unseen. Checking a few dozen items, picked at random, would guard against that."

@@ -17,6 +17,7 @@ from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
 
 from bayes_annot import plots
+from bayes_annot.analysis.drift.scores import got_worse
 from bayes_annot.models.generative import Generative
 from bayes_annot.plots.canvas import MOST_NAMED, height_for
 from bayes_annot.plots.items import draw_consensus
@@ -41,6 +42,7 @@ OF_ANSWERS: dict[str, Callable[..., Axes]] = {
     "conditions": plots.conditions,
     "leaderboard": plots.leaderboard,
     "reference": plots.reference,
+    "more_ratings": plots.expected_accuracy,
 }
 
 
@@ -56,12 +58,19 @@ def figures(fit: Record, consensus: pd.DataFrame | None, answers: list[Answer], 
         wanted["roc"] = (partial(plots.roc, fit, prob=PROB), 4.5)
     else:
         wanted["confusion"] = (partial(plots.confusion, fit), 4.5)
-        wanted["prevalence"] = (partial(plots.prevalence, fit, prob=PROB), height_for(len(fit.layout.classes)))
+    n_shares = max(len(fit.layout.questions), 1) * (1 if fit.layout.truth.has_roc else len(fit.layout.classes))
+    if n_shares > 1 and (n_shares <= MOST_NAMED or not fit.layout.questions):
+        wanted["prevalence"] = (partial(plots.prevalence, fit, prob=PROB), height_for(n_shares))
+    if fit.data is not None and fit.data.times is not None and not fit.data.is_anonymous and len(got_worse(fit)):
+        wanted["stop"] = (partial(plots.drift, fit, annotators=got_worse(fit).index[:3], prob=PROB), 3.6)
     for answer in answers:
         if draw := OF_ANSWERS.get(answer.key):
             has_curves = answer.key == "conditions" and fit.layout.truth.has_roc
             options = {"by": by} if answer.key == "leaderboard" else {}
-            height = 4.5 if has_curves else height_for(len(answer.table[0].cells))
+            n_rows = len(answer.table[0].cells)
+            if fit.layout.questions and answer.key == "leaderboard" and n_rows > MOST_NAMED:
+                continue  # rows without names would say nothing
+            height = 4.5 if has_curves else 3.4 if answer.key == "more_ratings" else height_for(n_rows)
             wanted[answer.key] = (partial(draw, fit, prob=PROB, **options), height)
     if consensus is not None:
         if fit.run.size["gold"] < len(consensus):

@@ -44,6 +44,9 @@ def reading(data: Ratings) -> list[str]:
 
 
 def agreement(data: Ratings) -> list[Column]:
+    """Questions have a section of their own, with one statistic each."""
+    if data.questions is not None and len(data.questions) > 1:
+        return []
     try:
         table = inter_rater(sample_of(data, MOST_FOR_AGREEMENT), PROB).reset_index()
     except DataError:  # too few items were rated twice
@@ -110,10 +113,13 @@ def definition(fit: Record) -> str:
 def _priors(fit: Record) -> str:
     settings = {field.name: getattr(fit.model, field.name) for field in fields(fit.model) if field.repr}
     settings.pop("formulas", None)
+    truth = getattr(fit.model, "terms", {}).get("truth")
     is_unused = {
         ("log_loading",): "loading" not in fit.values,  # only annotators in a group have one
         ("trust", "trust_offset_sd"): not fit.layout.has_probabilities,
-        ("coefficient_sd",): "truth" not in getattr(fit.model, "terms", {}),
+        ("coefficient_sd",): truth is None or truth.are_the_questions,
+        ("question_spread",): truth is None or not truth.are_the_questions,
+        ("question_sd",): "question_shift" not in fit.values,
         ("reference_sharpness", "reference_thresholds", "reference_doubt"): not fit.study.reference,
     }
     unused = {name for names, applies in is_unused.items() if applies for name in names}
@@ -133,6 +139,9 @@ def _structure(fit: Record) -> str:
     shared = "loading" in fit.values and not getattr(fit.model, "groups", ())
     sentences = {
         f"The formulas were: {formulas}, with normal priors on the coefficients of standardised terms.": formulas,
+        "The questions shared annotators' effects, and each had its own prevalence.": fit.layout.questions,
+        "Each question had its own shift of the link from ratings to truth.": "question_shift" in fit.values,
+        "An annotator who changed counted as two, before and since.": fit.study.changes,
         "Annotators outside the reference shared a further effect on each item.": shared and fit.study.reference,
         "Each reader's ratings of an item shared a further effect.": shared and not fit.study.reference,
     }

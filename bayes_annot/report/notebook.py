@@ -9,13 +9,14 @@ from bayes_annot.report.rendering import render
 from bayes_annot.report.sections import Asked
 from bayes_annot.report.summary import what_was_fitted
 from bayes_annot.results.record import Record
-from bayes_annot.results.tables import annotator_table
+from bayes_annot.results.tables import annotator_table, as_they_work_now
 
 AT_EACH_END = 6
 
 
 def as_html(fit: Record) -> str:
-    table = annotator_table(fit, PROB)
+    table = as_they_work_now(fit, annotator_table(fit, PROB))
+    answers = study.answers(fit, Asked(study.systems(fit)), PROB)
     ranked = answer.told_apart(fit, table) if len(table) > 2 * AT_EACH_END else table
     shown = ranked.sort_values(fit.score, ascending=False, kind="stable")
     if len(shown) > 2 * AT_EACH_END:
@@ -26,9 +27,9 @@ def as_html(fit: Record) -> str:
         "notebook.html",
         fitted=what_was_fitted(fit),
         answer=[
-            *(one.text for one in study.answers(fit, Asked(study.systems(fit)), PROB)),
+            *(one.text for one in answers),
             f"{answer.about_shares(fit)} {answer.about_probabilities(fit)}".strip(),
-            f"{answer.about_verdicts(table)} {answer.about_annotators(fit, table)}",
+            f"{answer.about_verdicts(table, answers)} {answer.about_annotators(fit, table)}",
         ],
         trust=answer.trust(fit),
         columns=annotator_columns(fit, shown),

@@ -69,6 +69,7 @@ def about_the_design(fit: Record) -> str:
         sentences.append("Whole clusters were resampled.")
     elif design_effect(fit) is not None:
         what = "the items' clusters" if is_clustered(fit) else "repeated reads"
+        what = what if "cluster" in fit.run.read_options or not fit.layout.questions else "the questions of one item"
         sentences.append(f"The model's intervals were widened for {what} by a sandwich estimator.")
     return " ".join(sentences)
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from bayes_annot.arrays import IntArray
-from bayes_annot.data.ratings import UNKNOWN, Ratings
+from bayes_annot.data.ratings import UNKNOWN, Ratings, id_columns
 from bayes_annot.plots.truths import blind_probabilities
 from bayes_annot.report.answer import SURE, confidence
 from bayes_annot.report.columns import Column, intervals, numbers, texts
@@ -28,12 +28,16 @@ def least_sure(fit: Record, consensus: pd.DataFrame) -> list[Column]:
     if fit.layout.truth.has_roc:
         labels = _class_names(fit, (table["probability"] > 0.5).to_numpy().astype(int))
     return [
-        texts("Item", table.index),
+        *_ids(table.index),
         texts("Label", labels),
         numbers(wording(fit).heading, table["probability"], percent),
         *(_grades(table) if fit.layout.is_graded else intervals(table, percent)),
         _tallies(fit, items),
     ]
+
+
+def _ids(items: pd.Index) -> list[Column]:
+    return [texts(name.capitalize(), ids) for name, ids in id_columns(items).items()]
 
 
 def _grades(table: pd.DataFrame) -> list[Column]:
@@ -52,7 +56,7 @@ def contradicted_gold(fit: Record) -> list[Column]:
     if not len(worst):
         return []
     return [
-        texts("Item", fit.ratings.items[known[worst]]),
+        *_ids(fit.ratings.items[known[worst]]),
         texts("Known truth", _class_names(fit, truth[known[worst]])),
         numbers("Its chance, by the ratings", chance[worst], percent),
         _tallies(fit, known[worst]),

@@ -10,6 +10,8 @@ import pandas as pd
 from bayes_annot.report.columns import Column
 from bayes_annot.report.formats import decimal, percent
 
+MOST_NAMED = 6
+
 type Quote = Callable[[Any], str]
 
 
@@ -31,6 +33,7 @@ class Answer:
     """This is also the name of its plot."""
     label: str
     question: str
+    """This heads its section. An answer without a table has none."""
     text: str
     table: list[Column]
     methods: str = ""
@@ -38,6 +41,13 @@ class Answer:
     design: str = ""
     further_tables: tuple[tuple[str, list[Column]], ...] = ()
     """Each has a heading."""
+    lead: str = ""
+    """This stands before the table, where the design does not."""
+
+
+def named(ids: pd.Index, quoted: Quote) -> str:
+    """List the first few ids."""
+    return ", ".join(map(quoted, ids[:MOST_NAMED])) + f" and {len(ids) - MOST_NAMED:,} more" * (len(ids) > MOST_NAMED)
 
 
 def bounds(row: pd.Series, shown: Callable[[float], str] = decimal) -> str:

@@ -14,14 +14,15 @@ from bayes_annot.errors import DataError
 from bayes_annot.models.composed import Composed
 from bayes_annot.report.columns import intervals, numbers, texts
 from bayes_annot.report.formats import decimal, percent, quoted
+from bayes_annot.report.operation import for_the_manager
+from bayes_annot.report.questions import about_questions
 from bayes_annot.report.reader_study import reader_study
 from bayes_annot.report.routes import about_contrasts, about_the_leaderboard
-from bayes_annot.report.sections import Answer, Asked, Quote, bounds, chance
+from bayes_annot.report.sections import MOST_NAMED, Answer, Asked, Quote, bounds, chance, named
 from bayes_annot.results.effects import effect_table
 from bayes_annot.results.record import Record
 
 LIKELY = 0.95
-MOST_NAMED = 6
 
 
 def answers(fit: Record, asked: Asked, prob: float, quoted: Quote = quoted) -> list[Answer]:
@@ -33,7 +34,8 @@ def answers(fit: Record, asked: Asked, prob: float, quoted: Quote = quoted) -> l
             f"{option('condition')}."
         )
     of_study = [*reader_study(fit, asked, prob, quoted), *_leaderboard(fit, asked.by, prob, quoted)]
-    return [*of_study, *_reference(fit, prob, quoted), *_effects(fit, prob)]
+    of_study += [*_reference(fit, prob, quoted), *_effects(fit, prob)]
+    return [*of_study, *for_the_manager(fit, prob, quoted), *about_questions(fit, prob, quoted)]
 
 
 def systems(fit: Record) -> str | None:
@@ -44,27 +46,27 @@ def systems(fit: Record) -> str | None:
     return next((name for name in named if 1 < fit.data.item_facts[name].nunique() <= MOST_GROUPS), None)
 
 
-def named(ids: pd.Index, quoted: Quote) -> str:
-    return ", ".join(map(quoted, ids[:MOST_NAMED])) + f" and {len(ids) - MOST_NAMED:,} more" * (len(ids) > MOST_NAMED)
-
-
 def _leaderboard(fit: Record, by: str | None, prob: float, quoted: Quote) -> Iterator[Answer]:
     if by is None:
         return
     board, is_binary = mean_by(fit, by, prob), fit.layout.truth.has_roc
     quantity, shown = ("pass rate", percent) if is_binary else ("mean grade", partial(decimal, digits=2))
-    best, top = board.index[0], board.iloc[0]
-    rivals = board.index[1:][board[f"beats_{best}"].iloc[1:] > 1 - LIKELY]
-    text = f"{quoted(best)} leads, with a {quantity} of {shown(top['estimate'])}{bounds(top, shown)}. "
-    text += f"It is not clearly ahead of {named(rivals, quoted)}." if len(rivals) else "It is clearly ahead of all."
-    if not fit.study.reference and (unchecked := int((board["n_gold"] == 0).sum())):
+    by_question = board.index.nlevels > 1
+    if by_question:
+        text = _leaders(board, quoted)
+    else:
+        best, top, rivals = board.index[0], board.iloc[0], _rivals(board)
+        text = f"{quoted(best)} leads, with a {quantity} of {shown(top['estimate'])}{bounds(top, shown)}. "
+        text += f"It is not clearly ahead of {named(rivals, quoted)}." if len(rivals) else "It is clearly ahead of all."
+    if not fit.study.reference and (unchecked := int((board["n_gold"].groupby(level=-1).sum() == 0).sum())):
         text += (
             f" No item was checked in {counted(unchecked, 'group')}. Only checked items show whether annotators favour "
             "a group, so its interval allows for that."
         )
     ends = zip(board["rank_low"], board["rank_high"], strict=True)
     table = [
-        texts(by[:1].upper() + by[1:], board.index),
+        *[texts("Question", board.index.get_level_values(0))] * by_question,
+        texts(by[:1].upper() + by[1:], board.index.get_level_values(-1)),
         numbers(quantity.capitalize(), board["estimate"], shown, "On new items like these."),
         *intervals(board, shown),
         texts("Probable rank", (low if low == high else f"{low} to {high}" for low, high in ends)),
@@ -72,6 +74,25 @@ def _leaderboard(fit: Record, by: str | None, prob: float, quoted: Quote) -> Ite
         numbers("Checked", board["n_gold"], "{:,}".format),
     ]
     yield Answer("leaderboard", "Leaderboard", f"Which {by} is best?", text, table, about_the_leaderboard(fit))
+
+
+def _rivals(board: pd.DataFrame) -> pd.Index:
+    """Return the groups that the best is not clearly ahead of."""
+    return board.index[1:][board[f"beats_{board.index[0]}"].iloc[1:] > 1 - LIKELY]
+
+
+def _leaders(boards: pd.DataFrame, quoted: Quote) -> str:
+    """Say who leads on which questions, and how often that is clear."""
+    each = {question: boards.xs(question) for question in boards.index.unique("question")}
+    leader = pd.Series({question: board.index[0] for question, board in each.items()})
+    leads = [
+        f"{quoted(who)} leads on {named(leader.index[leader == who], quoted)}" for who in leader.value_counts().index
+    ]
+    n_clear = sum(not len(_rivals(board)) for board in each.values())
+    more = "; and others on the rest" * (len(leads) > MOST_NAMED)
+    return (
+        f"{'; '.join(leads[:MOST_NAMED])}{more}. The lead is clear on {n_clear:,} of {counted(len(each), 'question')}."
+    )
 
 
 def _reference(fit: Record, prob: float, quoted: Quote) -> Iterator[Answer]:

@@ -10,12 +10,19 @@ from bayes_annot.analysis.checks.gold import is_scored_on_gold
 from bayes_annot.analysis.checks.suite import check
 from bayes_annot.data.phrases import bare, counted, inert, shown
 from bayes_annot.report import study
-from bayes_annot.report.answer import about_probabilities, about_the_weakest, about_yes_or_no, who_rated
+from bayes_annot.report.answer import (
+    about_probabilities,
+    about_the_weakest,
+    about_yes_or_no,
+    says_whom_to_stop,
+    what_was_rated,
+    who_rated,
+)
 from bayes_annot.report.routes import about_scores, is_counted
 from bayes_annot.report.sections import Asked
 from bayes_annot.results.record import Record
 from bayes_annot.results.run import Run
-from bayes_annot.results.tables import annotator_table, prevalence_table
+from bayes_annot.results.tables import annotator_table, as_they_work_now, prevalence_table
 from bayes_annot.results.verdicts import best_first
 from bayes_annot.results.wording import wording
 
@@ -30,14 +37,15 @@ METHODS = {
 
 
 def summary(fit: Record, prob: float) -> str:
-    found, annotators = check(fit), annotator_table(fit, prob)
+    found, annotators = check(fit), as_they_work_now(fit, annotator_table(fit, prob))
+    answers = study.answers(fit, Asked(study.systems(fit)), prob, shown)
     sections = [
         paragraph(what_was_fitted(fit), about_yes_or_no(fit), fit.run.reason, convergence(fit)),
-        *(paragraph(one.text) for one in study.answers(fit, Asked(study.systems(fit)), prob, shown)),
+        *(paragraph(one.text) for one in answers),
         _prevalence(fit, prob),
         paragraph(about_probabilities(fit, prob)),
         _annotators(annotators, fit.score, prob),
-        paragraph(about_the_weakest(annotators)),
+        "" if says_whom_to_stop(answers) else paragraph(about_the_weakest(annotators)),
         fill(doubts_included(fit), 100),
         remarks(found, fit.run),
     ]
@@ -57,13 +65,13 @@ def paragraph(*sentences: str) -> str:
 
 
 def what_was_fitted(fit: Record) -> str:
-    size, gold = fit.run.size, fit.run.size["gold"]
+    gold = fit.run.size["gold"]
     how = wording(fit).fitted.format(name=fit.model.name, method=METHODS[fit.run.method])
     return (
         f"{how} "
-        f"{counted(int(fit.layout.usage.sum()), 'rating')} of {counted(size['items'], 'item')} "
+        f"{counted(int(fit.layout.usage.sum()), 'rating')} of {what_was_rated(fit)} "
         f"by {who_rated(fit)}, "
-        + (f"with gold for {gold:,}." if gold else "without gold.")
+        + (f"with gold for {gold:,}{' answers' * bool(fit.layout.questions)}." if gold else "without gold.")
         + (" Gold given after the fit changed only the link to the truth." if fit.run.calibrated else "")
         + _changes(fit.run)
     )
@@ -122,7 +130,8 @@ def doubts_of_the_model(fit: Record) -> str:
 def _prevalence(fit: Record, prob: float) -> str:
     shares = prevalence_table(fit, prob)
     if isinstance(shares, pd.DataFrame):
-        title = f"Share of each {fit.layout.truth.name}"
+        title = "Share of positives" if fit.layout.truth.has_roc else f"Share of each {fit.layout.truth.name}"
+        title += ", by question" * bool(fit.layout.questions)
         if len(shares) > MOST_ROWS:
             title += f" (the {MOST_ROWS} commonest of {len(shares):,})"
             shares = shares.nlargest(MOST_ROWS, "estimate")
@@ -137,7 +146,16 @@ def _prevalence(fit: Record, prob: float) -> str:
 
 def _annotators(table: pd.DataFrame, score: str, prob: float) -> str:
     table = table.drop(
-        columns=["auc_low", "auc_high", "auc_latent_low", "auc_latent_high", "below_crowd", "reader", "condition"],
+        columns=[
+            "auc_low",
+            "auc_high",
+            "auc_latent_low",
+            "auc_latent_high",
+            "below_crowd",
+            "reader",
+            "condition",
+            "since",
+        ],
         errors="ignore",
     )
     table = best_first(table)

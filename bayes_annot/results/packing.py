@@ -73,7 +73,7 @@ def packed_times(times: pd.Index | None) -> dict[str, Any]:
     return {"times": (("observation",), times.asi8, {"tick": times.unit, "zone": str(times.tz or "")})}
 
 
-def unpacked_times(constant: xr.DataTree) -> pd.Index | None:
+def unpacked_times(constant: xr.Dataset) -> pd.Index | None:
     if "times" not in constant:
         return None
     values, attrs = constant["times"].to_numpy(), constant["times"].attrs

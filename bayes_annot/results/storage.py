@@ -105,7 +105,7 @@ def record(path: Path, about: dict[str, Any], tree: xr.DataTree, models: Mapping
             else None,
             probabilities=arrays.get("probabilities"),
             item_data=unpacked_facts(arrays, stored.get("item_facts"), items, "item"),
-            times=unpacked_times(tree["constant_data"]),
+            times=unpacked_times(tree["constant_data"].to_dataset()),
             changes=changes,
             annotator_data=study.annotator_data,
             reference=study.reference,

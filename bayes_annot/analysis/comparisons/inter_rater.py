@@ -46,8 +46,30 @@ def inter_rater(data: Ratings, prob: float = 0.95) -> pd.DataFrame:
     return table
 
 
+def alpha_by_question(data: Ratings, prob: float) -> pd.DataFrame:
+    """Tabulate the one Krippendorff's alpha of `inter_rater` that suits the scale, for each question that has any."""
+    numbers, rows = level_numbers(data.scale) if data.scale.ordered else None, {}
+    for name, own in zip(data.questions if data.questions is not None else (), by_question(data), strict=False):
+        first = _first_reads(own)
+        if first.n_paired_items > 1:
+            with np.errstate(divide="ignore", invalid="ignore"):
+                sample, is_nominal = bootstrapped(first, len(data.levels), numbers), numbers is None or len(numbers) < 3
+                draws = kappas.krippendorff_alpha(sample, Nominal()) if is_nominal else kappas.ordinal_alpha(sample)
+                rows[name] = sample.summary(draws, prob)
+    return pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="question"), list(Estimate._fields), dtype=float)
+
+
+def _reads(data: Ratings) -> Reads:
+    return Reads(data.item_codes, data.annotator_codes, data.level_codes, data.cluster_codes[data.item_codes])
+
+
+def _first_reads(data: Ratings) -> Reads:
+    reads = _reads(data)
+    return reads if data.is_anonymous or not len(data) else reads.take(read_numbers(reads) == 0)
+
+
 def _by_condition(data: Ratings, prob: float) -> pd.DataFrame:
-    reads = Reads(data.item_codes, data.annotator_codes, data.level_codes, data.cluster_codes[data.item_codes])
+    reads = _reads(data)
     if data.condition is None:
         return _table(data, reads, prob)
     codes, names = pd.factorize(data.condition)

@@ -28,7 +28,7 @@ from bayes_annot.results.verdicts import MARGIN, chance_scores
 STEADY_SD = 0.25
 """This is the prior sd of the change in the score of an annotator in whom none was found."""
 PSEUDO_RATINGS = 10
-"""The variance of an annotator's merit is drawn toward everyone's, as if they had so many more ratings that were typical."""
+"""The variance of an annotator's merit is drawn toward everyone's, as if they had so many more, typical ratings."""
 RATINGS_A_PERIOD, MOST_PERIODS = 30, 12
 SURE_OF_A_FALL = 0.95
 """One who has clearly changed got worse, if their score fell with this probability."""
@@ -122,9 +122,9 @@ def periods(fit: Record, person: int, prob: float) -> pd.DataFrame:
     time, is_late = found.work.time[own], found.is_late[own]
     n_periods = np.clip(len(own) // RATINGS_A_PERIOD, 2, MOST_PERIODS)
     period = np.zeros(len(own), dtype=int)
-    for k, part in enumerate((~is_late, is_late)):
-        n = max(round(n_periods * part.sum() / max(len(own), 1)), 1)
-        period[part] = k * MOST_PERIODS + time[part].searchsorted(time[part]) * n // max(part.sum(), 1)
+    for k, side in enumerate((~is_late, is_late)):
+        n = max(round(n_periods * side.sum() / max(len(own), 1)), 1)
+        period[side] = k * MOST_PERIODS + time[side].searchsorted(time[side]) * n // max(side.sum(), 1)
     period = np.unique(period, return_inverse=True)[1]
     n = period.max(initial=-1) + 1
     part = np.full(len(found.is_late), n)  # everyone else's ratings come after the last period
@@ -144,8 +144,6 @@ def _is_second_half(work: Work) -> BoolArray:
 def _require_times(fit: Record) -> None:
     data = fit.ratings
     if data.times is None:
-        raise DataError(
-            f"Drift needs the time or the order of the work. Read the ratings with {option('time')}, naming that column."
-        )
+        raise DataError(f"Drift needs the time or the order of the work. Name its column with {option('time')}.")
     if data.is_anonymous:
         raise DataError("Drift is a change in one annotator's work, and these ratings do not say who gave them.")

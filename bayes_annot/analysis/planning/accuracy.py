@@ -32,19 +32,24 @@ N_BATCHES, BATCH_ITEMS = 64, 250
 """So many batches of so many items are simulated."""
 MOST_RATINGS, MOST_SIZES = 200, 50
 """These are the limits of the ratings an item, and of how many such numbers one call may ask about."""
+MODEL_ERROR, GOLD_TO_HALVE = 0.22, 200
+"""On real crowds a fit is too sure or too unsure, beyond what its draws allow, by about this much in the log odds of a
+right label. So many gold items halve that variance."""
 USUAL_SIZES = (1, 2, 3, 5, 7, 10, 15, 20, 30, 50, 100, 200)
 
 
 def labels_right(fit: Record) -> Estimate:
     """Return the share of the fitted items whose label is right. Those with gold are."""
     weight, start = fit.design.weight / fit.design.weight.sum(), 0
-    by_draw, variance = np.zeros(1), 0.0
+    by_draw, variance, n_items = np.zeros(1), np.zeros(()), fit.run.size["items"]
     for part in summaries(fit.model, thinned(fit.item_draws, 100), fit.design):
         own, start = weight[start : start + len(part.mean)], start + len(part.mean)
         chances = part.of(part.mean.argmax(axis=1))
         by_draw = by_draw + chances @ own
-        variance += (chances * (1 - chances)).mean(axis=0) @ own / fit.run.size["items"]
-    return _share(by_draw.mean(), by_draw.var() + variance, fit.run.size["items"])
+        variance += (chances * (1 - chances)).mean(axis=0) @ own / n_items
+    unchecked = 1 - fit.run.size["gold"] / n_items
+    variance += by_draw.var() + unchecked * _of_the_model(fit, by_draw.mean())
+    return _share(by_draw.mean(), variance, n_items)
 
 
 def usual_sizes(fit: Record) -> list[int]:
@@ -73,8 +78,14 @@ def expected_accuracy(fit: Record, ratings_per_item: Any, prob: float) -> pd.Dat
     of_a_batch = mean * (1 - mean) / n_items
     # A point fit has no draws of annotators' skill, which was learned from a batch of the same size.
     of_point_fit = of_a_batch * (fit.run.method in ("ml", "map"))
-    found = _share(mean, of_draws + of_simulation / N_BATCHES + of_a_batch + of_point_fit, n_items)
+    variance = of_draws + of_simulation / N_BATCHES + of_a_batch + of_point_fit + _of_the_model(fit, mean)
+    found = _share(mean, variance, n_items)
     return pd.DataFrame(found.columns(prob), pd.Index(sizes, name="ratings_per_item"))
+
+
+def _of_the_model(fit: Record, share: Any) -> Any:
+    """Return the variance that `MODEL_ERROR` adds to a share."""
+    return (MODEL_ERROR * share * (1 - share)) ** 2 / (1 + fit.run.size["gold"] / GOLD_TO_HALVE)
 
 
 def _share(mean: Any, variance: Any, n: float) -> Estimate:

@@ -94,7 +94,7 @@ class Terms:
         centred = values.to_numpy() - centre
         rotation = _whitening(role, centred, list(values.columns))
         standard = centred @ rotation
-        rows, shares, questions = standard, np.empty(0), np.empty(0)
+        rows, shares, questions = standard, np.empty(0), np.empty(0, dtype=int)
         if question is not None:
             rows, shares, questions = _patterns_by_question(standard, question)
         elif role == "truth":

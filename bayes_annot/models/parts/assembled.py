@@ -78,9 +78,8 @@ class Parts:
     @cached_property
     def truth_priors(self) -> tuple[Normal, ...]:
         """These are the priors of all the parameters of which only gold speaks. Any insight comes last."""
-        further = [part and part.prior for part in (self.face_value, self.question_links)]
-        further.append(self.link.insight and self.link.insight.given_spread)
-        return *self.link.priors, *(prior for prior in further if prior)
+        further = [part.prior for part in (self.face_value, self.question_links) if part]
+        return *self.link.priors, *further, *([self.link.insight.given_spread] if self.link.insight else [])
 
     @cached_property
     def priors(self) -> Priors:

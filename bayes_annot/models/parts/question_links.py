@@ -1,7 +1,7 @@
 """A link for each question, pooled around the study's own.
 
-Ratings can overstate one question's truth and understate another's. So each question's cuts move by a shift, in standard
-deviations of the truth's own variable, which gold for that question teaches:
+Ratings can overstate one question's truth and understate another's. So each question's cuts move by a shift, in
+standard deviations of the truth's own variable, which gold for that question teaches:
 
     question_shift[question] ~ Normal(0, sd)
 """

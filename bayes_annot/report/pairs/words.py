@@ -12,8 +12,7 @@ from bayes_annot.models.draws import n_draws
 from bayes_annot.report.answer import Trust, about_verdicts, trust_from
 from bayes_annot.report.formats import percent
 from bayes_annot.report.methods import about_draws, about_software
-from bayes_annot.report.sections import Quote, bounds, chance
-from bayes_annot.report.study import named
+from bayes_annot.report.sections import Quote, bounds, chance, named
 from bayes_annot.report.summary import about_sampling
 from bayes_annot.results.pairs import standings
 from bayes_annot.results.pairs.record import PairRecord
