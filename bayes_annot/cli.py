@@ -342,11 +342,7 @@ def plan(
         require_writable(out.parent)
     fitted = ba.load(fit)
     if budget is None or ratings_per_item:
-        sizes = (
-            [int(size) if size.isdecimal() else size for size in _values(ratings_per_item)]
-            if ratings_per_item
-            else None
-        )
+        sizes = [int(size) if size.isdecimal() else size for size in _values(ratings_per_item or [])] or None
         table = fitted.expected_accuracy(sizes).reset_index().to_string(index=False, float_format="{:.3f}".format)
         print(f"Share of labels that would be right, with 95% intervals:\n{table}")
     if budget is not None and out is not None:
@@ -423,6 +419,8 @@ def _deliver(result: "Fit", out: Path | None, on_cluster: bool = False) -> None:
             writers["class_probabilities.csv"] = partial(write_csv, result.class_probabilities())
         if isinstance(data := result.data, ba.Ratings) and data.times is not None and not data.is_anonymous:
             writers["drift.csv"] = partial(write_csv, result.drift())
+        elif (out / "drift.csv").exists():  # an earlier fit's rows would be stale
+            writers["drift.csv"] = partial(write_csv, result.annotators().iloc[:0, :0])
         writers |= {
             "annotators.csv": partial(write_csv, result.annotators()),
             "fit.nc": result.save,

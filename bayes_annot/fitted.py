@@ -507,5 +507,6 @@ class Fit:
 
     def __repr__(self) -> str:
         fit = self._record
-        size = f"{fit.run.size['items']:,} items by {len(fit.people):,} annotators"
+        rows = f"labels for {len(fit.layout.questions):,} questions" if fit.layout.questions else "items"
+        size = f"{fit.run.size['items']:,} {rows} by {len(fit.people):,} annotators"
         return f"<Fit: {fit.model.name} by {self.method}, {size}>"

@@ -3,6 +3,7 @@
 import html
 import shlex
 from collections.abc import Collection
+from datetime import datetime
 from itertools import islice
 
 import numpy as np
@@ -70,3 +71,11 @@ def _quoted(text: str) -> str:
         if any(char in text for char in '"$`!') or "\\\\" in text or text.endswith("\\")
         else f'"{text}"'
     )
+
+
+def when(time: Label) -> str:
+    """Write a date to the minute, or a number as it was given."""
+    if not isinstance(time, datetime):
+        return f"time {time:.15g}"
+    is_whole_day = not (time.hour or time.minute or time.second)
+    return time.strftime("%Y-%m-%d" if is_whole_day else "%Y-%m-%d %H:%M %Z").strip()

@@ -49,7 +49,7 @@ def drift(fit: Fitted, ax: Axes | None = None, *, annotators: Ids = None, prob: 
         ax.axhline(0.5, color=GREY, linestyle=":", linewidth=1)
         entries.append((Line2D([], [], color=GREY, linestyle=":", linewidth=1), "guessing"))
     if isinstance(record.ratings.times, pd.DatetimeIndex):
-        ax.xaxis.set_major_locator(locator := AutoDateLocator(minticks=3, maxticks=6))
+        ax.xaxis.set_major_locator(locator := AutoDateLocator(minticks=3, maxticks=9))
         ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))
     else:
         ax.locator_params(axis="x", nbins=5)

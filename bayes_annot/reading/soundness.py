@@ -14,7 +14,7 @@ from bayes_annot.data.scale import Label
 from bayes_annot.data.values import as_list, is_number, key, parsed
 from bayes_annot.errors import DataError
 from bayes_annot.reading import roles
-from bayes_annot.reading.advice import Advice
+from bayes_annot.reading.advice import Advice, Undecided
 from bayes_annot.reading.entries import Choices, Entries, n_pairs
 from bayes_annot.reading.table import Table
 
@@ -108,18 +108,22 @@ def _further_header(table: Table) -> DataError:
 
 
 def _check_levels(table: Table, entries: Entries) -> None:
-    value = next((cell for cell in entries.rating.values[:2000] if isinstance(cell, tuple)), None)
-    if (value := value or _packed(entries.rating.values)) is not None:
-        others = [{"rating": name} for name in entries.spare_names if "format" not in entries.options]
-        is_joined = isinstance(value, str) and not _JSON.fullmatch(value)
-        ticks = [{"ticks": mark} for mark in "|;," if not is_joined or mark in value]
-        is_of_labels = not str(value).lstrip().startswith("{") and not re.fullmatch(r"[\W\d]*", str(value))
-        raise table.undecided(
-            f"the rating {shown(value)} looks like JSON or a list, and each cell must hold one answer.",
-            Advice("If it lists the labels that were ticked, pass {}.", ticks, is_needed=is_of_labels),
-            Advice("If the ratings are in another column, name it, as in {}.", others),
-            otherwise=f"Give each answer its own cell. If these are labels, list them in {option('levels')}.",
-        )
+    lists = (cell for cell in entries.rating.values[:2000] if isinstance(cell, tuple) and cell)
+    if (value := next(lists, None) or _packed(entries.rating.values)) is None:
+        return
+    others = [{"rating": name} for name in entries.spare_names if "format" not in entries.options]
+    is_object = str(value).lstrip().startswith("{")
+    is_joined = isinstance(value, str) and not _JSON.fullmatch(value)
+    ticks = [{"ticks": mark} for mark in "|;," if not is_object and (not is_joined or mark in value)]
+    has_words = not re.fullmatch(r"[\W\d]*", str(value))
+    advice = (
+        Advice("If it lists the labels that were ticked, pass {}.", ticks, is_needed=bool(ticks) and has_words),
+        Advice("If the ratings are in another column, name it, as in {}.", others),
+    )
+    first = int(np.argmax(entries.rating.codes == entries.rating.values.tolist().index(value)))
+    problem = entries.error(f"the rating {shown(value)} looks like JSON or a list, and is not one answer.", first)
+    otherwise = f"Give each answer its own cell. If these are labels, list them in {option('levels')}."
+    raise Undecided(str(problem), table.names, advice, otherwise)
 
 
 def _packed(values: pd.Index) -> Label:

@@ -165,7 +165,8 @@ def _ways_to_keep_apart(entries: Entries, name: Label, n_values: int) -> list[Ad
         conditions = [] if as_list(entries.options.get("condition")) else [{"condition": name}]
         advice.append(Advice("If it is a modality or a prompt, pass {}.", conditions))
     if item := column_list(entries.options.get("item")):
-        questions = [] if has_questions(entries.options) else [{"question": name}]
+        could_be = not has_questions(entries.options) and is_a_question(entries.item, entries.spare_column(name))
+        questions = [{"question": name}] if could_be else []
         advice.append(Advice("If it is the question that a rating answers, pass {}.", questions))
         is_finer = not varies_within(entries.spare_column(name), entries.item)
         items = [{"item": name if is_finer else [*item, name]}]

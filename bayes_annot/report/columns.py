@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayes_annot.report.formats import ABSENT, PROB, decimal, percent, when
+from bayes_annot.data.phrases import when
+from bayes_annot.report.formats import ABSENT, PROB, decimal, percent
 from bayes_annot.results.record import Record
 from bayes_annot.results.verdicts import FEWEST, GOOD, TOO_FEW, UNCLEAR, best_first
 
@@ -80,7 +81,7 @@ def annotator_columns(fit: Record, table: pd.DataFrame) -> list[Column]:
     columns += [numbers(title, table[name], partial(decimal, digits=2), text) for name, title, text in extras]
     if "since" in table:
         meaning = "Their work changed at this time, and their scores are for the work since then."
-        columns.append(texts("Changed", map(when, table["since"]), meaning))
+        columns.append(texts("Changed", (ABSENT if pd.isna(time) else when(time) for time in table["since"]), meaning))
     if table["below_crowd"].any():
         meaning = "Clearly worse than the median annotator. In a strong crowd, even a good one may be."
         columns.append(texts("Below the crowd", np.where(table["below_crowd"], "yes", "no"), meaning))

@@ -3,9 +3,6 @@
 from typing import Any
 
 import numpy as np
-import pandas as pd
-
-from bayes_annot.data.ids import id_text
 
 PROB = 0.95
 """The probability of every interval."""
@@ -29,12 +26,3 @@ def quoted(value: Any) -> str:
     """Isolated, if it is not ASCII, so that a right-to-left name cannot reorder the sentence around it."""
     text = str(value)
     return f"“{text}”" if text.isascii() else f"“\N{FIRST STRONG ISOLATE}{text}\N{POP DIRECTIONAL ISOLATE}”"
-
-
-def when(time: Any) -> str:
-    """Write a date to the minute, or a number as it was given."""
-    if pd.isna(time):
-        return ABSENT
-    if not isinstance(time, pd.Timestamp):
-        return f"time {id_text(time)}"
-    return time.strftime("%Y-%m-%d" if time == time.normalize() else "%Y-%m-%d %H:%M %Z").strip()

@@ -7,10 +7,10 @@ import pandas as pd
 
 from bayes_annot.analysis.drift.scores import drift_table, got_worse
 from bayes_annot.analysis.planning.accuracy import expected_accuracy, labels_right, ratings_an_item
-from bayes_annot.data.phrases import counted
+from bayes_annot.data.phrases import counted, when
 from bayes_annot.models.generative import Generative
 from bayes_annot.report.columns import intervals, numbers, texts
-from bayes_annot.report.formats import ABSENT, decimal, percent, when
+from bayes_annot.report.formats import ABSENT, decimal, percent
 from bayes_annot.report.sections import Answer, Quote, bounds, named
 from bayes_annot.results.record import Record
 from bayes_annot.results.tables import annotator_table, as_they_work_now

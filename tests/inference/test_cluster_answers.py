@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from cases import binormal_study, quick_fit
+from operation_cases import rubric, with_a_cheat
 
 import bayes_annot as ba
 from bayes_annot.inference.distributed import coding
@@ -44,6 +45,7 @@ CASES = {
     "bins": (PLAIN.assign(rating=(PLAIN["rating"] + NOISE).round(1)), "binormal", {"bins": 4}),
     "groups": (PLAIN, ba.LatentTrait(groups=[[0, 4]], nodes=21), {}),
     "known": (PLAIN, ba.Binormal(known={0: ba.Known(accuracy=0.9)}), {}),
+    "questions and times": (with_a_cheat(rubric("binary")[0]), "auto", {}),
     "probabilities": (PLAIN, "binormal", {"probabilities": (0.3 + 0.4 * TRUTH[60:]).to_frame("probability")}),
 }
 
@@ -170,10 +172,17 @@ def test_bins_are_never_made_from_the_sample_alone(client, small_sample):
     assert list(spread.prevalence().index) == list(quick_fit(table, "auto", **options).prevalence().index)
 
 
-@pytest.mark.parametrize("name", [*FACT_OPTIONS, "probabilities"])
+@pytest.mark.parametrize("name", [*FACT_OPTIONS, "probabilities", "ticks"])
 def test_partitioned_data_refuses_a_studys_facts_by_name(client, name):
     with pytest.raises(ba.DataError, match=f"cannot take {name}="):
         quick_fit(dd.from_pandas(TABLE, npartitions=2), "binormal", scheduler=client, **{name: "patient"})
+
+
+@pytest.mark.parametrize("name", ["question", "time"])
+def test_partitioned_data_refuses_questions_and_times_that_come_with_no_option(client, name):
+    table = rubric("binary")[0] if name == "question" else PLAIN.assign(time=PLAIN["item"])
+    with pytest.raises(ba.DataError, match=f'"{name}"'):
+        quick_fit(dd.from_pandas(table, npartitions=2), "binormal", scheduler=client)
 
 
 EXPORTS = {

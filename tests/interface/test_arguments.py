@@ -70,6 +70,8 @@ def test_each_plot(name):
     needed = {"fit": fitted("expertise" if name == "expertise" else "binormal")}
     if name in OF_PAIRS:
         needed = {"fit": fit_of(votes(0, 100))}
+    if name == "drift":
+        needed = {"fit": quick_fit(TABLE.assign(time=TABLE["item"]), "binormal", condition="session", max_iter=5)}
     if name == "power":
         needed = {"table": quick_fit(TABLE, "binormal", condition="session", gold=TRUTH).power("new", "old")}
     if name != "reference":

@@ -82,6 +82,9 @@ def structured(model, structure):
             options["gold"] = 1 - table_for(model, n_items=60, n_gold=40)[1]["gold"]
         case "unused level":
             options["levels"] = [1, 2, 3, 4]
+        case "questions":
+            table = table.assign(item=table["item"] // 3, question=table["item"] % 3)
+            options["gold"] = options["gold"].set_axis([options["gold"].index // 3, options["gold"].index % 3])
         case "one rating":
             table = table.groupby("item").head(1)
     return model, ba.read(table, **options)
@@ -103,6 +106,12 @@ STRUCTURES = {
 @pytest.mark.slow
 def test_they_are_one_density_whatever_the_study_adds(model, structure):
     assert_one_density(*structured(model, structure))
+
+
+@pytest.mark.parametrize("model", [ba.LatentTrait(), ba.LatentGrade(), ba.DawidSkene()], ids=lambda model: model.name)
+@pytest.mark.slow
+def test_they_are_one_density_with_several_questions(model):
+    assert_one_density(*structured(model, "questions"))
 
 
 def test_building_the_default_graph_passes_through_few_files():

@@ -8,6 +8,7 @@ from cases import THRESHOLDS, binormal_study, quick_fit
 from matplotlib import font_manager
 from matplotlib.colors import to_rgb
 from matplotlib.text import Text
+from operation_cases import rubric, with_a_cheat
 from report_cases import AWKWARD, awkward_fit, new_axes
 from scipy.stats import beta, norm
 from study_cases import modalities
@@ -17,7 +18,7 @@ from bayes_annot.plots.canvas import height_for, ramp
 
 OF_STUDIES = ["conditions", "leaderboard", "reference"]
 OF_PAIRS = ["ranking", "head_to_head", "position_bias"]
-OF_RATINGS = [name for name in ba.plots.__all__ if name not in ("expertise", "power", *OF_STUDIES, *OF_PAIRS)]
+OF_RATINGS = [name for name in ba.plots.__all__ if name not in ("expertise", "power", "drift", *OF_STUDIES, *OF_PAIRS)]
 OF_ANNOTATORS = ["annotators", "roc", "scale_use", "thresholds", "densities"]
 
 
@@ -57,9 +58,16 @@ def structured():
     return quick_fit(table, "auto", "laplace", condition="scan", item_data=systems, reference=[0], draws=40)
 
 
+@pytest.fixture(scope="module")
+def dated():
+    return quick_fit(with_a_cheat(rubric("binary")[0]), "auto")
+
+
 @pytest.mark.parametrize(
     ("plot", "size"),
-    [(plot, size) for plot in OF_RATINGS for size in ("few", "crowd")] + [(plot, "structured") for plot in OF_STUDIES],
+    [(plot, size) for plot in OF_RATINGS for size in ("few", "crowd")]
+    + [(plot, "structured") for plot in OF_STUDIES]
+    + [(plot, "dated") for plot in ("drift", "prevalence")],
 )
 def test_a_plot_returns_its_axes_and_its_labels_never_overlap(plot, size, request):
     ax = new_axes()

@@ -10,7 +10,7 @@ from bayes_annot.reading.read import read
 
 
 def rows(data):
-    return sorted(data.to_frame().to_numpy().tolist())
+    return sorted(data.to_frame()[["item", "annotator", "rating"]].to_numpy().tolist())
 
 
 @pytest.mark.parametrize("folder", ["inputs", "inputs/second"])

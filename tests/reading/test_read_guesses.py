@@ -57,9 +57,16 @@ def test_a_named_item_may_have_one_rating_and_stated_levels_may_hold_commas():
     assert len(read(LONG.assign(score=["a,b", "a", "b"] * 60), item="post", levels=["a", "a,b", "b"]).levels) == 3
 
 
-@pytest.mark.parametrize("answers", [['{"a": 1}', '{"a": 2}', "[]"], ["1;2", "2;1", "2;2"], ["x|y", "x", "y"]])
-def test_json_or_lists_as_levels_stop_the_read_and_nothing_is_suggested(answers):
-    assert advised(LONG.assign(score=answers * 60), item="post") == {}
+@pytest.mark.parametrize(
+    ("answers", "advice"),
+    [
+        (['{"a": 1}', '{"a": 2}', "[]"], {}),
+        (["1;2", "2;1", "2;2"], {"ticks": ";"}),
+        (["x|y", "x", "y"], {"ticks": "|"}),
+    ],
+)
+def test_json_or_lists_as_levels_stop_the_read_and_lists_may_be_ticks(answers, advice):
+    assert advised(LONG.assign(score=answers * 60), item="post") == advice
 
 
 @pytest.mark.parametrize("answers", [["Yes, fully", "Yes, partly", "No"], ["1,5", "5,1", "2"], ["[blank]", "a", "b"]])

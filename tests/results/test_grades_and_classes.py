@@ -1,5 +1,6 @@
 """The tables of a fit whose truth is a grade or a class."""
 
+import re
 from itertools import combinations
 
 import numpy as np
@@ -165,7 +166,7 @@ def test_half_right_among_eight_classes_is_not_good_and_is_below_the_crowd(model
     assert found["verdict"].tolist()[:14] == ["good"] * 12 + ["weak"] * 2
     assert found["verdict"][14] in ("random", "unclear")
     assert found.index[found["below_crowd"]].tolist() == [12, 13, 14]
-    assert "Clearly below the crowd: 14, 1" in fit.summary()
+    assert "Retrain those clearly below the crowd: 12, 13" in " ".join(fit.summary().split())
 
 
 def test_beating_a_guess_among_many_classes_takes_less_than_among_two():

@@ -4,8 +4,7 @@ from collections.abc import Iterator
 
 from bayes_annot.analysis.checks.findings import Finding
 from bayes_annot.analysis.drift.scores import got_worse
-from bayes_annot.data.ids import id_text
-from bayes_annot.data.phrases import counted, shown
+from bayes_annot.data.phrases import counted, shown, when
 from bayes_annot.results.record import Record
 
 MOST_NAMED = 30
@@ -18,7 +17,7 @@ def drift(fit: Record) -> Iterator[Finding]:
         return
     score = "AUC" if fit.layout.truth.is_ordered else "accuracy"
     each = [
-        f"{shown(str(row.Index))} since {id_text(row.since)} ({score} {row.start:.2f} to {row.end:.2f})"
+        f"{shown(str(row.Index))} since {when(row.since)} ({score} {row.start:.2f} to {row.end:.2f})"
         for row in worse.head(MOST_NAMED).itertuples()
     ]
     more = f", and {len(worse) - MOST_NAMED:,} more in drift()" * (len(worse) > MOST_NAMED)

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from bayes_annot.arrays import FloatArray, IntArray
-from bayes_annot.data.ratings import Ratings, from_codes, warn_all
+from bayes_annot.data.ratings import Ratings, warn_all
 from bayes_annot.data.stretches import people
 from bayes_annot.data.subsets import take_items
 from bayes_annot.data.values import as_list
@@ -126,12 +126,22 @@ def _blank_batch(fit: Record, size: int, rng: np.random.Generator) -> Ratings:
     work = np.bincount(people(len(fit.annotator_ids), fit.study.changes), fit.layout.n_ratings)
     item = np.arange(BATCH_ITEMS, dtype=np.int32).repeat(size)
     annotator = _annotators(work / work.sum(), size, rng).ravel().astype(np.int32)
-    if fit.data is None and not (fit.layout.questions or fit.model.uses_features):
-        blank = from_codes(item, annotator, np.zeros_like(item), fit.layout.scale)
-        return replace(blank, annotators=fit.annotator_ids)
-    like = take_items(fit.ratings.take(slice(0)), rng.integers(len(fit.ratings.items), size=BATCH_ITEMS))
     codes: dict[str, Any] = {"item_codes": item, "annotator_codes": annotator, "level_codes": np.zeros_like(item)}
-    return replace(like, gold=None, probabilities=None, positions=None, times=None, **codes)
+    return replace(_items_like(fit, rng), gold=None, probabilities=None, positions=None, times=None, **codes)
+
+
+def _items_like(fit: Record, rng: np.random.Generator) -> Ratings:
+    """Draw a batch's items, without ratings. A fit that lacks its own needs them only for features or facts."""
+    terms = getattr(fit.model, "terms", {}).get("truth")
+    if fit.data is not None or fit.model.uses_features or (terms and not terms.are_the_questions):
+        return take_items(fit.ratings.take(slice(0)), rng.integers(len(fit.ratings.items), size=BATCH_ITEMS))
+    none = np.empty(0, dtype=np.int32)
+    items = Ratings(pd.RangeIndex(BATCH_ITEMS), fit.annotator_ids, fit.layout.scale, none, none, none)
+    if not (sizes := fit.layout.question_sizes):
+        return items
+    question = rng.choice(len(sizes), BATCH_ITEMS, p=np.divide(sizes, sum(sizes)))
+    asked = pd.Categorical.from_codes(question, fit.layout.questions)
+    return replace(items, item_data=pd.DataFrame({"question": asked}), options={"question": True})
 
 
 def _annotators(shares: FloatArray, size: int, rng: np.random.Generator) -> IntArray:

@@ -52,9 +52,8 @@ def next_ratings(
     plan = pairs.assign(gain=0.0).head(0)
     if budget and len(pairs):
         items, pairs["item"] = np.unique(pairs["item"], return_inverse=True)
-        forecast = Forecast(
-            fit, draws, take_items(replace(coded, gold=None, times=None), items)
-        )  # none of these has gold
+        open_items = take_items(replace(coded, gold=None, times=None), items)  # none of these has gold
+        forecast = Forecast(fit, draws, open_items)
         pairs["gain"], _ = forecast.gain(Futures.of(pairs["item"].to_numpy()), pairs["annotator"].to_numpy())
         if cap is not None:
             pairs = _within_cap(pairs, doubt(fit, draws)[items], budget, cap)

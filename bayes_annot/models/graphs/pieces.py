@@ -107,7 +107,7 @@ def by_item(weights: Array, model: Any, study: Study) -> Array:
 
 def question_shift(model: Any, study: Study) -> Array:
     """Add each question's shift of the link, which is Normal(0, question_sd), as (question, 1). With one, it is 0."""
-    if not (links := model.parts(study.layout).question_links):
+    if not (study.layout.questions and (links := model.parts(study.layout).question_links)):
         return np.zeros(())
     return pm.Normal(links.prior.name, 0, links.sd, dims="question")[:, None]
 

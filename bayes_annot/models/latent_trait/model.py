@@ -159,10 +159,8 @@ class LatentTrait(Composed):
     ) -> tuple[Ratings, Self]:
         if data.reference and self.groups:
             raise DataError("With reference=, all other annotators form one group already. Leave out groups.")
-        groups = tuple(
-            [who for name in group for who in data.annotators_called(name) or [name]] for group in self.groups
-        )
-        named = replace(self, groups=groups)
+        groups = ([who for name in group for who in data.annotators_called(name) or [name]] for group in self.groups)
+        named = replace(self, groups=tuple(list(dict.fromkeys(group)) for group in groups))
         data, model = Composed.for_study(named, data, with_prior=with_prior, ratings_per_item=ratings_per_item)
 
         n_ratings = ratings_per_item or len(data) / len(data.items)

@@ -91,7 +91,7 @@ def verified_cases(fit: Record) -> FloatArray:
 
 def freedom(fit: Record, who: IntArray) -> float:
     """Return the degrees of freedom of a jackknife's variance: infinite, unless the cases are clusters."""
-    if not is_clustered(fit):
+    if not (fit.layout.truth.has_roc and is_clustered(fit)):
         return np.inf
     return max(verified_cases(fit)[who].sum(axis=1).max(initial=0) - 1, 1)
 
