@@ -47,6 +47,8 @@ def _labels(fit: Record, prob: float) -> Answer:
         f"About {share * n:,.0f} of the {n:,} labels are right, which is {percent(float(share))} "
         f"(probably {percent(float(low))} to {percent(float(high))})."
     )
+    if n_gold := fit.run.size["gold"]:
+        text += f" That includes the {n_gold:,} with gold."
     if fit.layout.questions:
         text += " An item has a label for each question."
     methods = "The number of right labels is the sum of their probabilities."

@@ -6,6 +6,7 @@ import pymc as pm
 import pytensor
 import pytest
 from cases import binormal_study, every_generative_model, quick_fit, study_for
+from operation_cases import rubric
 from scipy import sparse
 from scipy.special import logsumexp, softmax
 from scipy.stats import norm
@@ -45,6 +46,12 @@ def assert_rewrite_changes_nothing(graph):
 @pytest.mark.slow
 def test_the_kernels_give_the_graphs_density_and_gradient(model, n_gold):
     assert_rewrite_changes_nothing(model.to_pymc(study_for(model, n_gold=n_gold)))
+
+
+@pytest.mark.slow
+def test_the_kernels_serve_several_questions():
+    table, truth = rubric("binary", 20)
+    assert_rewrite_changes_nothing(ba.LatentTrait().to_pymc(ba.read(table, gold=truth.loc[:4])))
 
 
 @pytest.mark.parametrize("n_levels", [2, 7])

@@ -1,6 +1,5 @@
 """The tables of a fit whose truth is a grade or a class."""
 
-import re
 from itertools import combinations
 
 import numpy as np

@@ -11,7 +11,7 @@ from pytensor.graph import Apply, Op
 from pytensor.link.numba.cache import compile_numba_function_src
 from pytensor.link.numba.dispatch.basic import numba_njit, register_funcify_and_cache_key
 
-from bayes_annot.numerics.compiled import blends, effects, graded, groups, normal, sweeps
+from bayes_annot.numerics.compiled import blends, effects, graded, groups, normal, sinkhorn, sweeps
 from bayes_annot.numerics.compiled.cache import KEY
 
 type Tensor = Any
@@ -91,4 +91,10 @@ pooled = Kernel(
     lambda given, out, by: Kernel(effects.pooled_gradients, (2, 1, 0))(*given, out[2], *by),
     n_free=3,
     n_values=2,
+)
+balancing = Kernel(
+    sinkhorn.balancing,
+    (1, 2, 2),
+    lambda given, out, by: Kernel(sinkhorn.balancing_gradients, (2, 1))(*given, *out[1:], *by),
+    n_free=2,
 )

@@ -29,6 +29,7 @@ from bayes_annot.models.draws import Draws
 from bayes_annot.models.graphs.pieces import PartlyCentred
 from bayes_annot.numerics.blends import fits_in_a_float
 from bayes_annot.numerics.rows import Rows, distinct_rows
+from bayes_annot.numerics.sinkhorn import balancing_factors
 from bayes_annot.numerics.thresholds import ordered_thresholds
 
 
@@ -117,6 +118,8 @@ class _Rewriter:
     def _formula(self, function: Callable[..., Tensor], inputs: list[Tensor]) -> Tensor:
         if function is ordered_thresholds and inputs[0].ndim == 1:
             return kernels.thresholds(*inputs)[0]
+        if function is balancing_factors:
+            return kernels.balancing(*inputs)[0]
         if function is between_edges and inputs[0].ndim == 3:
             return kernels.intervals(*inputs)[0].transpose(0, 2, 1)
         if function is graded_response and [part.ndim for part in inputs] == [1, 2, 1]:

@@ -4,12 +4,14 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
+from bayes_annot.distributions.tables import as_one_operator
 from bayes_annot.models.composed import Composed
 from bayes_annot.models.graphs.pieces import dimension
 from bayes_annot.models.parts.trust import Trust, log_probabilities
-from bayes_annot.models.parts.truth_formula import BY_QUESTION, OFFSET, SINKHORN_ROUNDS, TruthFormula
+from bayes_annot.models.parts.truth_formula import BY_QUESTION, OFFSET, TruthFormula
 from bayes_annot.models.study import Study
 from bayes_annot.numerics.backend import Array
+from bayes_annot.numerics.sinkhorn import balancing_factors
 
 
 def with_item_terms(weights: Array, model: Composed, study: Study) -> Array:
@@ -51,10 +53,7 @@ def _of_facts(term: TruthFormula, weights: Array, study: Study) -> Array:
     log_kernel = tilts(formula.matrix)
     kernel = pt.exp(log_kernel - log_kernel.max(axis=1, keepdims=True))
     kernel = kernel / kernel.sum(axis=1, keepdims=True) + 1e-100
-    factor = pt.ones_like(weights)
-    for _ in range(SINKHORN_ROUNDS):
-        by_pattern = np.array(formula.shares) / (kernel * (weights * factor)).sum(axis=1)
-        factor = 1 / (kernel * by_pattern[:, None]).sum(axis=0)
+    factor = as_one_operator(balancing_factors, kernel, weights, np.array(formula.shares))
     offset = pm.Deterministic(OFFSET, pt.log(factor), dims=dimension("state", range(term.states.size)))
 
     def ratio(rows: Array) -> Array:

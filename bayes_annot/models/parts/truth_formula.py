@@ -20,9 +20,8 @@ from bayes_annot.models.formulas.terms import Terms
 from bayes_annot.models.parts.item_terms import ItemTerm, TermDerivatives
 from bayes_annot.models.parts.priors import Normal
 from bayes_annot.models.parts.states import States
+from bayes_annot.numerics.sinkhorn import balancing_factors
 
-SINKHORN_ROUNDS = 40
-"""The offsets come from so many rounds of Sinkhorn's iteration."""
 OFFSET = "truth_offset"
 BY_QUESTION = "question_states"
 """This names P(question, state), for a study with questions."""
@@ -54,10 +53,7 @@ class TruthFormula(ItemTerm):
     def derived(self, parameters: Parameters, design: Design | None) -> Parameters:
         kernel = softmax(self._tilts(parameters, self.terms.matrix), axis=-1) + 1e-100  # (..., pattern, state)
         weights, shares = np.exp(self.states.log_weights(parameters)), np.array(self.terms.shares)
-        factor = np.ones(weights.shape)
-        for _ in range(SINKHORN_ROUNDS):
-            by_pattern = shares / (kernel @ (weights * factor)[..., None])[..., 0]
-            factor = 1 / (by_pattern[..., None, :] @ kernel)[..., 0, :]
+        factor = balancing_factors(kernel, weights, shares)
         found = self.terms.parameters(parameters[self.terms.standard]) | {OFFSET: np.log(factor)}
         if self.terms.questions:
             found[BY_QUESTION] = self.question_shares @ self.chances(parameters | found, self.terms.matrix)
