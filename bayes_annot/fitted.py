@@ -213,15 +213,15 @@ class Fit:
             new = tables.rated_by(new, annotators, fit.annotator_ids)
         return consensus.consensus_table(fit.model, fit.item_draws, tables.design_of_new(fit, new), new, prob)
 
-    def _batch(self, source: Any, read_options: dict[str, Any]) -> Ratings | None:
+    def _batch(self, source: Any, read_options: dict[str, Any], keeps_unrated: bool = False) -> Ratings | None:
         if source is None and read_options:
             raise DataError(f"{', '.join(read_options)} can only be set for a new batch. Pass its ratings too.")
-        return None if source is None else self._read_new(source, read_options)
+        return None if source is None else self._read_new(source, read_options, keeps_unrated)
 
-    def _read_new(self, source: Any, read_options: dict[str, Any]) -> Ratings:
+    def _read_new(self, source: Any, read_options: dict[str, Any], keeps_unrated: bool = False) -> Ratings:
         fit = self._record
         earlier = {name: value for name, value in fit.run.read_options.items() if name != "time" or fit.study.changes}
-        new = read_like(source, fit.layout.scale, earlier, **read_options)
+        new = read_like(source, fit.layout.scale, earlier, keeps_unrated, **read_options)
         if fit.run.by_item:
             warn_all(
                 ["New items lack the prevalence or evidence by item that the PyMC model had, so only ratings count."]
@@ -440,13 +440,16 @@ class Fit:
     ) -> pd.DataFrame:
         """Which items to send to which annotators next: item, any question, annotator and the gain in information.
 
-        `new` is a further batch of ratings, as in `predict`. The plan is then for its items, with no refit.
+        `new` is a further batch of ratings, as in `predict`. The plan is then for its items, with no refit. An item
+        that nobody has rated yet has a row with no annotator and no rating.
+
         `annotators` lists who is available, and `candidates` is a table of the allowed pairs of item and annotator.
         `per_annotator` is the most new ratings that any one annotator may be given.
         """
         from bayes_annot.analysis.planning.next_ratings import next_ratings
 
-        return next_ratings(self._record, budget, annotators, candidates, per_annotator, self._batch(new, read_options))
+        batch = self._batch(new, read_options, keeps_unrated=True)
+        return next_ratings(self._record, budget, annotators, candidates, per_annotator, batch)
 
     def expected_accuracy(self, ratings_per_item: Any = None, prob: float = 0.95) -> pd.DataFrame:
         """By number of ratings an item: `estimate`, `low` and `high` of the share of labels that would be right.

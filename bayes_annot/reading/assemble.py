@@ -22,20 +22,24 @@ from bayes_annot.reading.scales.levels import BadRating, Coding
 type Coder = Callable[[list[Label], IntArray], Coding]
 
 
-def assemble(entries: Entries, coder: Coder, duplicates: str | None) -> Ratings:
-    """`coder` gives the scale for the distinct values and their counts."""
+def assemble(entries: Entries, coder: Coder, duplicates: str | None, *, keeps_unrated: bool = False) -> Ratings:
+    """`coder` gives the scale for the distinct values and their counts. A plan `keeps_unrated` items."""
     coding = _coding(entries, coder)
+    to_keep = _listed_items(entries) if keeps_unrated else np.empty(0, dtype=int)
+    if not len(to_keep) and (recode(entries.rating.codes, coding.codes) == EMPTY).all():
+        raise entries.error("there are no ratings in it: every one is empty or marked as missing.")
     rated = _only_rated(entries, coding)
     entries = settle_repeats(rated, duplicates or "keep")
     if len(entries.rows) < len(rated.rows):
         coding = _coding(entries, coder)  # the levels in use follow the ratings that count
-    item, item_notes = _ids(entries.item, "item", entries.from_file)
+    wanted = np.concatenate([entries.item.codes, to_keep], dtype=entries.item.codes.dtype)
+    item, item_notes = _ids(replace(entries.item, codes=wanted), "item", entries.from_file)
     annotator, annotator_notes = _ids(entries.annotator, "annotator", entries.from_file)
     return Ratings(
         item.values,
         annotator.values,
         coding.scale,
-        item.codes,
+        item.codes[: len(entries.rows)],
         annotator.codes,
         recode(entries.rating.codes, coding.codes),
         times=None if entries.time is None else _times(entries.time),
@@ -44,6 +48,11 @@ def assemble(entries: Entries, coder: Coder, duplicates: str | None) -> Ratings:
         notes=(*entries.notes, *item_notes, *annotator_notes, *coding.notes),
         warnings=(*coding.warnings, *_lookalikes(annotator.values)),
     )
+
+
+def _listed_items(entries: Entries) -> IntArray:
+    """Return the codes of the items that have a row, rated or not. A wide table has no entries for its empty cells."""
+    return np.flatnonzero(entries.item.counts() + (entries.options.get("format") == "wide"))
 
 
 def _times(time: Column) -> pd.Index:
@@ -69,12 +78,10 @@ def _coding(entries: Entries, coder: Coder) -> Coding:
 
 def _only_rated(entries: Entries, coding: Coding) -> Entries:
     unrated = recode(entries.rating.codes, coding.codes) == EMPTY
-    if unrated.all():
-        raise entries.error("there are no ratings in it: every one is empty or marked as missing.")
     if unrated.any():
         entries = entries.take(~unrated).noting(*_unrated_notes(entries.take(unrated)))
     for role, ids in (("item", entries.item), ("annotator", entries.annotator)):
-        if ids.codes.min() == EMPTY:
+        if ids.codes.min(initial=0) == EMPTY:
             nameless = np.flatnonzero(ids.codes == EMPTY)
             value = shown(entries.rating.values[entries.rating.codes[nameless[0]]])
             raise entries.error(

@@ -61,7 +61,7 @@ def stacked(table: Table, names: list[Label]) -> Table:
 
 def with_questions(entries: Entries, table: Table, name: Label, row: IntArray, gold: Label) -> Entries:
     """Return the entries with each item paired with its question. `row` has each entry's position in the table."""
-    question = table.ids([name])[0].take(row)
+    question = _in_one_case(table.ids([name])[0]).take(row)
     if (lacking := (question.codes == EMPTY) & (entries.item.codes != EMPTY) & (entries.rating.codes != EMPTY)).any():
         raise entries.error(f"{shown(name)} is empty. Fill in the question that was answered.", int(lacking.argmax()))
     if (n := len(question.values)) > MAX_QUESTIONS:
@@ -74,6 +74,25 @@ def with_questions(entries: Entries, table: Table, name: Label, row: IntArray, g
     truth = None if gold is None else truth_by_item(item, table.column(table.find(gold, "gold")).take(row))
     source = "the columns" if name == QUESTION else shown(name)
     return replace(entries, item=item, gold=truth).noting(f"Questions from {source}: {listed(question.values)}.")
+
+
+def _in_one_case(question: Column) -> Column:
+    """Give questions that differ only in letter case their commonest spelling."""
+    rarest_first = question.values[np.argsort(question.counts(), kind="stable")]
+    spelling = {name.casefold(): name for name in rarest_first if isinstance(name, str)}
+    if len(spelling) == sum(isinstance(name, str) for name in question.values):
+        return question
+    return question.renamed(pd.Index([spelling.get(str(name).casefold(), name) for name in question.values]))
+
+
+def crossed_with_items(table: Table) -> Label:
+    """Return a column that is named like a question and differs within a plainly named item, in any layout."""
+    items = [name for name in table.names if roles.rank(name, "item") in (0, 1)]
+    if len(items) != 1 or not (names := roles.best(table.names, "question")):
+        return None
+    item, question = table.ids(items)[0], table.ids(names[:1])[0]
+    is_crossed = n_pairs(item.codes, question.codes) > len(item.values)
+    return names[0] if is_crossed and is_a_question(item, question) else None
 
 
 def with_question_facts(data: Ratings) -> Ratings:

@@ -186,7 +186,9 @@ def as_ratings(source: Any, options: Mapping[str, Any]) -> Ratings:
     return data
 
 
-def read_like(source: Any, scale: Scale, options: Mapping[str, Any], **read_options: Any) -> Ratings:
+def read_like(
+    source: Any, scale: Scale, options: Mapping[str, Any], keeps_unrated: bool = False, /, **read_options: Any
+) -> Ratings:
     """Read new ratings on an earlier reading's scale, and with its `options` where the source has those columns."""
     given = {name: value for name, value in read_options.items() if value is not None}
     allowed = {*COLUMN_OPTIONS, *_EXTRAS, *FACT_OPTIONS, "missing", "duplicates", "encoding", "header", "ticks"}
@@ -197,7 +199,7 @@ def read_like(source: Any, scale: Scale, options: Mapping[str, Any], **read_opti
     with decoding(given.get("encoding")) as doubts:
         entries, left = source_entries(source, given | of_fit | {"duplicates": duplicates}, options)
         scale = replace(scale, missing=(*scale.missing, *map(parsed, as_list(given.get("missing")))))
-        data = assemble(entries, partial(apply_scale, scale=scale), duplicates)
+        data = assemble(entries, partial(apply_scale, scale=scale), duplicates, keeps_unrated=keeps_unrated)
         data = with_question_facts(data)
         _require_questions_as_before(data, options)
         of_truth = ("truth", *CUT_OPTIONS)

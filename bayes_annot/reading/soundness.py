@@ -130,7 +130,7 @@ def _packed(values: pd.Index) -> Label:
     """A value that is JSON, or joins parts that also stand alone or in other places. "Yes, mostly" does neither."""
     texts = [value for value in values[:2000] if isinstance(value, str) and not is_number(parsed(value))]
     lists = {text: re.split(r"\s*[,;|]\s*", text.strip()) for text in texts}
-    if barred := [text for text in texts if re.search(r"\w\s*\|\s*\w", text)]:  # hardly any one label holds a bar
+    if barred := [text for text in texts if re.search(r"\w(\s*\|\s*|;)\w", text)]:  # as in hardly any one label
         return next(filter(_JSON.fullmatch, texts), barred[0])
     places: dict[str, set[int]] = defaultdict(set)
     for parts in lists.values():

@@ -27,7 +27,7 @@ from bayes_annot.reading.formats import LAYOUTS, arrays, format_name, open_ratin
 from bayes_annot.reading.layouts.choice import applicable, table_entries
 from bayes_annot.reading.layouts.wide_checks import headless, lacks_header
 from bayes_annot.reading.pairs.recognition import HoldsPairs, require_no_pairs
-from bayes_annot.reading.questions import ANSWER, QUESTION, has_a_column_each, stacked
+from bayes_annot.reading.questions import ANSWER, QUESTION, crossed_with_items, has_a_column_each, stacked
 from bayes_annot.reading.repeats import POLICIES
 from bayes_annot.reading.scales.levels import infer_scale
 from bayes_annot.reading.soundness import is_sound
@@ -104,6 +104,9 @@ def _if_nested(table: Table) -> str:
 def _implied_entries(table: Table, options: Options, earlier: Mapping[str, Any] | None) -> tuple[Entries, Options]:
     """A further batch is read as the fitted one was. Otherwise the names of unused columns may add options."""
     options = _as_before(table, earlier or {}) | options
+    leaves_it_open = earlier is None and not options.keys() & {"question", "ticks", "item", "annotator", "rating"}
+    if leaves_it_open and not table.defaults and (name := crossed_with_items(table)) is not None:
+        options = options | {"question": name}
     entries, left = _entries(table, options)
     while implied := _implied(entries, options, earlier):
         options = options | implied

@@ -50,8 +50,8 @@ def with_ticks(entries: Entries, separator: str, stated: Any, missing: Any) -> E
     is_unanswered = is_mark[entries.rating.codes]
     if is_unanswered.any():
         entries = entries.noting(f"Dropped {counted(int(is_unanswered.sum()), 'missing rating')}.")
+    entries = entries.take(~(is_unanswered | is_blank_row))
     is_unassigned = (entries.annotator.codes == EMPTY) & (entries.rating.codes == EMPTY)
-    entries = entries.take(~(is_unanswered | is_blank_row | is_unassigned))
 
     uses = entries.rating.counts()
     cells = [labels_in(cell, separator) if n else [] for cell, n in zip(entries.rating.values, uses, strict=True)]
@@ -67,14 +67,15 @@ def with_ticks(entries: Entries, separator: str, stated: Any, missing: Any) -> E
             )
         is_ticked[code, [place[label.casefold()] for label in cell]] = 1
 
-    n_empty = int((~is_ticked.any(axis=1))[entries.rating.codes].sum())
+    n_empty = int((~is_ticked.any(axis=1))[entries.rating.codes[~is_unassigned]].sum())
+    ticks = np.where(is_unassigned[:, None], EMPTY, is_ticked[entries.rating.codes])
     each = entries.take(np.arange(len(entries.rows)).repeat(len(labels)))
     label = np.tile(np.arange(len(labels), dtype=np.int32), len(entries.rows))
     items = pd.MultiIndex.from_product([entries.item.values, labels], names=ITEM_AND_QUESTION)
     return replace(
         each,
         item=Column(np.where(each.item.codes == EMPTY, EMPTY, each.item.codes * len(labels) + label), items),
-        rating=Column(is_ticked[entries.rating.codes].ravel(), objects([0, 1])),
+        rating=Column(ticks.ravel(), objects([0, 1])),
         options={**entries.options, "question": True, "ticks": separator, "labels": labels.tolist()},
     ).noting(f"Each label is a yes-or-no question: {listed(labels)}. {counted(n_empty, 'answer')} ticked none.")
 

@@ -37,3 +37,12 @@ def test_a_plan_for_a_new_batch_settles_its_ties_first(pilot):
     )
     plan = pilot.next_ratings(2, new=batch, annotators=["w0", "w2"])
     assert sorted(plan[["item", "annotator"]].to_numpy().tolist()) == [["a", "w2"], ["d", "w2"]]
+
+
+@pytest.mark.parametrize("layout", ["long", "wide"])
+def test_items_that_nobody_has_rated_come_first(pilot, layout):
+    batch = pd.DataFrame({"item": ["a", "a", "b"], "annotator": ["w0", "w1", None], "rating": [1, 1, None]})
+    if layout == "wide":
+        batch = pd.DataFrame({"item": ["a", "b"], "w0": [1, None], "w1": [1, None]})
+    assert pilot.next_ratings(1, new=batch)["item"].tolist() == ["b"]
+    assert pilot.predict(batch).index.tolist() == ["a"]

@@ -39,6 +39,15 @@ def test_a_column_for_each_question_is_the_long_table():
     assert ratings_of(ba.read(side_by_side, rating=QUESTIONS)) == ratings_of(ba.read(table))
 
 
+def test_a_wide_table_an_index_and_another_letter_case_change_nothing():
+    table, _ = rubric("grade", 20)
+    wide = table.pivot(index=["item", "question"], columns="annotator", values="rating")
+    shouted = table.assign(question=table["question"].mask(table.index % 7 == 0, table["question"].str.upper()))
+    for source in (wide, wide.reset_index(), table.set_index(["item", "question"]), shouted):
+        data = ba.read(source)
+        assert (data.items.tolist(), ratings_of(data)) == (ba.read(table).items.tolist(), ratings_of(ba.read(table)))
+
+
 def test_a_question_that_is_each_items_text_is_none():
     table = rubric("grade", 20)[0].query("question == 'style'")
     assert ba.read(table.assign(question="Is " + table["item"].astype(str) + " fine?")).items.tolist() == [*range(20)]
