@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from bayes_annot.analysis.checks.gold import FROM_THE_PRIOR
 from bayes_annot.analysis.drift.scores import drift_table, got_worse
 from bayes_annot.analysis.planning.accuracy import expected_accuracy, labels_right, ratings_an_item
 from bayes_annot.data.phrases import counted, when
@@ -69,6 +70,9 @@ def _more_ratings(fit: Record, prob: float) -> Answer:
     if len(fewer := share[share.index < own]):
         size = max(fewer.index[fewer.index <= own / 2], default=1)
         text += f" With {size} it would have {percent(share[size])}."
+    if fit.model.allows_hard_items and not fit.layout.has_gold:
+        unknown = FROM_THE_PRIOR[fit.layout.truth.name]
+        text += f" The doubt about {unknown} holds these figures down, so check about 40 items before you buy more."
     table = [
         texts("Ratings an item", found.index),
         numbers("Labels right", share, percent, "In a batch like this one, with the annotators as they work now."),

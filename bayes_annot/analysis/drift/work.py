@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from bayes_annot.arrays import BoolArray, FloatArray, IntArray
+from bayes_annot.arrays import FloatArray, IntArray
 from bayes_annot.data.column import pair_codes
 from bayes_annot.data.ratings import UNKNOWN, Ratings
 from bayes_annot.data.stretches import people
@@ -76,10 +76,12 @@ class Work:
         chances, mix = _with_local_mix(_by_the_others(model, point, design, data, fold)[rows], task, question)
         crowds = _table(chances, question, level, np.full(chances.shape, 1 / n_levels), 1.0)
         own = _table(chances, task, level, crowds, OWN_PRIOR)
-        place = pd.Series(rows).groupby(person[rows]).cumcount() / np.bincount(person[rows])[person[rows]]
-        ends = (
-            _table(chances, task, level, own, OWN_PRIOR, part.to_numpy()) for part in (place < 1 / 3, place > 2 / 3)
-        )
+        place = pd.Series(rows).groupby(person[rows]).cumcount().to_numpy() / np.bincount(person[rows])[person[rows]]
+
+        # The ends take their classes from the crowd's table. With the annotator's own, a rating would foretell itself
+        # through the other ratings' classes, and in many small tables that adds up to a change that is not there.
+        classes, thirds = _normalised(chances * crowds), (place < 1 / 3, place > 2 / 3)
+        ends = (_counted(classes * third[:, None], task, level, own, OWN_PRIOR) for third in thirds)
         forecasts = [np.vecdot(chances, table) for table in (own, *ends, crowds)]
         forecasts.append(np.bincount(level)[level] / max(len(level), 1))
         forecasts = [(1 - SURPRISE) * one + SURPRISE / n_levels for one in forecasts]
@@ -151,22 +153,18 @@ def _with_local_mix(chances: FloatArray, task: IntArray, question: IntArray) -> 
     return local[np.argsort(order)], mix[np.argsort(order)]
 
 
-def _table(
-    chances: FloatArray,
-    owner: IntArray,
-    level: IntArray,
-    prior: FloatArray,
-    strength: float,
-    is_counted: BoolArray | None = None,
-) -> FloatArray:
-    """Return P(the level given | class) as (rating, class), counted from the other ratings that have the same owner."""
-    cell, table = pd.factorize(pair_codes(owner, level))[0], prior
+def _table(chances: FloatArray, owner: IntArray, level: IntArray, prior: FloatArray, strength: float) -> FloatArray:
+    """Return P(the level given | class) as (rating, class), by EM on the other ratings that have the same owner."""
+    table = prior
     for _ in range(ROUNDS):
-        classes = _normalised(chances * table)
-        if is_counted is not None:
-            classes *= is_counted[:, None]
-        table = (_sums(classes, cell) - classes + strength * prior) / (_sums(classes, owner) - classes + strength)
+        table = _counted(_normalised(chances * table), owner, level, prior, strength)
     return table
+
+
+def _counted(classes: FloatArray, owner: IntArray, level: IntArray, prior: FloatArray, strength: float) -> FloatArray:
+    """Return that table, given each rating's weight in each class."""
+    cell = pd.factorize(pair_codes(owner, level))[0]
+    return (_sums(classes, cell) - classes + strength * prior) / (_sums(classes, owner) - classes + strength)
 
 
 def _sums(values: FloatArray, group: IntArray) -> FloatArray:
