@@ -168,18 +168,32 @@ class Design:
         return (means @ values.reshape(self.n_rows, -1)).reshape(-1, *values.shape[1:])
 
     @cached_property
+    def prior_group(self) -> IntArray:
+        """Rows with one prior form a group. A checked row has its own, and those come last, after any questions'."""
+        if any(own is not None for own in (self.position, self.probabilities, self.covariates)):
+            return np.arange(self.n_rows)
+        group = np.zeros(self.n_rows, dtype=np.int32) if self.question is None else self.question.astype(np.int32)
+        group[self.checked] = max(len(self.layout.questions), 1) + np.arange(len(self.checked))
+        return group
+
+    @cached_property
+    def by_prior(self) -> Self:
+        """This has a row to stand for each `prior_group`, with the weight of all its items."""
+        if np.array_equal(self.prior_group, np.arange(self.n_rows)):
+            return self
+        weight = np.bincount(self.prior_group, self.weight)
+        member = np.zeros(len(weight), dtype=int)
+        member[self.prior_group] = np.arange(self.n_rows)
+        return replace(self.take(member), weight=weight)
+
+    @cached_property
     def blocks(self) -> list[Rows]:
-        """These are the rows for an E-step. A row with a prior of its own has a group of its own."""
-        if self.has_item_priors:
-            group = np.arange(self.n_rows)
-        else:
-            group = np.zeros(self.n_rows, dtype=np.int32)
-            group[self.checked] = 1 + np.arange(len(self.checked))
+        """These are the rows for an E-step."""
         counts = self.effective_counts
         size = max(RATINGS_A_BLOCK, 10 * counts.shape[1])
         n_blocks = int(np.clip(counts.nnz // size, 1, MOST_BLOCKS))
         runs = [slice(*ends) for ends in pairwise(self.n_rows * np.arange(n_blocks + 1) // n_blocks)]
-        return [Rows(_run_of_rows(counts, run), self.weight[run], group[run]) for run in runs]
+        return [Rows(_run_of_rows(counts, run), self.weight[run], self.prior_group[run]) for run in runs]
 
     @cached_property
     def single_rows(self) -> Rows:

@@ -33,11 +33,10 @@ class MixtureEStep:
 
     def expect(self, parameters: Parameters, design: Design) -> Expectations:
         parts, n_checked = self.parts, len(design.checked)
-        log_prior = parts.item_log_prior(parameters, design)
-        n_groups = design.n_rows if design.has_item_priors else 1 + n_checked
-        log_prior = np.broadcast_to(log_prior, (n_groups, log_prior.shape[1])).copy()
+        groups, checked_groups = design.by_prior, design.prior_group[design.checked]
+        log_prior = parts.item_log_prior(parameters, groups)
+        log_prior = np.broadcast_to(log_prior, (max(groups.n_rows, 1), log_prior.shape[1])).copy()
 
-        checked_groups = design.checked if design.has_item_priors else slice(1, None)
         if n_checked:
             by_class = class_log_weights(parameters, design.checked_rows)
             largest = by_class.max(axis=1, keepdims=True)
@@ -50,7 +49,7 @@ class MixtureEStep:
             counts |= evidence.gradients(items[checked_groups] / (evidence.by_state + TINY))
             counts["n_checked"] = np.array(design.checked_rows.weight.sum())
         for term in parts.item_terms:
-            counts |= term.sums(parameters, design, items)
+            counts |= term.sums(parameters, groups, items)
         return Expectations(float(log_likelihood), counts)
 
 

@@ -17,8 +17,10 @@ MOST_CURVES = 60
 
 
 def chosen(fit: Record, annotators: Iterable[Any] | None) -> IntArray:
-    ids = fit.annotator_ids
-    return np.arange(len(ids)) if annotators is None else pd.unique(positions(ids, annotators, "annotator"))
+    """Return the positions of those named, or else of everyone, as they work now."""
+    if annotators is None:
+        return np.arange(len(fit.people))
+    return pd.unique(positions(fit.annotator_ids, annotators, "annotator"))
 
 
 def scores(fit: Record) -> FloatArray:

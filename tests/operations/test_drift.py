@@ -95,3 +95,14 @@ def test_the_plot_marks_the_change(tired):
     assert change.get_xdata()[0] == tired[0].drift()["since"]["w0"]
     time, score = scores.get_data()
     assert score[time < SINCE].min() > 0.55 > score[time > SINCE].max()
+
+
+@pytest.mark.slow
+def test_many_small_tables_do_not_add_up_to_a_change():
+    """Each of these steady annotators has a table for each of 40 questions."""
+    rng = np.random.default_rng(0)
+    trait, who = rng.normal(size=(700, 40)), rng.random((700, 12)).argsort(axis=1)
+    item, turn, question = np.indices((700, 3, 40)).reshape(3, -1)
+    seen = rng.normal(trait[item, question], np.linspace(0.3, 0.7, 12)[who[item, turn]])
+    columns = {"item": item, "question": question, "annotator": who[item, turn], "rating": (seen > 0) * 1, "time": item}
+    assert quick(pd.DataFrame(columns)).drift()["since"].isna().all()

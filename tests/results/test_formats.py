@@ -77,6 +77,26 @@ def test_an_old_fit_of_pairs_gives_the_answers_that_it_gave():
     assert (len(fit.data), fit.data.reference) == (300, ("a0",))
 
 
+def answers_of_an_operation(fit):
+    found = {
+        "consensus": fit.consensus()["probability"][::15],
+        "prevalence": fit.prevalence()["estimate"],
+        "scores": fit.annotators()["auc"],
+        "predicted": fit.predict(fit.data.to_frame()[::40])["probability"],
+    }
+    return {name: list(map(float, values)) for name, values in found.items()}
+
+
+def test_an_old_fit_with_questions_and_times_gives_the_answers_that_it_gave():
+    fit = ba.load(FOLDER / "v3-latent_trait-questions.nc")
+    expected = json.loads((FOLDER / "answers-of-an-operation.json").read_text(encoding="utf-8"))
+    for question, values in answers_of_an_operation(fit).items():
+        np.testing.assert_allclose(values, expected[question], atol=1e-7, err_msg=question)
+    assert fit.consensus().index[-1] == (99, "style")
+    assert fit.data.to_frame()["time"].max() == pd.Timestamp("2026-03-17 03:00")
+    assert fit.drift()["since"].dropna().index.tolist() == ["w0"]
+
+
 def test_every_format_version_has_files():
     assert {name.split("-")[0] for name in ANSWERS} == {f"v{k + 1}" for k in range(FORMAT_VERSION)}
 

@@ -126,7 +126,9 @@ def ways_of_working(work: Work) -> Iterator[tuple[float, FloatArray]]:
     np.add.at(usage, (work.person, work.level), 1)
     favourites = np.argsort(-usage, axis=1, kind="stable")[:, :N_FAVOURITES]
     one_answer = [(1 - SURPRISE) * (work.level == own[work.person]) + SURPRISE / work.n_levels for own in favourites.T]
-    habits = [np.full(len(work.level), 1 / work.n_levels), work.by_frequency, *one_answer]
+    others = usage[work.person, work.level] - 1, usage.sum(axis=1)[work.person] - 1  # a rating cannot foretell itself
+    by_own_frequency = (others[0] + 1) / (others[1] + work.n_levels)
+    habits = [np.full(len(work.level), 1 / work.n_levels), work.by_frequency, by_own_frequency, *one_answer]
     for throughout in (work.as_themselves, work.as_at_first, work.as_at_last, work.as_the_crowd):
         yield 1 / 8, throughout
     for attentive, habit, attention in product((work.as_themselves, work.as_the_crowd), habits, ATTENTION):

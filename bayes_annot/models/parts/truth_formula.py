@@ -20,6 +20,7 @@ from bayes_annot.models.formulas.terms import Terms
 from bayes_annot.models.parts.item_terms import ItemTerm, TermDerivatives
 from bayes_annot.models.parts.priors import Normal
 from bayes_annot.models.parts.states import States
+from bayes_annot.numerics.mixture import sum_by
 from bayes_annot.numerics.sinkhorn import balancing_factors
 
 OFFSET = "truth_offset"
@@ -83,7 +84,7 @@ class TruthFormula(ItemTerm):
         if self.terms.are_the_questions:
             rows = self.terms.matrix
             weight = np.bincount(np.asarray(design.question), weight, len(rows))
-            items = design.question_means(items / design.weight[:, None]) * weight[:, None]
+            items = sum_by(np.asarray(design.question), items, len(rows))
         assert rows is not None
         excess = items - self.chances(parameters, rows) * weight[:, None]
         return {"by_offset": excess.sum(axis=0), "by_term": (self.states.scores @ excess.T @ rows).ravel()}
