@@ -26,6 +26,7 @@ nav:
       - inputs.md
       - Which model to use: choosing.md
       - results.md
+      - Running an operation: operations.md
       - studies.md
       - Diagnostic tests: diagnostic-tests.md
       - pairs.md
