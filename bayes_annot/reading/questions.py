@@ -1,5 +1,6 @@
 """Several questions about each item: which column gives them, and whether their scales can share a fit."""
 
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -61,7 +62,7 @@ def stacked(table: Table, names: list[Label]) -> Table:
 
 def with_questions(entries: Entries, table: Table, name: Label, row: IntArray, gold: Label) -> Entries:
     """Return the entries with each item paired with its question. `row` has each entry's position in the table."""
-    question = _in_one_case(table.ids([name])[0]).take(row)
+    question = _in_one_spelling(table.ids([name])[0]).take(row)
     if (lacking := (question.codes == EMPTY) & (entries.item.codes != EMPTY) & (entries.rating.codes != EMPTY)).any():
         raise entries.error(f"{shown(name)} is empty. Fill in the question that was answered.", int(lacking.argmax()))
     if (n := len(question.values)) > MAX_QUESTIONS:
@@ -76,13 +77,17 @@ def with_questions(entries: Entries, table: Table, name: Label, row: IntArray, g
     return replace(entries, item=item, gold=truth).noting(f"Questions from {source}: {listed(question.values)}.")
 
 
-def _in_one_case(question: Column) -> Column:
-    """Give questions that differ only in letter case their commonest spelling."""
-    rarest_first = question.values[np.argsort(question.counts(), kind="stable")]
-    spelling = {name.casefold(): name for name in rarest_first if isinstance(name, str)}
-    if len(spelling) == sum(isinstance(name, str) for name in question.values):
+def wording(name: Label) -> str:
+    """Return the name of a question or a tag without its letter case, wide letters or a closing full stop."""
+    return unicodedata.normalize("NFKC", str(name)).casefold().removesuffix(".")
+
+
+def _in_one_spelling(question: Column) -> Column:
+    """Give questions of the same `wording` their commonest spelling."""
+    spelling = {wording(name): name for name in question.values[np.argsort(question.counts(), kind="stable")]}
+    if len(spelling) == len(question.values):
         return question
-    return question.renamed(pd.Index([spelling.get(str(name).casefold(), name) for name in question.values]))
+    return question.renamed(pd.Index([spelling[wording(name)] for name in question.values]))
 
 
 def crossed_with_items(table: Table) -> Label:

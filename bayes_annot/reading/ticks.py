@@ -18,6 +18,7 @@ from bayes_annot.data.values import NO_VALUE, as_list, key, plain
 from bayes_annot.errors import DataError
 from bayes_annot.reading import limits
 from bayes_annot.reading.entries import Entries
+from bayes_annot.reading.questions import wording
 from bayes_annot.reading.table import Table
 
 
@@ -57,15 +58,15 @@ def with_ticks(entries: Entries, separator: str, stated: Any, missing: Any) -> E
     cells = [labels_in(cell, separator) if n else [] for cell, n in zip(entries.rating.values, uses, strict=True)]
     labels = _commonest_spellings(cells, uses) if stated is None else pd.Index(list(map(id_text, as_list(stated))))
     _require_few(entries, labels)
-    place = {label.casefold(): k for k, label in enumerate(labels)}
+    place = {wording(label): k for k, label in enumerate(labels)}
     is_ticked = np.zeros((len(cells) + 1, len(labels)), dtype=np.int32)  # the last row is that of an empty cell
     for code, cell in enumerate(cells):
-        if unknown := [label for label in cell if label.casefold() not in place]:
+        if unknown := [label for label in cell if wording(label) not in place]:
             raise entries.error(
                 f"the label {shown(unknown[0])} is not one of {listed(labels)}. Correct it, or fit with it among them.",
                 int(np.argmax(entries.rating.codes == code)),
             )
-        is_ticked[code, [place[label.casefold()] for label in cell]] = 1
+        is_ticked[code, [place[wording(label)] for label in cell]] = 1
 
     n_empty = int((~is_ticked.any(axis=1))[entries.rating.codes[~is_unassigned]].sum())
     ticks = np.where(is_unassigned[:, None], EMPTY, is_ticked[entries.rating.codes])
@@ -83,20 +84,20 @@ def with_ticks(entries: Entries, separator: str, stated: Any, missing: Any) -> E
 def ticked_gold(gold: pd.Series, separator: str, labels: Iterable[str]) -> pd.Series:
     """Turn the labels that each item truly has into 0 and 1 by item and label. An empty cell means none of them."""
     gold = gold[[key(hashable(cell)) not in (NO_VALUE | {"unknown"}) - {""} for cell in gold]]
-    cells = [{label.casefold(): label for label in labels_in(cell, separator)} for cell in gold]
+    cells = [{wording(label): label for label in labels_in(cell, separator)} for cell in gold]
     named = {folded: label for cell in cells for folded, label in cell.items()}
-    named |= {label.casefold(): label for label in labels}
+    named |= {wording(label): label for label in labels}
     index = pd.MultiIndex.from_product([gold.index, list(named.values())])
     return pd.Series([int(folded in cell) for cell in cells for folded in named], index)
 
 
 def _commonest_spellings(cells: list[list[str]], uses: np.ndarray) -> pd.Index:
-    """Return the labels in natural order. Those that differ only in case are one."""
+    """Return the labels in natural order. Those of the same `wording` are one."""
     counts = Counter[str]()
     for cell, n in zip(cells, uses.tolist(), strict=True):
         counts.update(dict.fromkeys(cell, n))
     rarest_first = sorted(counts, key=lambda label: (counts[label], label))
-    labels = pd.Index(list({label.casefold(): label for label in rarest_first}.values()), dtype="str")
+    labels = pd.Index(list({wording(label): label for label in rarest_first}.values()), dtype="str")
     return labels[natural_order(labels)]
 
 

@@ -79,6 +79,7 @@ def test_a_rating_without_its_question_names_its_row():
     [
         ["car|dog", "dog", "", "car"],
         ["dog | car", "dog|", None, "car|car"],
+        ["car|dog", "dog.", " ", "car|CAR"],
         [["car", "dog"], ["dog"], [], ["car"]],
         ["['car', 'dog']", '["dog"]', "[]", "car"],
     ],
