@@ -97,6 +97,12 @@ def test_the_plot_marks_the_change(tired):
     assert score[time < SINCE].min() > 0.55 > score[time > SINCE].max()
 
 
+def test_large_tables_of_classes_do_not_add_up_to_a_change():
+    truth, accuracy = np.random.default_rng(0).integers(20, size=3000), np.tile(np.linspace(0.5, 0.9, 10), (3000, 1))
+    n_changed = sum(quick(shift(truth, accuracy, seed), "dawid_skene").drift()["since"].count() for seed in range(4))
+    assert n_changed <= 1  # of 40 steady annotators, at one in a hundred
+
+
 @pytest.mark.slow
 def test_many_small_tables_do_not_add_up_to_a_change():
     """Each of these steady annotators has a table for each of 40 questions."""

@@ -21,7 +21,9 @@ from bayes_annot.data.stretches import split
 from bayes_annot.inference.methods import Job
 
 LEAST_BAYES_FACTOR = 100.0
-"""By Markov's inequality, at most one steady annotator in so many reaches it. In practice far fewer do."""
+"""If one of the ways of working is true, at most one steady annotator in so many reaches it."""
+LEAST_Z = 3.7
+"""A change must also amount to so many standard errors. The largest over all times does so by chance once in 100."""
 SHORTEST = 5
 """A stretch has at least this many ratings."""
 MOST_CUTS = 200
@@ -65,7 +67,35 @@ def changes_in(work: Work) -> tuple[Change, ...]:
     chosen = pd.Series(cut)[is_clear & is_past_median].groupby(person[is_clear & is_past_median]).first()
     cuts = chosen.to_numpy()
     found = map(Change, work.person[cuts].tolist(), work.time[cuts].tolist())
-    return tuple(compress(found, ~_is_due_to_the_items(work, cuts)))
+    return tuple(compress(found, (_standard_scores(work, cuts) > LEAST_Z) & ~_is_due_to_the_items(work, cuts)))
+
+
+def _standard_scores(work: Work, cuts: IntArray) -> FloatArray:
+    """Compare the ratings on the two sides of each cut, in their log ratio of the two sides' best ways of working.
+
+    The difference is in standard errors. No way is exactly true. Between two that are about equally wrong the Bayes
+    factor wanders ever further, and this score does not.
+    """
+    if not len(cuts):
+        return np.empty(0)
+    n_people, n = work.person.max() + 1, len(work.person)
+    cut_of = np.full(n_people, n)
+    cut_of[work.person[cuts]] = cuts
+    is_late = np.arange(n) >= cut_of[work.person]
+    best, under_the_best = np.full((2, n_people), -np.inf), np.zeros((2, n))
+    for _, chances in ways_of_working(work):
+        logs = np.log(chances)
+        totals = np.array([np.bincount(work.person, logs * side) for side in (~is_late, is_late)])
+        under_the_best = np.where((totals > best)[:, work.person], logs, under_the_best)
+        best = np.maximum(best, totals)
+
+    def centred(values: FloatArray) -> FloatArray:
+        return values - pd.Series(values).groupby(work.person).transform("mean").to_numpy()
+
+    ratio, late = centred(under_the_best[1] - under_the_best[0]), centred(is_late.astype(float))
+    across, of_ratio, of_late = (np.bincount(work.person, one) for one in (ratio * late, ratio**2, late**2))
+    correlation = across / np.sqrt(of_ratio * of_late + 1e-12)
+    return (correlation * np.sqrt(np.bincount(work.person) / work.design_effect))[work.person[cuts]]
 
 
 def _is_due_to_the_items(work: Work, cuts: IntArray) -> BoolArray:

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from bayes_annot.arrays import FloatArray, IntArray
+from bayes_annot.arrays import BoolArray, FloatArray, IntArray
 from bayes_annot.data.column import pair_codes
 from bayes_annot.data.ratings import UNKNOWN, Ratings
 from bayes_annot.data.stretches import people
@@ -78,10 +78,8 @@ class Work:
         own = _table(chances, task, level, crowds, OWN_PRIOR)
         place = pd.Series(rows).groupby(person[rows]).cumcount().to_numpy() / np.bincount(person[rows])[person[rows]]
 
-        # The ends take their classes from the crowd's table. With the annotator's own, a rating would foretell itself
-        # through the other ratings' classes, and in many small tables that adds up to a change that is not there.
-        classes, thirds = _normalised(chances * crowds), (place < 1 / 3, place > 2 / 3)
-        ends = (_counted(classes * third[:, None], task, level, own, OWN_PRIOR) for third in thirds)
+        half = pd.factorize(pair_codes(person[rows], data.cluster_codes[item]))[0] % 2
+        ends = (_table_within(end, chances, task, level, own, half) for end in (place < 1 / 3, place > 2 / 3))
         forecasts = [np.vecdot(chances, table) for table in (own, *ends, crowds)]
         forecasts.append(np.bincount(level)[level] / max(len(level), 1))
         forecasts = [(1 - SURPRISE) * one + SURPRISE / n_levels for one in forecasts]
@@ -155,16 +153,29 @@ def _with_local_mix(chances: FloatArray, task: IntArray, question: IntArray) -> 
 
 def _table(chances: FloatArray, owner: IntArray, level: IntArray, prior: FloatArray, strength: float) -> FloatArray:
     """Return P(the level given | class) as (rating, class), by EM on the other ratings that have the same owner."""
-    table = prior
+    cell, table = pd.factorize(pair_codes(owner, level))[0], prior
     for _ in range(ROUNDS):
-        table = _counted(_normalised(chances * table), owner, level, prior, strength)
+        classes = _normalised(chances * table)
+        table = (_sums(classes, cell) - classes + strength * prior) / (_sums(classes, owner) - classes + strength)
     return table
 
 
-def _counted(classes: FloatArray, owner: IntArray, level: IntArray, prior: FloatArray, strength: float) -> FloatArray:
-    """Return that table, given each rating's weight in each class."""
-    cell = pd.factorize(pair_codes(owner, level))[0]
-    return (_sums(classes, cell) - classes + strength * prior) / (_sums(classes, owner) - classes + strength)
+def _table_within(
+    part: BoolArray, chances: FloatArray, owner: IntArray, level: IntArray, prior: FloatArray, half: IntArray
+) -> FloatArray:
+    """Return that table from a part of the work, where each rating gets it from the other half of the cases.
+
+    Leaving out the rating alone would not do. It would foretell itself through the classes that EM gives the others,
+    and over many classes or questions that adds up to a change that is not there.
+    """
+    own_half = pd.factorize(pair_codes(owner, half))[0]
+    classes = np.zeros(chances.shape)
+    table = _table(chances[part], own_half[part], level[part], prior[part], OWN_PRIOR)
+    classes[part] = _normalised(chances[part] * table)
+    cell, own_cell = (pd.factorize(pair_codes(one, level))[0] for one in (owner, own_half))
+    at_this_level = _sums(classes, cell) - _sums(classes, own_cell)
+    at_any_level = _sums(classes, owner) - _sums(classes, own_half)
+    return (at_this_level + OWN_PRIOR * prior) / (at_any_level + OWN_PRIOR)
 
 
 def _sums(values: FloatArray, group: IntArray) -> FloatArray:
