@@ -171,7 +171,8 @@ def test_the_page_does_not_grow_with_the_items(tmp_path):
 @pytest.mark.slow
 def test_the_report_of_825_annotators_is_under_3_megabytes(shared, tmp_path):
     page = report_of(quick_fit(shared / "data/adult/ratings.csv", "auto", "laplace", draws=50), tmp_path)
-    assert len(page.columns(0)["Annotator"]) == 825
+    [annotators] = [k for k, table in enumerate(page.tables) if "Verdict" in table[0]]
+    assert len(page.columns(annotators)["Annotator"]) == 825
     assert (tmp_path / "report.html").stat().st_size < 3_000_000
 
 

@@ -118,8 +118,13 @@ DESIGNS = {
 }
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("design", DESIGNS)
+@pytest.mark.parametrize(
+    "design",
+    [
+        pytest.param(name, marks=pytest.mark.exhaustive if n > 200 else pytest.mark.slow)
+        for name, (n, _) in DESIGNS.items()
+    ],
+)
 def test_intervals_hold_the_agreement_of_the_population(design):
     """No statistic's 95% interval holds clearly less often than nine times in ten, nor is it wide to no purpose.
 
