@@ -34,6 +34,7 @@ def about_scores(fit: Record) -> str:
     )
     if is_counted(fit):
         return text
+    weight = weight[: len(fit.people)]  # without the earlier work of any who changed
     n_counted, n_blended, n_modelled = (weight == 1).sum(), np.count_nonzero(weight % 1), (weight == 0).sum()
     text += f" That holds in full for {n_counted:,} of the {len(weight):,} annotators."
     if n_blended:
