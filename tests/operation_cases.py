@@ -2,14 +2,13 @@
 
 import numpy as np
 import pandas as pd
-
-import bayes_annot as ba
+from cases import quick_fit
 
 QUESTIONS = ["facts", "safety", "style"]
 
 
-def quick(source, *model, **options):
-    return ba.fit(source, *model, **{"method": "map", "seed": 1, "progress": False} | options)
+def quick(source, model="auto", **options):
+    return quick_fit(source, model, seed=1, **options)
 
 
 def rubric(kind, n_items=150, n_annotators=8, seed=0):

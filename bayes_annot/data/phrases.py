@@ -8,6 +8,7 @@ from itertools import islice
 
 import numpy as np
 
+from bayes_annot.data.ids import id_text
 from bayes_annot.data.scale import Label
 
 LIST_FLAGS = ("item", "annotator", "rating", "levels", "missing", "reference")
@@ -76,6 +77,6 @@ def _quoted(text: str) -> str:
 def when(time: Label) -> str:
     """Write a date to the minute, or a number as it was given."""
     if not isinstance(time, datetime):
-        return f"time {time:.15g}"
+        return f"time {id_text(time)}"
     is_whole_day = not (time.hour or time.minute or time.second)
     return time.strftime("%Y-%m-%d" if is_whole_day else "%Y-%m-%d %H:%M %Z").strip()

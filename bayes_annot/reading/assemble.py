@@ -26,13 +26,11 @@ def assemble(entries: Entries, coder: Coder, duplicates: str | None, *, keeps_un
     """`coder` gives the scale for the distinct values and their counts. A plan `keeps_unrated` items."""
     coding = _coding(entries, coder)
     to_keep = _listed_items(entries) if keeps_unrated else np.empty(0, dtype=int)
-    if not len(to_keep) and (recode(entries.rating.codes, coding.codes) == EMPTY).all():
-        raise entries.error("there are no ratings in it: every one is empty or marked as missing.")
-    rated = _only_rated(entries, coding)
+    rated = _only_rated(entries, coding, may_be_none=bool(len(to_keep)))
     entries = settle_repeats(rated, duplicates or "keep")
     if len(entries.rows) < len(rated.rows):
         coding = _coding(entries, coder)  # the levels in use follow the ratings that count
-    wanted = np.concatenate([entries.item.codes, to_keep], dtype=entries.item.codes.dtype)
+    wanted = np.concatenate([entries.item.codes, to_keep]) if keeps_unrated else entries.item.codes
     item, item_notes = _ids(replace(entries.item, codes=wanted), "item", entries.from_file)
     annotator, annotator_notes = _ids(entries.annotator, "annotator", entries.from_file)
     return Ratings(
@@ -76,8 +74,10 @@ def _coding(entries: Entries, coder: Coder) -> Coding:
         raise entries.error(str(error)) from None
 
 
-def _only_rated(entries: Entries, coding: Coding) -> Entries:
+def _only_rated(entries: Entries, coding: Coding, *, may_be_none: bool) -> Entries:
     unrated = recode(entries.rating.codes, coding.codes) == EMPTY
+    if unrated.all() and not may_be_none:
+        raise entries.error("there are no ratings in it: every one is empty or marked as missing.")
     if unrated.any():
         entries = entries.take(~unrated).noting(*_unrated_notes(entries.take(unrated)))
     for role, ids in (("item", entries.item), ("annotator", entries.annotator)):

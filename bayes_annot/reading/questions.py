@@ -90,16 +90,6 @@ def _in_one_spelling(question: Column) -> Column:
     return question.renamed(pd.Index([spelling[wording(name)] for name in question.values]))
 
 
-def crossed_with_items(table: Table) -> Label:
-    """Return a column that is named like a question and differs within a plainly named item, in any layout."""
-    items = [name for name in table.names if roles.rank(name, "item") in (0, 1)]
-    if len(items) != 1 or not (names := roles.best(table.names, "question")):
-        return None
-    item, question = table.ids(items)[0], table.ids(names[:1])[0]
-    is_crossed = n_pairs(item.codes, question.codes) > len(item.values)
-    return names[0] if is_crossed and is_a_question(item, question) else None
-
-
 def with_question_facts(data: Ratings) -> Ratings:
     """Add the facts `item` and `question`, which stay with a row even when it is renumbered."""
     if not isinstance(items := data.items, pd.MultiIndex):

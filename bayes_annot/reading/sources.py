@@ -27,14 +27,14 @@ from bayes_annot.reading.formats import LAYOUTS, arrays, format_name, open_ratin
 from bayes_annot.reading.layouts.choice import applicable, table_entries
 from bayes_annot.reading.layouts.wide_checks import headless, lacks_header
 from bayes_annot.reading.pairs.recognition import HoldsPairs, require_no_pairs
-from bayes_annot.reading.questions import ANSWER, QUESTION, crossed_with_items, has_a_column_each, stacked
+from bayes_annot.reading.questions import ANSWER, QUESTION, has_a_column_each, stacked
 from bayes_annot.reading.repeats import POLICIES
 from bayes_annot.reading.scales.levels import infer_scale
 from bayes_annot.reading.soundness import is_sound
 from bayes_annot.reading.table import Table
 from bayes_annot.reading.ticks import check_separator, checkboxes, with_ticks
 from bayes_annot.reading.times import implied_time
-from bayes_annot.reading.unused import check_unused, implied_options
+from bayes_annot.reading.unused import check_unused, crossed_with_items, implied_options
 
 COLUMN_OPTIONS = ("item", "annotator", "rating", "count", "format")
 

@@ -47,6 +47,15 @@ def implied_options(entries: Entries, options: Mapping[str, Any]) -> Options:
     return {}
 
 
+def crossed_with_items(table: Table) -> Label:
+    """Return a column that is named like a question and differs within a plainly named item, in any layout."""
+    items = [name for name in table.names if roles.rank(name, "item") in (0, 1)]
+    if len(items) != 1 or not (names := roles.best(table.names, "question")):
+        return None
+    item, question = table.ids(items)[0], table.ids(names[:1])[0]
+    return names[0] if varies_within(item, question) and is_a_question(item, question) else None
+
+
 def check_unused(table: Table, entries: Entries, options: Mapping[str, Any]) -> None:
     """Stops a reading that would count rejected work, ignore counts, or take different readings for repeats."""
     if entries.spare is None:

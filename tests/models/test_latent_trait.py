@@ -221,6 +221,7 @@ def test_groups_may_be_lists_or_mappings():
     [
         ({"groups": [[0, 9]]}, '"9", who has no ratings'),
         ({"groups": [[0, 1], [1, 2]]}, '"1" twice'),
+        ({"groups": [[0, 1, 1]]}, '"1" twice'),
         ({"groups": [0, 1]}, "lists of annotators"),
         ({"prevalence": 30}, "between 0 and 1"),
         ({"deciding_level": 1}, "above the lowest: 2, 3, 4, 5"),

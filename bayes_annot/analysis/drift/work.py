@@ -9,7 +9,6 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from bayes_annot.arrays import BoolArray, FloatArray, IntArray
 from bayes_annot.data.column import pair_codes
@@ -18,6 +17,7 @@ from bayes_annot.data.stretches import people
 from bayes_annot.models.base import Model
 from bayes_annot.models.design import Design
 from bayes_annot.models.draws import Draws
+from bayes_annot.numerics.mixture import sum_by
 from bayes_annot.results.consensus import class_probabilities
 
 MOST_FOLDS = 10
@@ -180,9 +180,7 @@ def _table_within(
 
 def _sums(values: FloatArray, group: IntArray) -> FloatArray:
     """Return, for each row, the sum of the rows in its group."""
-    shape = group.max(initial=0) + 1, len(group)
-    members = sparse.csc_array((np.ones(len(group)), group, np.arange(len(group) + 1)), shape)
-    return (members @ values)[group]
+    return sum_by(group, values, group.max(initial=0) + 1)[group]
 
 
 def _normalised(values: FloatArray) -> FloatArray:

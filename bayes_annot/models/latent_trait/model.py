@@ -1,6 +1,6 @@
 """The latent-trait model: its options, and what it reports."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Literal, Self, cast
 
@@ -159,8 +159,13 @@ class LatentTrait(Composed):
     ) -> tuple[Ratings, Self]:
         if data.reference and self.groups:
             raise DataError("With reference=, all other annotators form one group already. Leave out groups.")
-        groups = ([who for name in group for who in data.annotators_called(name) or [name]] for group in self.groups)
-        named = replace(self, groups=tuple(list(dict.fromkeys(group)) for group in groups))
+
+        def members(group: Sequence[Label]) -> list[Label]:
+            """A fit's own groups already list the earlier work of those who changed."""
+            called = ((name, who) for name in group for who in data.annotators_called(name) or [name])
+            return [who for name, who in called if who == name or who not in group]
+
+        named = replace(self, groups=tuple(map(members, self.groups)))
         data, model = Composed.for_study(named, data, with_prior=with_prior, ratings_per_item=ratings_per_item)
 
         n_ratings = ratings_per_item or len(data) / len(data.items)
