@@ -27,7 +27,7 @@ from bayes_annot.fitted_pairs import PairFit
 from bayes_annot.inference.budget import checked_design
 from bayes_annot.inference.distributed import is_partitioned, require_dask
 from bayes_annot.inference.methods import Job
-from bayes_annot.inference.options import EMOptions, LaplaceOptions, NutsOptions, require_count
+from bayes_annot.inference.options import AutoOptions, EMOptions, LaplaceOptions, NutsOptions, require_count
 from bayes_annot.models.base import NAMED, Model
 from bayes_annot.models.baselines import MajorityVote, MeanRating
 from bayes_annot.models.binormal.model import Binormal
@@ -45,7 +45,6 @@ from bayes_annot.reading.pairs.recognition import HoldsPairs
 from bayes_annot.reading.read import as_ratings, read
 from bayes_annot.results import netcdf, storage
 from bayes_annot.results.pairs import storage as pair_storage
-from bayes_annot.results.record import Record
 from bayes_annot.signatures import checked
 
 MODELS: dict[str, type[Model]] = {
@@ -62,8 +61,15 @@ MODELS: dict[str, type[Model]] = {
         MeanRating,
     )
 }
-METHODS: dict[str, Any] = {"ml": None, "map": None, "laplace": LaplaceOptions, "nuts": NutsOptions}
-"""Each method's options, beside those of EM."""
+METHODS: dict[str, Any] = {
+    "auto": AutoOptions,
+    "ml": None,
+    "map": None,
+    "laplace": LaplaceOptions,
+    "nuts": NutsOptions,
+}
+"""These are each method's options, beside those of EM."""
+ONLY_OF_NUTS = ["tune", "chains", "sampler_options"]
 READ_OPTIONS = list(inspect.signature(read).parameters)[1:]
 
 
@@ -74,7 +80,7 @@ def fit(
     *,
     truth: str | None = None,
     formulas: Mapping[str, str] | None = None,
-    method: str = "nuts",
+    method: str = "auto",
     seed: int | None = None,
     progress: bool = True,
     pymc_model: Any = None,
@@ -94,12 +100,16 @@ def fit(
     binary.
     `formulas` maps "truth", "skill" or "leniency" to a right-hand side over the facts, like {"truth": "site"}.
 
-    | method    | gives                                 | options                                      |
-    |-----------|---------------------------------------|----------------------------------------------|
-    | "ml"      | maximum likelihood, by EM             | max_iter, tol, restarts, accelerate          |
-    | "map"     | the posterior mode, by EM             | the same                                     |
-    | "laplace" | draws from the curvature at the mode  | the same, and draws                          |
+    | method    | gives                                 | options                                            |
+    |-----------|---------------------------------------|----------------------------------------------------|
+    | "ml"      | maximum likelihood, by EM             | max_iter, tol, restarts, accelerate                |
+    | "map"     | the posterior mode, by EM             | the same                                           |
+    | "laplace" | draws from the curvature at the mode  | the same, and draws                                |
     | "nuts"    | the full posterior                    | the same, and draws, tune, chains, sampler_options |
+
+    "auto" picks "nuts" where that takes seconds, "laplace" above that, and "map" where even that would take many
+    minutes. It goes by the study's sizes alone, and `Fit.method` says what it picked. With a `pymc_model`, or an option
+    that only NUTS has, it is "nuts".
 
     `pymc_model` is any PyMC model that holds a `MarginalRatings` of these ratings, or that `to_pymc` added to. It
     takes the place of `model`. `executor` runs restarts side by side.
@@ -111,6 +121,8 @@ def fit(
     """
     if method not in METHODS:
         raise DataError(f'The method "{method}" is unknown. Use one of: {", ".join(METHODS)}.')
+    if method == "auto" and (pymc_model is not None or options.keys() & ONLY_OF_NUTS):
+        method = "nuts"
     if pymc_model is not None and (method == "ml" or formulas or scheduler is not None or is_partitioned(data)):
         raise DataError('A pymc_model is fitted in one process, by "map", "laplace" or "nuts", and takes no formulas.')
     own = METHODS[method] and METHODS[method](**_take(options, _field_names(METHODS[method])))
@@ -119,11 +131,6 @@ def fit(
     of_pairs = options | elsewhere | {"class_probabilities": class_probabilities}
     if isinstance(model, Preference) or asks_for_pairs(data, model, options):
         return fit_pairs(data, model, method, own, _seed(seed), progress, of_pairs)
-
-    def run(job: Job) -> Record:
-        if method in ("ml", "map") or not isinstance(job.model, Generative):
-            return job.point(with_prior=method != "ml")
-        return job.nuts(own) if method == "nuts" else job.laplace(own)
 
     if scheduler is None and not is_partitioned(data):
         if consensus is not None or class_probabilities is not None:
@@ -136,9 +143,11 @@ def fit(
             job, reason = _job(again(), model, method, seed, progress, executor, options)
         except HoldsPairs:
             return fit_pairs(again(), model, method, own, _seed(seed), progress, of_pairs)
-        return Fit(with_warnings(run(job), reason))
+        return Fit(with_warnings(job.by(method, own), reason))
     if method == "nuts" or executor is not None:
-        raise DataError('A fit on a cluster takes the method "map", "ml" or "laplace" (--method), and no executor.')
+        raise DataError(
+            'A fit on a cluster takes the method "map", "ml" or "laplace", and no option of NUTS or executor.'
+        )
     require_dask()
     from bayes_annot.inference.distributed.folders import Folders
     from bayes_annot.inference.distributed.study import spread
@@ -149,7 +158,7 @@ def fit(
     with spread(data, scheduler, reading, folders, progress=progress) as study:
         options["truth"] = reading["truth"]
         job, reason = _job(study.ratings, model, method, seed, progress, None, options, study.ratings_per_item)
-        return Fit(with_warnings(study.fit(job, run), reason))
+        return Fit(with_warnings(study.fit(job, lambda job: job.by(method, own)), reason))
 
 
 @checked
@@ -339,6 +348,7 @@ def _settings(
     options.pop("formulas", None)
     if options:
         allowed = _field_names(EMOptions) + (_field_names(METHODS[method]) if METHODS[method] else [])
+        allowed += ONLY_OF_NUTS * (method == "auto")
         raise DataError(f'The method "{method}" has no option {", ".join(options)}. It has: {", ".join(allowed)}.')
     named = None if model == "auto" else _named(model)
     return em, reading_for(None if has_graph else named, reading)

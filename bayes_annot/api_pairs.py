@@ -8,7 +8,7 @@ from bayes_annot.analysis.checks.pairs import with_warnings
 from bayes_annot.data.pairs import Pairs
 from bayes_annot.errors import DataError
 from bayes_annot.fitted_pairs import PairFit
-from bayes_annot.inference.options import LaplaceOptions, NutsOptions, require_count
+from bayes_annot.inference.options import MethodOptions, require_count
 from bayes_annot.inference.pairs.methods import PairJob
 from bayes_annot.models.preference.model import Preference
 from bayes_annot.reading.pairs.read import read_pairs
@@ -33,7 +33,7 @@ def fit_pairs(
     source: Any,
     model: Any,
     method: str,
-    own: LaplaceOptions | NutsOptions | None,
+    own: MethodOptions,
     seed: int,
     progress: bool,
     options: dict[str, Any],
@@ -46,8 +46,4 @@ def fit_pairs(
         chosen = replace(chosen, formulas=formulas)
     require_count("max_iter", max_iter := options.pop("max_iter", PairJob.max_iter), 1)
     job = PairJob(chosen, as_pairs(source, options), seed, progress, max_iter)
-    if isinstance(own, LaplaceOptions):
-        return PairFit(with_warnings(job.laplace(own)))
-    if isinstance(own, NutsOptions):
-        return PairFit(with_warnings(job.nuts(own)))
-    return PairFit(with_warnings(job.maximum_likelihood() if method == "ml" else job.point()))
+    return PairFit(with_warnings(job.by(method, own)))

@@ -129,7 +129,7 @@ def fit(
         ),
     ] = "auto",
     truth: Truth = None,
-    method: Annotated[str, typer.Option(help="nuts, laplace, map or ml.", metavar="NAME")] = "nuts",
+    method: Annotated[str, typer.Option(help="auto, nuts, laplace, map or ml.", metavar="NAME")] = "auto",
     group: Annotated[list[str] | None, _option("Annotators who share mistakes. Repeat for more.", "A,B,...")] = None,
     prevalence: Annotated[float | None, _option("The share of positives, if it is known.", "P")] = None,
     deciding_level: DecidingLevel = None,
@@ -184,7 +184,7 @@ def fit(
     _check_folder(out)
     for name in WRITTEN:
         _check_not_input(out / name, file, gold, features, probabilities, item_data, annotator_data)
-    if target_accept is not None and method != "nuts":
+    if target_accept is not None and method not in ("auto", "nuts"):
         raise DataError(f"--target-accept is an option of the method nuts, not of {method}.")
     options = _given(context, "draws", "tune", "chains", "max_iter", "tol", "restarts", "accelerate")
     if target_accept is not None:

@@ -76,6 +76,7 @@ class Fit:
 
     @property
     def method(self) -> str:
+        """The method that made the fit. If "auto" was asked for, this is the one that it picked."""
         return self._fitted.run.method
 
     @property
@@ -114,7 +115,7 @@ class Fit:
 
         With grades it adds the `expected` grade, and an interval of grades from `grade_low` to `grade_high`.
         """
-        return self._record.consensus(prob).copy()
+        return self._record.consensus(prob)
 
     def class_probabilities(self, new: Any = None, **read_options: Any) -> pd.DataFrame:
         """Soft labels: by item, the probability of each class or grade. `new` is a further batch, as in `predict`."""

@@ -43,7 +43,7 @@ def calibrate(fit: Record, gold: Any, positive: Any) -> Record:
     )
     link = link_draws(model, fit.draws, design, np.random.default_rng(fit.run.seed), afresh=True) if is_the_same else {}
     if not link:
-        return with_warnings(_refitted(fit, model, data), fit.run.reason)
+        return with_warnings(_refitted(fit, model, data).with_run(method_reason=fit.run.method_reason), fit.run.reason)
     draws = with_derived(model, fit.draws | link, design)
     groups = as_groups(model, draws, design.layout, data, fit.groups["posterior"].sizes["chain"])
     log_likelihood = at_the_mean(model, mean_draw(draws), design).log_likelihood
@@ -66,7 +66,7 @@ def _refitted(fit: Record, model: Model, data: Ratings) -> Record:
         return job.bootstrap(run.options["n"], with_prior=run.options["method"] == "map")
     if run.method in ("ml", "map"):
         return job.point(with_prior=run.method == "map")
-    return job.nuts(kept(NutsOptions)) if run.method == "nuts" else job.laplace(kept(LaplaceOptions))
+    return job.by(run.method, kept(NutsOptions if run.method == "nuts" else LaplaceOptions))
 
 
 def next_gold(fit: Record, n: int) -> pd.DataFrame:

@@ -8,7 +8,7 @@ import pandas as pd
 import pytensor.tensor as pt
 
 from bayes_annot.data.ids import match_ids
-from bayes_annot.distributions.ratings import BY_SHAPE, shape_of
+from bayes_annot.distributions.ratings import UNCOMPILED, shape_of
 from bayes_annot.errors import DataError
 from bayes_annot.numerics.backend import Array
 
@@ -23,7 +23,7 @@ def shares(prevalence: Any, items: pd.Index, classes: Sequence[Any]) -> Array:
         raise DataError(
             f"prevalence has the shape {shape_of(value)}. Give {one}, or that for each of {len(items):,} items."
         )
-    if not isinstance(prevalence, pt.TensorVariable) and not _are_shares(value.eval(mode=BY_SHAPE)):
+    if not isinstance(prevalence, pt.TensorVariable) and not _are_shares(value.eval(mode=UNCOMPILED)):
         raise DataError("prevalence must hold shares from 0 to 1, and those of the classes must add to 1.")
     return value
 

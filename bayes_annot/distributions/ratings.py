@@ -12,7 +12,9 @@ from pymc.distributions.distribution import SymbolicRandomVariable
 from pymc.distributions.shape_utils import rv_size_is_none
 from pymc.logprob.abstract import _logprob
 from pymc.pytensorf import normalize_rng_param
+from pytensor.graph import FunctionGraph
 from pytensor.tensor.random.utils import normalize_size_param
+from pytensor.tensor.rewriting.shape import ShapeFeature
 
 from bayes_annot.arrays import FloatArray, IntArray
 from bayes_annot.errors import DataError
@@ -20,8 +22,7 @@ from bayes_annot.numerics.backend import Array
 from bayes_annot.numerics.mixture import TINY
 
 UNCOMPILED = pytensor.compile.Mode(linker="py", optimizer=None).including("inline_ofg_expansion")
-BY_SHAPE = pytensor.compile.Mode(linker="py", optimizer="o1").including("ShapeOpt", "specialize").excluding("cxx_only")
-"""This mode finds a shape without drawing from the priors, some of which have no draws."""
+"""This mode evaluates a graph in Python, with nothing to compile."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +33,7 @@ class Rated:
     annotator: IntArray  # (rating,)
     weight: FloatArray  # (rating,): the power of its probability, which is under 1 for repeats that share their error
     n_items: int
+    n_annotators: int
     n_levels: int
     checked: IntArray
     """These are the items that the evidence has rows for."""
@@ -218,6 +220,7 @@ class Marginal(pm.distributions.Discrete):
             annotator,
             weight,
             n_items,
+            n_annotators,
             n_levels,
             checked,
             len(p_shape) == 2,
@@ -292,8 +295,12 @@ def log_sum_exp(scores: Array) -> Array:
 def shape_of(value: Array) -> tuple[int, ...]:
     """Return the shape of a tensor, in numbers."""
     tensor = pt.as_tensor(value)
-    is_known = None not in tensor.type.shape
-    return tensor.type.shape if is_known else tuple(tensor.shape.eval(mode=BY_SHAPE).tolist())
+    if None not in tensor.type.shape:
+        return tensor.type.shape
+    # The lengths are inferred from those of the inputs, as some priors have no draws to measure.
+    graph = FunctionGraph(outputs=[tensor], features=[shapes := ShapeFeature()], clone=False)
+    lengths = pt.stack(shapes.shape_tuple(graph.outputs[0]))
+    return tuple(lengths.eval(mode=UNCOMPILED).tolist())
 
 
 def positions(name: str, value: Any, n: float) -> IntArray:

@@ -1,6 +1,6 @@
 """What a fit will cost, worked out from its sizes before it starts, and the sizes past which it is refused.
 
-The figures are good to a factor of two or so.
+The figures are for two cores, and are good to a factor of two or so.
 """
 
 from dataclasses import dataclass, replace
@@ -13,21 +13,22 @@ from bayes_annot.data.ratings import Ratings, warn_all
 from bayes_annot.data.subsets import take_items
 from bayes_annot.errors import DataError
 from bayes_annot.inference.em.lbfgs import MEMORY
+from bayes_annot.inference.em.loop import USUAL_PASSES
 from bayes_annot.inference.link import LINK_DRAWS
 from bayes_annot.inference.memory import available_memory
 from bayes_annot.inference.options import EMOptions, NutsOptions
 from bayes_annot.models.base import Model
 from bayes_annot.models.design import Design, Layout
 from bayes_annot.models.generative import Generative
-from bayes_annot.numerics.threads import n_cores
-from bayes_annot.progress import say
+from bayes_annot.models.parts.priors import Prior
+from bayes_annot.models.protocols import Solver
+from bayes_annot.models.solver import PooledSolver
+from bayes_annot.progress import duration, say
 
 GIB = 2**30
 LONG = 300.0
 """Seconds of work that are worth a word."""
 TOO_LONG = 3600.0
-EM_PASSES = 100
-"""Few fits take twice as many."""
 MANY_LEVELS = 50
 MOST_CLASSES = 1000
 """For any model but a baseline. Each annotator has a parameter for every pair of classes."""
@@ -66,18 +67,26 @@ class Budget:
     has_blocks: bool
     """Whether the M-step solves a linear system for each annotator."""
     is_baseline: bool
+    n_shared: int
+    """So many further parameters belong to no annotator's block."""
+    n_entries: float
+    """A pass meets so many counts. If the ratings stay on a cluster, the design holds only some of them."""
 
     @classmethod
-    def of(cls, model: Model, data: Ratings, design: Design, *, with_prior: bool) -> Self:
+    def of(cls, model: Model, data: Ratings, design: Design, *, with_prior: bool, is_a_sample: bool = False) -> Self:
         """Raises if there are more classes or levels than the model can take."""
         layout = design.layout
         _require_few_classes(model, data, layout)
-        n_blocks, block_size = model.solver(design, with_prior=with_prior).blocks
+        solver = model.solver(design, with_prior=with_prior)
+        n_blocks, block_size = solver.blocks
         if block_size:
             _require_few_levels(model, data, layout)
         n_states = model.n_states(layout)
         n_parameters = n_blocks * block_size or layout.usage.size * n_states
-        return cls(data, design, n_states, n_parameters, bool(block_size), not isinstance(model, Generative))
+        n_shared = sum(len(prior.centre) for prior in _shared_priors(solver) if prior.name != "insight")
+        n_entries = layout.usage.sum() if is_a_sample else design.counts.nnz
+        is_baseline = not isinstance(model, Generative)
+        return cls(data, design, n_states, n_parameters, bool(block_size), is_baseline, n_shared, n_entries)
 
     @property
     def n_cells(self) -> int:
@@ -113,18 +122,20 @@ class Budget:
         }
         require_memory(tables + items + self.draw_bytes(n_draws), self.data.source, remedies[max(remedies)])
 
+    def curvature_bytes(self) -> int:
+        """Laplace's method factorises a matrix for each annotator, and one for the parameters that they share."""
+        of_annotators = self.n_parameters**2 // self.design.layout.n_annotators
+        return 8 * 5 * (of_annotators + self.n_shared * (self.n_shared + self.n_parameters))
+
     def require_curvature(self) -> None:
-        """Laplace's method factorises a matrix for each annotator, which grows as the fourth power of the classes."""
-        n_bytes = 8 * 5 * self.n_parameters**2 // self.design.layout.n_annotators
-        require_memory(
-            n_bytes, self.data.source, 'Most of that is the curvature of each annotator. Use the method "map".'
-        )
+        """Refuse a curvature that the machine cannot hold. It grows as the fourth power of the classes."""
+        require_memory(self.curvature_bytes(), self.data.source, 'Most of that is the curvature. Use the method "map".')
 
     def pass_seconds(self) -> float:
         """Of an E-step and an M-step."""
         features = self.data.features
         a_rating = 5 + 1.2 * self.n_states + (200 + 10 * len(features.names) if features else 0)
-        nanoseconds = self.design.counts.nnz * a_rating + 15 * self.n_cells * self.n_states + 150 * self.n_parameters
+        nanoseconds = self.n_entries * a_rating + 15 * self.n_cells * self.n_states + 150 * self.n_parameters
         nanoseconds += 100 * self.n_cells * len(self.design.layout.classes)  # each annotator's confusion matrix
         if self.has_blocks and self.design.layout.truth.is_ordered:  # a dense matrix to invert for each annotator
             nanoseconds += self.n_parameters**3 / self.design.layout.n_annotators**2 / 8
@@ -132,7 +143,10 @@ class Budget:
 
     def em_seconds(self, options: EMOptions, n_fits: int = 1) -> float:
         """With the tables of a link between many classes, which grow as the cube of their number."""
-        n_classes, n_passes = len(self.design.layout.classes), min(EM_PASSES, options.max_iter) * (1 + options.restarts)
+        n_classes, n_passes = (
+            len(self.design.layout.classes),
+            min(USUAL_PASSES, options.max_iter) * (1 + options.restarts),
+        )
         link = LINK_DRAWS * self.n_states * n_classes * (n_classes / 4 + 100) * (self.n_states > n_classes)
         return n_fits * n_passes * self.pass_seconds() + link / 1e9
 
@@ -140,14 +154,17 @@ class Budget:
         """A few passes a draw, and for each annotator's block a gradient a parameter and then its factors."""
         size = self.n_parameters / self.design.layout.n_annotators if self.has_blocks else 0
         blocks = self.n_parameters * size * (30 + size / 3) / 1e9
-        return self.em_seconds(options) + (100 + 3 * n_draws) * self.pass_seconds() + blocks
+        shared = self.n_shared * (0.002 + (30 * self.n_cells * self.n_states + self.n_shared**2) / 1e9)
+        return self.em_seconds(options) + (100 + 5 * n_draws) * self.pass_seconds() + blocks + shared
 
     def nuts_seconds(self, options: NutsOptions) -> float:
         """A trajectory's length grows as the fourth root of the number of parameters."""
         features = self.data.features
         a_rating = 2 + 0.4 * self.n_states + (100 + 2 * len(features.names) if features else 0)
         nanoseconds = self.design.counts.nnz * a_rating + 10 * self.n_cells * self.n_states + 30 * self.n_parameters
-        rounds = -(-options.chains // n_cores())
+        n_own_priors = self.design.n_rows if self.design.has_item_priors else len(self.design.checked)
+        nanoseconds += 15_000 + 30 * n_own_priors * self.n_states
+        rounds = -(-options.chains // 2)
         return rounds * (options.tune + options.draws) * 7 * self.n_parameters**0.25 * nanoseconds / 1e9
 
     def warn_if_slow(self, work: str, seconds: float, *, progress: bool) -> None:
@@ -158,11 +175,11 @@ class Budget:
             quicker += f" So many levels are costly too: group them with {option('bins', 20)}."
         elif layout.n_levels > MANY_LEVELS:
             quicker = f'the classes cost the most: {other}merge rare labels, or use the model "dawid_skene".'
+        warning = f"{work} will take about {duration(seconds)}"
         if seconds > TOO_LONG:
-            hours = counted(round(seconds / 3600), "hour")
-            warn_all([f"{work} will take about {hours} on {self.data.size_text}. Ctrl-C stops it, and {quicker}"])
+            warn_all([f"{warning} on {self.data.size_text}. Ctrl-C stops it, and {quicker}"])
         elif seconds > LONG:
-            say(f"{work} will take about {seconds / 60:.0f} minutes; {quicker}", show=progress)
+            say(f"{warning}; {quicker}", show=progress)
 
 
 def require_dense_curvature(n_parameters: int, data: Ratings) -> None:
@@ -170,6 +187,10 @@ def require_dense_curvature(n_parameters: int, data: Ratings) -> None:
     require_memory(
         8 * 4 * n_parameters**2, data.source, 'Most of that is the curvature. Use the method "map" or "nuts".'
     )
+
+
+def _shared_priors(solver: Solver) -> tuple[Prior, ...]:
+    return tuple(solver.priors.each) if isinstance(solver, PooledSolver) else ()
 
 
 def _miniature(data: Ratings) -> Ratings:

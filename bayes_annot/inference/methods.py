@@ -11,12 +11,13 @@ import xarray as xr
 
 from bayes_annot.arrays import FloatArray
 from bayes_annot.data.ratings import UNKNOWN, Ratings
+from bayes_annot.inference.automatic import Choice, Costs, choose_method
 from bayes_annot.inference.bootstrap import refits
 from bayes_annot.inference.budget import Budget
 from bayes_annot.inference.diagnostics import diagnose
 from bayes_annot.inference.em.loop import InMemory, ItemSums, Optimum, optimise
 from bayes_annot.inference.link import link_draws
-from bayes_annot.inference.options import EMOptions, LaplaceOptions, NutsOptions
+from bayes_annot.inference.options import AutoOptions, EMOptions, LaplaceOptions, MethodOptions, NutsOptions
 from bayes_annot.models.base import Model
 from bayes_annot.models.design import Design
 from bayes_annot.models.draws import Draws, mean_draw, one_draw
@@ -26,6 +27,9 @@ from bayes_annot.models.protocols import Expectations
 from bayes_annot.results.posterior import as_groups, with_derived
 from bayes_annot.results.record import Record
 from bayes_annot.results.run import Run, chains_agree, versions
+
+USUAL_DRAWS = 200
+"""Laplace's method makes so many draws of a model that is large enough for their cost to matter."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,11 +55,37 @@ class Job:
         """These are the items, wherever they are held."""
         return self.spread or InMemory(self.design)
 
+    def budget(self, *, with_prior: bool) -> Budget:
+        """Return what the fit will cost."""
+        is_a_sample = self.passes.whole is None
+        return Budget.of(self.model, self.data, self.design, with_prior=with_prior, is_a_sample=is_a_sample)
+
     def affordable(self, n_draws: int, *, with_prior: bool) -> Budget:
         """Return what the fit will cost, or refuse it if the machine cannot hold it."""
-        budget = Budget.of(self.model, self.data, self.design, with_prior=with_prior)
+        budget = self.budget(with_prior=with_prior)
         budget.require(n_draws)
         return budget
+
+    def by(self, method: str, options: MethodOptions) -> Record:
+        """Fit by this method, with its options. A baseline has only a point to give."""
+        if options is None or not isinstance(self.model, Generative):
+            return self.point(with_prior=method != "ml")
+        if isinstance(options, AutoOptions):
+            choice = self.choice(options)
+            own = {"nuts": options.of_nuts, "laplace": options.of_laplace}.get(choice.method)
+            return self.by(choice.method, own).with_run(method_reason=choice.reason)
+        return self.nuts(options) if isinstance(options, NutsOptions) else self.laplace(options)
+
+    def choice(self, options: AutoOptions) -> Choice:
+        """Return the method that "auto" picks. A tight `known` bends the posterior, which a normal does not follow."""
+        budget, n = self.budget(with_prior=True), USUAL_DRAWS
+        costs = Costs(
+            nuts_seconds=None if self.spread else budget.nuts_seconds(NutsOptions()),
+            laplace_seconds=budget.laplace_seconds(EMOptions(), n),
+            laplace_bytes=budget.draw_bytes(n) + budget.curvature_bytes(),
+        )
+        has_known = bool(getattr(self.model, "known", ()))
+        return choose_method(costs, wants_draws=options.draws is not None, is_far_from_normal=has_known)
 
     def point(self, *, with_prior: bool) -> Record:
         """Fit by "map" or by "ml". A baseline has no prior to use."""
@@ -70,7 +100,7 @@ class Job:
         """Fit by "laplace"."""
         from bayes_annot.inference.laplace.draws import approximate
 
-        budget = self.affordable(n := options.draws or 200, with_prior=True)
+        budget = self.affordable(n := options.draws or USUAL_DRAWS, with_prior=True)
         budget.require_curvature()
         budget.warn_if_slow("Laplace's method", budget.laplace_seconds(self.em, n), progress=self.progress)
         optimum = self.optimum(with_prior=True)

@@ -58,6 +58,27 @@ class NutsOptions:
         return self.sampler_options.get("target_accept", 0.9)
 
 
+@dataclass(frozen=True)
+class AutoOptions:
+    """This is the one option of the method "auto". It goes to whichever method is picked."""
+
+    draws: int | None = None
+
+    @property
+    def of_nuts(self) -> NutsOptions:
+        """These are the options if NUTS is picked."""
+        return NutsOptions() if self.draws is None else NutsOptions(self.draws)
+
+    @property
+    def of_laplace(self) -> LaplaceOptions:
+        """These are the options if Laplace's method is picked."""
+        return LaplaceOptions(self.draws)
+
+
+type MethodOptions = AutoOptions | LaplaceOptions | NutsOptions | None
+"""A point fit has no options but those of EM."""
+
+
 def require_count(name: str, value: object, least: int) -> None:
     """Refuse an option that is not a whole number of at least this size."""
     if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:

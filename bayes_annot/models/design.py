@@ -19,7 +19,7 @@ from bayes_annot.numerics.rows import Rows, distinct_rows
 
 ITEM_WEIGHT = "item_log_weight"
 """This names the parameter (item, class) that a user's own prevalence and evidence add to log P(class)."""
-RATINGS_A_BLOCK, MOST_BLOCKS = 100_000, 16
+RATINGS_A_BLOCK, MOST_BLOCKS = 20_000, 16
 """An E-step gives each block of rows a thread to itself."""
 PSEUDO_RATINGS = 10
 """An annotator's mean rating is drawn toward everyone's, as if they had so many more that were typical."""
@@ -190,8 +190,9 @@ class Design:
     def blocks(self) -> list[Rows]:
         """These are the rows for an E-step."""
         counts = self.effective_counts
-        size = max(RATINGS_A_BLOCK, 10 * counts.shape[1])
-        n_blocks = int(np.clip(counts.nnz // size, 1, MOST_BLOCKS))
+        # Each block has sums of its own for every cell and every prior, which must not outweigh its ratings.
+        size = max(RATINGS_A_BLOCK, 10 * counts.shape[1], 3 * (int(self.prior_group.max(initial=0)) + 1))
+        n_blocks = 2 ** int(np.log2(np.clip(counts.nnz / size, 1, MOST_BLOCKS)))  # so that the cores share them evenly
         runs = [slice(*ends) for ends in pairwise(self.n_rows * np.arange(n_blocks + 1) // n_blocks)]
         return [Rows(_run_of_rows(counts, run), self.weight[run], self.prior_group[run]) for run in runs]
 
@@ -255,6 +256,11 @@ class Design:
             question=None if self.question is None else self.question[rows],
             row=np.arange(len(weight), dtype=np.int32),
         )
+
+    def sorted_by(self, key: IntArray) -> Self:
+        """Return the rows in this order. Work on a run of rows is quicker if they are alike."""
+        order = np.argsort(key, kind="stable")
+        return replace(self.take(order), row=np.argsort(order).astype(np.int32)[self.row])
 
     def mean_rank(self) -> FloatArray:
         """Return each row's mean rating, with each level scored by its rank. A row without ratings gets ½."""
@@ -404,7 +410,10 @@ def _design(
         layout = replace(layout, has_probabilities=bool(np.isfinite(data.probabilities).any()))
         probabilities = _by_class(data, data.probabilities, scale, len(classes))
         return replace(design, layout=layout, probabilities=probabilities)
-    return _in_order_of_question(_collapsed(design)) if collapse and data.positions is None else design
+    if not collapse or data.positions is not None:
+        return design
+    design = _collapsed(design)
+    return design if design.question is None else design.sorted_by(design.question)
 
 
 def _by_class(data: Ratings, probabilities: FloatArray, scale: Scale, n_classes: int) -> FloatArray:
@@ -436,11 +445,3 @@ def _collapsed(design: Design) -> Design:
     # A bin may straddle the scale's middle, so the items of one row can differ in their vote.
     vote = np.stack([np.bincount(row, share) for share in design.vote.T], axis=1) / weight[:, None]
     return replace(design.take(member), weight=weight, vote=vote, row=row)
-
-
-def _in_order_of_question(design: Design) -> Design:
-    """Sort the rows, so that work on a run of them meets few questions."""
-    if design.question is None:
-        return design
-    order = np.argsort(design.question, kind="stable")
-    return replace(design.take(order), row=np.argsort(order).astype(np.int32)[design.row])

@@ -1,7 +1,7 @@
 """The tables of any model that is made of parts."""
 
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -10,7 +10,7 @@ from bayes_annot.arrays import FloatArray, IntArray
 from bayes_annot.data.ratings import UNKNOWN
 from bayes_annot.models.base import Model
 from bayes_annot.models.design import Design, Layout, item_log_weight
-from bayes_annot.models.draws import Dims, Draws, marked, n_draws
+from bayes_annot.models.draws import Dims, Draws, marked, n_draws, take_draws
 from bayes_annot.models.e_step import MixtureEStep, class_log_weights
 from bayes_annot.models.formulas.terms import Terms
 from bayes_annot.models.parts.assembled import Parts
@@ -21,8 +21,8 @@ from bayes_annot.numerics.backend import backend_for
 from bayes_annot.numerics.mixture import normalise, safe_log
 from bayes_annot.numerics.roc import rate_above
 
-STATES_AT_ONCE = 1_000_000
-"""A point fit's summaries take as many rows at a time as have this many states."""
+LINKS_AT_ONCE = 16
+"""So many draws of a link's table are worked out at a time, as with many classes each is large."""
 
 
 @dataclass(frozen=True)
@@ -110,15 +110,18 @@ def varies_only_in_its_link(model: Model, draws: Draws, layout: Layout) -> bool:
     return isinstance(model, Mixture) and n_own_draws(model.parts(layout).response, draws) == 1 < n_draws(draws)
 
 
-def linear_summaries(model: Mixture, draws: Draws, design: Design) -> Iterator[ItemSummary]:
-    """Summarise the items of a fit that `varies_only_in_its_link`, if their chances are linear in the link's table.
+def linear_summary(model: Mixture, draws: Draws, layout: Layout) -> Callable[[Design], ItemSummary]:
+    """Return what summarises the rows of a fit that `varies_only_in_its_link`, if that link is a plain table.
 
     The mean needs only the mean table, and the draws only one class an item. That matters with many classes.
     """
-    parts = model.parts(design.layout)
+    parts = model.parts(layout)
     by_vote = draws["face_value"] if parts.face_value else np.zeros(n_draws(draws))
-    tables = np.exp(parts.link.log_table(draws)) * (1 - by_vote)[:, None, None]  # (draw, class, state)
-    mean_table = tables.mean(axis=0)
+    tables = np.empty((len(layout.classes), n_draws(draws), parts.states.size))
+    for k in range(0, n_draws(draws), LINKS_AT_ONCE):
+        some = slice(k, k + LINKS_AT_ONCE)
+        tables[:, some] = parts.link.table(take_draws(draws, some)).swapaxes(0, 1) * (1 - by_vote[some, None])
+    mean_table = tables.mean(axis=1)
 
     def summary(rows: Design) -> ItemSummary:
         states, is_unknown = model.item_states(draws, rows)[0], rows.gold == UNKNOWN
@@ -127,14 +130,12 @@ def linear_summaries(model: Mixture, draws: Draws, design: Design) -> Iterator[I
         mean[~is_unknown] = np.eye(len(mean_table))[rows.gold[~is_unknown]]
 
         def of(chosen: IntArray) -> FloatArray:
-            found = np.repeat(mean[np.arange(len(mean)), chosen, None], len(tables), axis=1)
+            found = np.repeat(mean[np.arange(len(mean)), chosen, None], len(by_vote), axis=1)
             for label in np.unique(chosen):
                 own = np.flatnonzero((chosen == label) & is_unknown)
-                found[own] = states[own] @ tables[:, label].T + np.outer(vote[own, label], by_vote)
+                found[own] = states[own] @ tables[label].T + np.outer(vote[own, label], by_vote)
             return found.T
 
-        return ItemSummary(mean, of)
+        return ItemSummary(mean, of, rows.weight)
 
-    size = max(STATES_AT_ONCE // max(model.n_states(design.layout), len(tables) // 4), 1)
-    for start in range(0, design.n_rows, size):
-        yield summary(design if size >= design.n_rows else design.take(slice(start, start + size)))
+    return summary

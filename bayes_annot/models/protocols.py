@@ -34,6 +34,7 @@ class ItemSummary(NamedTuple):
     mean: FloatArray  # (row, class)
     of: Callable[[IntArray], FloatArray]
     """This leads from a class for each row to the draws (draw, row) of its probability."""
+    weight: FloatArray  # (row,): the number of items in it
 
 
 class EStep(Protocol):

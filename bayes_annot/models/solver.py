@@ -23,8 +23,8 @@ from bayes_annot.numerics.newton import DAMPING, Information
 LONGEST_STEP = 1.5
 """No effect moves further than this in one step, and no shared parameter further than 1."""
 FIRST_STEPS = 4
-MOST_FORESEEN = 4
-"""The spreads take up to so many updates at a time, with the effects' answer to each foreseen."""
+LONGEST_EXPANSION = 0.3
+"""Nor do all the effects move together further than this."""
 
 type Curvatures = list[tuple[slice, FloatArray]]
 """These are runs of the shared parameters, each with its information as a matrix or as a diagonal."""
@@ -144,6 +144,9 @@ class PooledSolver:
         step = self._effects_step(derivatives.gradient.effects, derivatives.of_effects)
         if self.determined is not None:
             step += self._step_in_common(vector, step, derivatives.of_effects, self.determined)
+        if self.parts.expansion and self.spread is not None:
+            moves, information = self.parts.expansion(vector.effects, self.parameters(x))
+            step += self._step_along(moves, expected.counts["states"].sum() * information, derivatives.gradient)
         stepped = self._with_effects(vector, vector.effects + step)
         shared = vector.shared + self._shared_step(vector.shared, derivatives)
         return derivatives.gradient.joined(), stepped._replace(shared=shared).joined()
@@ -168,24 +171,14 @@ class PooledSolver:
     def _with_fitted_hierarchy(self, x: FloatArray, expected: Expectations) -> tuple[Self, float]:
         if self.spread is None:
             return self, 0.0
-        vector, hierarchy = self.split(x), self.parts.response.hierarchy
-        cells = added(expected.counts, self._earlier_counts(x))["cells"]
-        information = self.parts.response.linearise(vector.effects, cells)[1]
-        start = deviations = self._deviations(vector)
-        spread, precision = self.spread, self.precision
-        # A spread that the ratings hardly fix would creep. So the effects' answer to it is foreseen, without a pass.
-        for attempt in range(MOST_FORESEEN):
-            if attempt:
-                precision = spread[hierarchy.kind] ** -2
-                deviations = start + information.solve(precision, (self.precision - precision) * start)
-            variances = information.variances(precision)
-            before, spread = spread, hierarchy.fitted_spread(deviations, variances, spread)
-            if not attempt:
-                change = float(np.abs(np.log(spread / before)).max())
-            if (spread / before).min() > 0.99 or (spread / self.spread).min() < 0.6:
-                break
-        determined = (1 - precision * variances).mean(axis=0).clip(0)
-        return replace(self, spread=spread, determined=determined), change
+        vector, derivatives = self.split(x), self._derivatives(x, expected)
+        # The spreads answer to where the effects are heading, which one Newton step foresees without a pass.
+        step = derivatives.of_effects.solve(self.precision, derivatives.gradient.effects)
+        deviations = self._deviations(self._with_effects(vector, vector.effects + step))
+        variances = derivatives.of_effects.variances(self.precision)
+        spread = self.parts.response.hierarchy.fitted_spread(deviations, variances, self.spread)
+        determined = (1 - self.precision * variances).mean(axis=0).clip(0)
+        return replace(self, spread=spread, determined=determined), float(np.abs(np.log(spread / self.spread)).max())
 
     def estimate(self, x: FloatArray, expected: Expectations) -> Parameters:
         parts, found = self.parts, self.parameters(x)
@@ -293,6 +286,16 @@ class PooledSolver:
         gradient -= (vector.typical - hierarchy.mean) / hierarchy.sd**2
         common = np.clip(gradient / (precision * determined * len(step) + hierarchy.sd**-2), -1, 1)
         return information.solve(precision, np.broadcast_to(precision * common, step.shape))
+
+    def _step_along(self, moves: FloatArray, information: FloatArray, gradient: Vector) -> FloatArray:
+        """Return Newton's step along these moves (move, annotator, effect), which the typical effects follow."""
+        of_typical = moves.mean(axis=1)
+        of_deviations = moves - of_typical[:, None]
+        of_prior = np.tensordot(of_deviations * self.precision, of_deviations, ([1, 2], [1, 2]))
+        of_prior += (of_typical / self.parts.response.hierarchy.sd**2) @ of_typical.T
+        slopes = np.tensordot(moves, gradient.effects) + of_typical @ gradient.typical
+        lengths = np.linalg.solve(information + of_prior, slopes)
+        return np.tensordot(lengths.clip(-LONGEST_EXPANSION, LONGEST_EXPANSION), moves, 1)
 
     def _with_effects(self, vector: Vector, effects: FloatArray) -> Vector:
         """Return the vector with these effects, and the typical values and coefficients that suit them best."""

@@ -156,8 +156,10 @@ def _shared_error_of_repeats(
     if by_pair.nnz == len(data):
         return (1.0 if stated is None else float(stated),), None
 
-    annotator, level = data.annotator_codes, scale.responses(data)
-    ratings = pd.DataFrame({"item": data.item_codes, "annotator": annotator, "level": level})
+    has_a_repeat = np.diff(by_pair.indptr) < np.bincount(data.item_codes, minlength=len(data.items))
+    among = np.flatnonzero(has_a_repeat[data.item_codes])  # the other items say nothing of this
+    annotator, level = data.annotator_codes[among], scale.responses(data)[among]
+    ratings = pd.DataFrame({"item": data.item_codes[among], "annotator": annotator, "level": level})
 
     def size(*columns: str) -> FloatArray:
         return ratings.groupby(list(columns))["level"].transform("size").to_numpy(float)
@@ -173,7 +175,9 @@ def _shared_error_of_repeats(
     correlation = np.clip(1 - np.r_[(from_self + 2 * usual) / (from_others + 2), usual], 0, 1).round(3)
     if stated is not None:
         correlation[:] = stated
-    return tuple(correlation.tolist()), 1 / (1 + (n_own - 1) * correlation[annotator])
+    weights = np.ones(len(data))
+    weights[among] = 1 / (1 + (n_own - 1) * correlation[annotator])
+    return tuple(correlation.tolist()), weights
 
 
 def runs_against_gold(data: Ratings, gold: IntArray | None) -> bool:

@@ -78,6 +78,24 @@ class DenseInformation:
         return matrix
 
 
+@dataclass(frozen=True, eq=False)
+class SplitInformation:
+    """The first few effects have a dense matrix, and the information on the many others is taken to be diagonal."""
+
+    first: DenseInformation
+    others: DiagonalInformation
+
+    def solve(self, precision: FloatArray, gradient: FloatArray) -> FloatArray:
+        n = self.first.matrix.shape[-1]
+        return np.c_[
+            self.first.solve(precision[:n], gradient[:, :n]), self.others.solve(precision[n:], gradient[:, n:])
+        ]
+
+    def variances(self, precision: FloatArray) -> FloatArray:
+        n = self.first.matrix.shape[-1]
+        return np.c_[self.first.variances(precision[:n]), self.others.variances(precision[n:])]
+
+
 def fisher(score: FloatArray, probability: FloatArray, counts: FloatArray) -> tuple[FloatArray, DenseInformation]:
     """Return the gradient and the information, from the log table's derivative (annotator, state, level, effect)."""
     score = score.reshape(len(score), -1, score.shape[-1])

@@ -38,7 +38,7 @@ def threshold_basis(n_levels: int, in_use: Sequence[int] = ()) -> ThresholdBasis
 
 def ordered_thresholds(leniency: Any, spacing: Any, pattern: Any, pattern_basis: Any, steps: Any) -> Any:
     """Return thresholds (..., annotator, boundary) whose mean is minus the leniency. The arrays may be tensors."""
-    gaps = np.e ** (spacing[..., None] + pattern @ pattern_basis)
+    gaps = np.exp(spacing[..., None] + pattern @ pattern_basis)
     return gaps @ steps - leniency[..., None]
 
 

@@ -83,6 +83,7 @@ def paragraphs(fit: Record, answers: list[Answer]) -> list[str]:
         role,
         what_was_fitted(fit),
         run.reason,
+        run.method_reason,
         _priors(fit),
         _structure(fit),
         about_draws(run, n_draws(fit.draws)),

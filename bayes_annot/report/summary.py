@@ -40,7 +40,7 @@ def summary(fit: Record, prob: float) -> str:
     found, annotators = check(fit), as_they_work_now(fit, annotator_table(fit, prob))
     answers = study.answers(fit, Asked(study.systems(fit)), prob, shown)
     sections = [
-        paragraph(what_was_fitted(fit), about_yes_or_no(fit), fit.run.reason, convergence(fit)),
+        paragraph(what_was_fitted(fit), about_yes_or_no(fit), fit.run.reason, fit.run.method_reason, convergence(fit)),
         *(paragraph(one.text) for one in answers),
         _prevalence(fit, prob),
         paragraph(about_probabilities(fit, prob)),

@@ -24,7 +24,7 @@ DRAW_GROUPS = ("posterior", "link_posterior", "sample_stats", "prior", "log_prio
 """These groups are kept. They are listed apart from a whole fit's, so that a new one does not enter unasked."""
 OF_THE_RUN = (
     *("method", "seed", "log_likelihood", "converged", "n_iter", "diagnostics", "versions", "size", "reason"),
-    *("calibrated", "custom_graph", "added", "replaced", "given", "by_item", "renamed"),
+    *("calibrated", "custom_graph", "added", "replaced", "given", "by_item", "renamed", "method_reason"),
 )
 """These fields of the run are kept."""
 OF_THE_METHOD = ("method", "max_iter", "tol", "restarts", "accelerate", "draws", "tune", "chains", "n")

@@ -4,7 +4,6 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Protocol, Self, runtime_checkable
 
-import numpy as np
 import pandas as pd
 import xarray as xr
 
@@ -18,9 +17,11 @@ from bayes_annot.models.design import ITEM_WEIGHT, Design, Layout
 from bayes_annot.models.draws import Draws
 from bayes_annot.models.generative import Generative
 from bayes_annot.results.chunks import thinned
-from bayes_annot.results.consensus import class_probabilities, consensus_table, summaries
+from bayes_annot.results.consensus import RowLabels, by_item, class_probabilities, row_labels
 from bayes_annot.results.posterior import as_draws_of
 from bayes_annot.results.run import Run
+
+USUAL_PROB = 0.95
 
 type Groups = dict[str, xr.Dataset]
 """These are the datasets of a fit, by their names in ArviZ, such as "posterior"."""
@@ -190,14 +191,14 @@ class Record:
 
     @property
     def labels(self) -> IntArray:
-        """This is each row's likeliest class, from a few draws. Checks use it; the consensus table takes more care."""
+        """This is each row's likeliest class, for the checks.
 
-        def likeliest() -> IntArray:
-            parts = summaries(self.model, thinned(self.item_draws, 20), self.design)
-            narrow = np.min_scalar_type(len(self.layout.classes))
-            return np.concatenate([part.mean.argmax(axis=1).astype(narrow) for part in parts])
-
-        return once(self._derived, "labels", likeliest)
+        A posterior's comes from a few draws. A point fit's costs about as much as its consensus, and so is taken there.
+        """
+        if self.run.method in ("ml", "map"):
+            return self._row_labels(USUAL_PROB).label
+        few = thinned(self.item_draws, 20)
+        return once(self._derived, "labels", lambda: row_labels(self.model, few, self.design, USUAL_PROB).label)
 
     @property
     def soft_labels(self) -> FloatArray:
@@ -206,12 +207,16 @@ class Record:
         return once(self._derived, "soft labels", lambda: class_probabilities(self.model, draws, self.design))
 
     def consensus(self, prob: float) -> pd.DataFrame:
-        """Return the table of items. It is large, so only the last one asked for is kept."""
-        kept_prob, table = self._derived.get("consensus", (None, None))
-        if table is None or kept_prob != prob:
-            table = consensus_table(self.model, self.item_draws, self.design, self.ratings, prob)
-            self._derived["consensus"] = (prob, table)
-        return table
+        """Return the table of items."""
+        return by_item(self._row_labels(prob), self.design, self.ratings)
+
+    def _row_labels(self, prob: float) -> RowLabels:
+        """These are large, so only the last that were asked for are kept."""
+        kept_prob, rows = self._derived.get("row labels", (None, None))
+        if rows is None or kept_prob != prob:
+            rows = row_labels(self.model, self.item_draws, self.design, prob)
+            self._derived["row labels"] = (prob, rows)
+        return rows
 
     @property
     def score(self) -> str:

@@ -30,6 +30,8 @@ class Run:
     diagnostics: dict[str, float] = field(default_factory=dict)
     reason: str = ""
     """This says why "auto" picked the model."""
+    method_reason: str = field(default="", kw_only=True)
+    """This says why "auto" picked the method, and how to ask for another."""
     custom_graph: bool = False
     added: tuple[str, ...] = ()
     """These are the user's own variables in that graph, each in words."""

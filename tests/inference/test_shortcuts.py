@@ -10,13 +10,13 @@ from scipy.special import ndtr
 
 import bayes_annot as ba
 from bayes_annot.inference.laplace import draws as laplace
-from bayes_annot.models import mixture as summaries
 from bayes_annot.models.latent_trait import link
 from bayes_annot.models.look_alike import likelihood as blends
 from bayes_annot.numerics import backend, mixture, threads
 from bayes_annot.numerics.backend import COMPILED, NUMPY
 from bayes_annot.numerics.graded import graded_derivatives, graded_table
 from bayes_annot.numerics.newton import DenseInformation
+from bayes_annot.results import consensus as runs
 from bayes_annot.results.consensus import probability_draws
 
 
@@ -118,7 +118,7 @@ def test_the_sweep_over_blends_gives_the_plain_counts(n_classes, monkeypatch):
 
 @pytest.mark.parametrize("states_at_once", [10**9, 1000])
 def test_the_consensus_of_classes_is_that_of_every_draw_of_the_link(states_at_once, monkeypatch):
-    monkeypatch.setattr(summaries, "STATES_AT_ONCE", states_at_once)
+    monkeypatch.setattr(runs, "RUN", states_at_once)
     fit = quick_fit(study_for(ba.LookAlike(), n_gold=10), ba.LookAlike())
     record = fit._record
     chances = np.concatenate(list(probability_draws(fit.model, record.draws, record.design)), 1)[:, record.design.row]

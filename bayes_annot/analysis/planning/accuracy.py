@@ -21,8 +21,9 @@ from bayes_annot.models.composed import Composed
 from bayes_annot.models.draws import Draws, as_draws, mean_draw, n_draws, one_draw
 from bayes_annot.models.from_graph import FromGraph
 from bayes_annot.models.generative import Generative
+from bayes_annot.models.protocols import ItemSummary
 from bayes_annot.results.chunks import thinned
-from bayes_annot.results.consensus import summaries
+from bayes_annot.results.consensus import summarised
 from bayes_annot.results.estimates.estimate import Estimate
 from bayes_annot.results.intervals import check_prob
 from bayes_annot.results.record import Record
@@ -40,15 +41,16 @@ USUAL_SIZES = (1, 2, 3, 5, 7, 10, 15, 20, 30, 50, 100, 200)
 
 def labels_right(fit: Record) -> Estimate:
     """Return the share of the fitted items whose label is right. Those with gold are."""
-    weight, start = fit.design.weight / fit.design.weight.sum(), 0
-    by_draw, variance, n_items = np.zeros(1), np.zeros(()), fit.run.size["items"]
-    for part in summaries(fit.model, thinned(fit.item_draws, 100), fit.design):
-        own, start = weight[start : start + len(part.mean)], start + len(part.mean)
-        chances = part.of(part.mean.argmax(axis=1))
-        by_draw = by_draw + chances @ own
-        variance += (chances * (1 - chances)).mean(axis=0) @ own / n_items
+
+    def sums(part: ItemSummary) -> tuple[FloatArray, FloatArray]:
+        right = part.of(part.mean.argmax(axis=1))
+        return right @ part.weight, (right * (1 - right)).mean(axis=0) @ part.weight
+
+    runs = summarised(fit.model, thinned(fit.item_draws, 100), fit.design, sums)
+    by_draw, of_an_item = (sum(terms) / fit.design.weight.sum() for terms in zip(*runs, strict=True))
+    n_items = fit.run.size["items"]
     unchecked = 1 - fit.run.size["gold"] / n_items
-    variance += by_draw.var() + unchecked * _of_the_model(fit, by_draw.mean())
+    variance = of_an_item / n_items + by_draw.var() + unchecked * _of_the_model(fit, by_draw.mean())
     return _share(by_draw.mean(), variance, n_items)
 
 

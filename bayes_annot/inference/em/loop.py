@@ -18,10 +18,12 @@ from bayes_annot.models.draws import Draws, as_draws
 from bayes_annot.models.protocols import EStep, Expectations, Solver
 from bayes_annot.progress import Advance, progress_bar
 
+USUAL_PASSES = 50
+"""Few fits take twice as many."""
 SPREAD_TOLERANCE = 0.01
 """The prior's scales are frozen once an update moves none of them by more than this share."""
-FAR, MANY_EFFECTS = 0.15, 12
-"""Where annotators have many effects, the prior makes most of the curvature, and a far move of it outdates L-BFGS."""
+FAR = 0.15
+"""A move of the prior's scales by more than this share outdates what L-BFGS has learned."""
 MOST_SPREAD_UPDATES = 30
 STEPS_PER_SPREAD_UPDATE = 2
 ROUNDING = 1e-14
@@ -126,7 +128,7 @@ class EMRun:
             self.solver, change = self.solver.with_fitted_spreads(point.x, point.expected)
             point = Point(point.x, point.expected, point.expected.log_likelihood + self.solver.log_prior(point.x))
             self._last = None  # its gradient was that of another objective
-            if change > FAR and self.solver.blocks[1] > MANY_EFFECTS:
+            if change > FAR:
                 self.memory.moves.clear()
             if change < SPREAD_TOLERANCE:
                 break
@@ -204,7 +206,7 @@ def _from_start(
     start = partial(e_step.start, attempt=attempt, seed=seed)
     # A random start goes by the rows' positions, which partitions would change.
     x = solver.begin(data.total(start) if data.whole is None else start(data.whole))
-    with progress_bar("EM passes", None, show=progress) as advance:
+    with progress_bar("EM passes", min(USUAL_PASSES, options.max_iter), show=progress, is_a_guess=True) as advance:
         em = EMRun(e_step, data, solver, advance)
         point = em.run(x, options, fit_spreads=attempt == 0)
     draws = model.oriented(as_draws(em.solver.estimate(point.x, point.expected)), data.layout)

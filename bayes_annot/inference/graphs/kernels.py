@@ -77,7 +77,6 @@ likelihood = Kernel(sweeps.likelihood, (0, 2, 3), _scaled, n_free=2)
 graded_likelihood = Kernel(graded.graded_likelihood, (0, 2, 1, 2), _scaled, n_free=3)
 blended_likelihood = Kernel(blends.blended_likelihood, (0, 2, 2, 3, 2, 2), _scaled, n_free=5)
 grouped_likelihood = Kernel(groups.grouped_likelihood, (0, 2, 3), _scaled, n_free=2)
-normal_prior = Kernel(effects.normal_prior, (0, 1), _scaled)
 intervals = Kernel(normal.intervals, (3, 3), lambda _, out, by: [Kernel(normal.interval_gradients, (3,))(out[1], *by)])
 thresholds = Kernel(
     effects.thresholds,
@@ -85,11 +84,10 @@ thresholds = Kernel(
     lambda given, out, by: Kernel(effects.threshold_gradients, (1, 1, 2))(*given[3:], out[1], *by),
     n_free=3,
 )
-pooled = Kernel(
-    effects.pooled,
-    (2, 0, 1),
-    lambda given, out, by: Kernel(effects.pooled_gradients, (2, 1, 0))(*given, out[2], *by),
-    n_free=3,
+normals = Kernel(
+    effects.normals,
+    (1, 0, 2),
+    lambda given, out, by: [Kernel(effects.normal_gradient, (1,))(*given[3:], out[2], *by)],
     n_values=2,
 )
 balancing = Kernel(

@@ -13,10 +13,8 @@ import pymc as pm
 import pytensor
 import pytensor.tensor as pt
 from pymc.initial_point import make_initial_point_fn
-from pymc.logprob.transforms import LogTransform
 from pymc.pytensorf import rvs_in_graph
 from pytensor.graph.replace import clone_replace
-from pytensor.tensor.random.basic import LogNormalRV, NormalRV
 from scipy import sparse
 
 from bayes_annot.arrays import FloatArray, IntArray
@@ -25,8 +23,8 @@ from bayes_annot.distributions.ratings import UNCOMPILED, Independent, InGroups,
 from bayes_annot.distributions.tables import between_edges, graded_edges, graded_response
 from bayes_annot.inference.graphs import kernels
 from bayes_annot.inference.graphs.evaluation import Tensor, for_all_draws, rebuilt
+from bayes_annot.inference.graphs.normals import Normals
 from bayes_annot.models.draws import Draws
-from bayes_annot.models.graphs.pieces import PartlyCentred
 from bayes_annot.numerics.blends import fits_in_a_float
 from bayes_annot.numerics.rows import Rows, distinct_rows
 from bayes_annot.numerics.sinkhorn import balancing_factors
@@ -40,7 +38,7 @@ class LogPosterior:
     graph: pm.Model
     logp: Tensor
     inputs: list[Tensor]
-    """The first is one vector of all the variables with a fixed normal or log-normal prior. The others follow."""
+    """The first is one vector of all the `Normals`. The others follow."""
     first: dict[Tensor, FloatArray]
     """These are the starting values, in the vector's order."""
 
@@ -48,22 +46,18 @@ class LogPosterior:
     def of(cls, graph: pm.Model, start: dict[Tensor, Any], seed: int = 0) -> Self:
         """`start` gives the values at which some of the free variables begin."""
         point = make_initial_point_fn(model=graph, overrides=start, jitter_rvs=set(), return_transformed=True)(seed)
-        value_of, normal = graph.rvs_to_values, _normal_priors(graph)
-        first = {value_of[rv]: point[value_of[rv].name] for rv in normal}
+        value_of = graph.rvs_to_values
+        normals = Normals.of(graph, {rv: point[value_of[rv].name].shape for rv in graph.free_RVs})
 
-        vector, slices, means, sds, end = pt.vector(), {}, [np.empty(0)], [np.empty(0)], 0
-        for (value, like), (mean, sd) in zip(first.items(), normal.values(), strict=True):
-            part = vector[end] if not like.ndim else vector[_data(end + np.arange(like.size).reshape(like.shape))]
-            slices[value], end = value.type.filter_variable(part), end + like.size
-            means.append(np.broadcast_to(mean, like.shape).ravel())
-            sds.append(np.broadcast_to(sd, like.shape).ravel())
-        of_normal = kernels.normal_prior(vector, _data(np.concatenate(means)), _data(np.concatenate(sds)))[0]
+        vector = pt.vector()
+        effects, of_normals, _ = kernels.normals(vector, *map(_data, normals.priors))
+        pooled = {rv: _part(effects, normals.places[rv], rv) for rv in normals.pooled}
+        of_others = _Rewriter(graph, pooled).log_density([rv for rv in graph.basic_RVs if rv not in normals.places])
+        in_the_vector = {value_of[rv]: _part(vector, place, value_of[rv]) for rv, place in normals.places.items()}
+        logp = of_normals + clone_replace(of_others, in_the_vector)
 
-        logp = of_normal + clone_replace(
-            _Rewriter(graph).log_density([rv for rv in graph.basic_RVs if rv not in normal]), slices
-        )
-        rest = [value for value in graph.value_vars if value not in first]
-        return cls(graph, logp, [vector, *rest], first | {value: point[value.name] for value in rest})
+        rest = [value for value in graph.value_vars if value not in in_the_vector]
+        return cls(graph, logp, [vector, *rest], {value: point[value.name] for value in [*in_the_vector, *rest]})
 
     @property
     def start(self) -> FloatArray:
@@ -94,18 +88,17 @@ class _Rewriter:
     """This rebuilds the terms of a graph's log density, one variable after another."""
 
     graph: pm.Model
-    done: dict[Tensor, Tensor] = field(default_factory=dict)
+    done: dict[Tensor, Tensor]
+    """These are the tensors that have been rebuilt, which at first are the pooled effects."""
     graded: dict[Tensor, list[Tensor]] = field(default_factory=dict)
     """For each table of the graded response model, these are the arguments that it was made from."""
 
     def log_density(self, variables: list[Tensor]) -> Tensor:
         """Return the sum of these variables' terms and of the potentials, as a function of the graph's values."""
         graph, terms, others = self.graph, [pt.zeros(())], []
-        self.done = {rv: rv for rv in graph.basic_RVs}
+        self.done = {rv: rv for rv in graph.basic_RVs} | self.done
         for rv in variables:
-            if _is_pooled(graph, rv):
-                terms.append(self._pooled(rv))
-            elif isinstance(rv.owner.op, MarginalRatingsRV) and rv in graph.observed_RVs:
+            if isinstance(rv.owner.op, MarginalRatingsRV) and rv in graph.observed_RVs:
                 terms.append(self._likelihood(rv))
             else:
                 others.append(rv)
@@ -129,17 +122,6 @@ class _Rewriter:
             return table
         return function(*inputs)
 
-    def _pooled(self, rv: Tensor) -> Tensor:
-        """Return the log density of a pooled effect, and note its values for the terms to come."""
-        raw, centring = self.graph.rvs_to_values[rv], self.graph.rvs_to_transforms[rv].weight
-        raw = raw if rv.ndim == 2 else raw[:, None]
-        typical, spread = (part.ravel().astype("float64") for part in self._rebuilt(rv.owner.inputs[-2:]))
-        if rv.ndim == 2 and rv.owner.inputs[-2].broadcastable[1]:
-            typical = typical[0] + pt.zeros_like(raw[0])
-        effects, log_density, _ = kernels.pooled(raw, typical, spread[0], _data(centring))
-        self.done[rv] = effects if rv.ndim == 2 else effects[:, 0]
-        return log_density
-
     def _likelihood(self, rv: Tensor) -> Tensor:
         """Return the sum over the items, of which those that look alike are worked out once."""
         structure, levels = rv.owner.op.structure, self.graph.rvs_to_values[rv].eval(mode=UNCOMPILED).astype(np.int64)
@@ -147,14 +129,12 @@ class _Rewriter:
         log_prior, tables = rated.log_prior(*inputs[:3]), inputs[3:]
 
         if type(structure) is Independent and tables[0] in self.graded:
-            n_annotators = shape_of(rv.owner.inputs[-1])[0]
-            rows = _rows(rated, levels * n_annotators + rated.annotator, n_annotators * rated.n_levels)
+            rows = _rows(rated, levels * rated.n_annotators + rated.annotator)
             return kernels.graded_likelihood(log_prior, *self.graded[tables[0]], *map(_data, rows.packed))[0]
         if type(structure) not in (Independent, InGroups, WithSecondClass):
             return structure.log_likelihood(pt.as_tensor(levels), *inputs).sum()
 
-        n_annotators = shape_of(rv.owner.inputs[-1])[0]
-        rows = _rows(rated, rated.annotator * rated.n_levels + levels, n_annotators * rated.n_levels)
+        rows = _rows(rated, rated.annotator * rated.n_levels + levels)
         if type(structure) is Independent:
             return kernels.likelihood(log_prior, tables[0].transpose(0, 2, 1), *map(_data, rows.packed))[0]
         if type(structure) is InGroups:
@@ -168,9 +148,9 @@ class _Rewriter:
         return kernels.blended_likelihood(log_prior, *tables, *map(_data, (used, *among_used.packed)))[0]
 
 
-def _rows(rated: Rated, cell: IntArray, n_cells: int) -> Rows:
+def _rows(rated: Rated, cell: IntArray) -> Rows:
     """Count the ratings by item and cell, with like items in one row."""
-    counts = sparse.csr_array((rated.weight, (rated.item, cell)), (rated.n_items, n_cells))
+    counts = sparse.csr_array((rated.weight, (rated.item, cell)), (rated.n_items, rated.n_annotators * rated.n_levels))
     row, member = distinct_rows(counts, rated.group) or (np.arange(rated.n_items),) * 2
     return Rows(counts[member], np.bincount(row).astype(float), rated.group[member])
 
@@ -180,23 +160,6 @@ def _data(array: np.ndarray) -> Tensor:
     return pytensor.shared(np.ascontiguousarray(array))
 
 
-def _is_pooled(graph: pm.Model, rv: Tensor) -> bool:
-    """Say whether this is a pooled effect whose annotators all have one mean and one spread."""
-    if not isinstance(graph.rvs_to_transforms.get(rv), PartlyCentred):
-        return False
-    mean, spread = rv.owner.inputs[-2:]
-    return mean.broadcastable[0] and all(spread.broadcastable)
-
-
-def _normal_priors(graph: pm.Model) -> dict[Tensor, tuple[FloatArray, FloatArray]]:
-    """Return the mean and sd of each variable whose unconstrained value is normal and depends on no other."""
-
-    def is_normal(rv: Tensor) -> bool:
-        op, transform = rv.owner.op, graph.rvs_to_transforms[rv]
-        is_log_normal = isinstance(op, LogNormalRV) and isinstance(transform, LogTransform)
-        return is_log_normal or (isinstance(op, NormalRV) and transform is None)
-
-    found = [rv for rv in graph.free_RVs if is_normal(rv) and not rvs_in_graph(rv.owner.inputs[2:])]
-    parameters = [part.astype("float64") for rv in found for part in rv.owner.inputs[2:]]
-    values = pytensor.function([], parameters, UNCOMPILED)()
-    return dict(zip(found, zip(values[::2], values[1::2], strict=True), strict=True))
+def _part(vector: Tensor, place: IntArray, like: Tensor) -> Tensor:
+    """Return the numbers at these places, as a tensor that can stand for `like`."""
+    return like.type.filter_variable(vector[_data(place) if place.ndim else int(place)])

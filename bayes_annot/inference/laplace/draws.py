@@ -13,7 +13,6 @@ from bayes_annot.inference.link import link_draws, link_given_the_rest
 from bayes_annot.inference.options import LaplaceOptions
 from bayes_annot.models.base import Model
 from bayes_annot.models.composed import Composed
-from bayes_annot.models.design import RATINGS_A_BLOCK
 from bayes_annot.models.draws import Draws
 from bayes_annot.models.protocols import Solver
 from bayes_annot.models.solver import PooledSolver
@@ -22,6 +21,8 @@ from bayes_annot.numerics.threads import in_threads
 
 MOST_SPARSE, FEW_PAIRS = 4000, 500
 """The curvature is formed for up to so many parameters, if it has so few pairs of them to add up for each rating."""
+LARGE_PASS = 200_000
+"""A pass over so many ratings fills the cores by itself, as one on a cluster does."""
 
 
 def approximate(
@@ -42,8 +43,7 @@ def approximate(
     elif size <= normal.MOST_DENSE:
         offsets = normal.factorised(normal.by_columns(normal.products_at(peak.x, gradient), size, progress), noise)
     else:
-        # A large pass fills the cores by itself, as one on a cluster does.
-        is_small = isinstance(data, InMemory) and data.design.counts.nnz < RATINGS_A_BLOCK
+        is_small = isinstance(data, InMemory) and data.design.counts.nnz < LARGE_PASS
         curvature, each = normal.products_at(peak.x, gradient), in_threads if is_small else map
         offsets = normal.matrix_free(curvature, _whitener(solver, peak), noise, rng, each, progress)
 

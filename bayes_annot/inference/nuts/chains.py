@@ -42,7 +42,7 @@ def sample(
     progress: bool,
 ) -> tuple[Draws, xr.Dataset]:
     """Return the draws of the wanted variables, chain after chain, and the sampler's statistics."""
-    say("Preparing the sampler. The first run of a model compiles it, which takes about half a minute.", show=progress)
+    say("Preparing the sampler. The first run of a model compiles it, which can take a minute.", show=progress)
     posterior = LogPosterior.of(graph, start, seed)
     trace = _run(Density.of(posterior), posterior.start, options, seed, progress)
     vectors, stats = _after_tuning(trace, options.draws)

@@ -174,6 +174,7 @@ def _compiled(function_graph: FunctionGraph, n_values: int) -> Any:
     source = TEMPLATE.format(length=at, arguments=_listed(arguments), writes=" and ".join(writes[:n_values]))
     function, graph_key = numba_funcify_and_cache_key(function_graph)
     key = graph_key and sha256(f"{source}{graph_key}{pytensor.__version__}{KEY}".encode()).hexdigest()
+    function = numba.njit(function.py_func, inline="always")  # or the whole graph would be compiled twice
     known = {"function": function, "write": _write, "pointer": address_as_void_pointer, "carray": numba.carray}
     density = compile_numba_function_src(source, "density", known | {"np": np, "__name__": __name__}, cache_key=key)
     cache = bool(key and pytensor.config.numba__cache)

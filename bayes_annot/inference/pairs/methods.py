@@ -9,19 +9,21 @@ import xarray as xr
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
+from bayes_annot.arrays import IntArray
 from bayes_annot.data.pairs import LEFT, RIGHT, Pairs
 from bayes_annot.data.phrases import listed, option
 from bayes_annot.errors import DataError
+from bayes_annot.inference.automatic import Costs, choose_method
 from bayes_annot.inference.budget import LONG, require_memory
 from bayes_annot.inference.diagnostics import diagnose
-from bayes_annot.inference.options import LaplaceOptions, NutsOptions
+from bayes_annot.inference.options import AutoOptions, LaplaceOptions, MethodOptions, NutsOptions
 from bayes_annot.inference.pairs.peak import Peak, climb
 from bayes_annot.models.draws import Draws, one_draw
 from bayes_annot.models.preference.layout import PairLayout
 from bayes_annot.models.preference.likelihood import PairLikelihood
 from bayes_annot.models.preference.model import Preference
 from bayes_annot.numerics.noise import mirrored_pairs, unit_noise
-from bayes_annot.progress import say
+from bayes_annot.progress import duration, say
 from bayes_annot.results.chunks import thinned
 from bayes_annot.results.pairs.record import OF_PROMPTS, PairRecord, as_groups
 from bayes_annot.results.pairs.standings import scores
@@ -33,6 +35,8 @@ MOST_PAIRS_OF_CELLS = 100_000_000
 """This limits the sum over the prompts of the square of their number of objects."""
 MANY_EFFECTS = 20_000
 """A study with more effects than this gets fewer draws."""
+NUTS_SECONDS_EACH, LAPLACE_SECONDS_EACH = 2e-6, 1e-4
+"""Each comparison takes about so long: in a draw of NUTS, and in a whole fit by Laplace's method."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +56,18 @@ class PairJob:
         _require_within_limits(self.model, layout, self.data.source)
         return PairLikelihood.of(self.model, layout, self.data)
 
+    def by(self, method: str, options: MethodOptions) -> PairRecord:
+        """Fit by this method, with its options."""
+        if options is None:
+            return self.maximum_likelihood() if method == "ml" else self.point()
+        if isinstance(options, AutoOptions):
+            laplace_seconds = LAPLACE_SECONDS_EACH * len(self.data)
+            costs = Costs(self._nuts_seconds(NutsOptions()), laplace_seconds, self._laplace_bytes(None))
+            choice = choose_method(costs, wants_draws=options.draws is not None)
+            own = {"nuts": options.of_nuts, "laplace": options.of_laplace}.get(choice.method)
+            return self.by(choice.method, own).with_run(method_reason=choice.reason)
+        return self.nuts(options) if isinstance(options, NutsOptions) else self.laplace(options)
+
     def maximum_likelihood(self) -> PairRecord:
         """Fit by "ml", which pools nothing and so is Bradley and Terry's model."""
         if self.data.reference:
@@ -69,10 +85,9 @@ class PairJob:
 
     def laplace(self, options: LaplaceOptions) -> PairRecord:
         """Fit by "laplace"."""
-        names = [name for name in self.likelihood.effects if name not in OF_PROMPTS]
-        wanted = np.r_[tuple(self.likelihood.places[name] for name in names)]
-        n = options.draws or (1000 if len(wanted) <= MANY_EFFECTS else 200)
-        require_memory(8 * 5 * n * len(wanted), self.data.source, 'Ask for fewer draws, or use the method "map".')
+        (names, wanted), n = self._kept_effects, self._n_draws(options.draws)
+        remedy = 'Ask for fewer draws, or use the method "map".'
+        require_memory(self._laplace_bytes(options.draws), self.data.source, remedy)
         peak = self._peak()
         doubts = peak.normal.marginal_draws(wanted, n, np.random.default_rng([self.seed, 1]))
         draws = self._named(peak, peak.theta[wanted, None] + doubts, names)
@@ -82,9 +97,8 @@ class PairJob:
         """Fit by "nuts", on the model's page of PyMC."""
         quicker = f"{option('method', 'laplace')} gives intervals far sooner."
         require_memory(8 * 5 * options.chains * options.draws * self.likelihood.size, self.data.source, quicker)
-        seconds = 2e-6 * len(self.data) * options.chains * (options.draws + options.tune)
-        if seconds > LONG:
-            say(f"NUTS will take about {seconds / 60:.0f} minutes; {quicker}", show=self.progress)
+        if (seconds := self._nuts_seconds(options)) > LONG:
+            say(f"NUTS will take about {duration(seconds)}; {quicker}", show=self.progress)
         peak = self._peak()
         from bayes_annot.inference.graphs.pairs import sample_pairs  # imports PyMC
 
@@ -95,6 +109,21 @@ class PairJob:
         of_annotators = [draws[name] for name in ("discrimination", "position_bias") if name in draws]
         found = diagnose([scores(record.layout, draws), *of_annotators], stats)
         return record.with_run(diagnostics=found, converged=chains_agree(found), doubts=doubts)
+
+    @cached_property
+    def _kept_effects(self) -> tuple[list[str], IntArray]:
+        """These are the effects of which Laplace's method keeps draws, and their places in the vector."""
+        names = [name for name in self.likelihood.effects if name not in OF_PROMPTS]
+        return names, np.r_[tuple(self.likelihood.places[name] for name in names)]
+
+    def _n_draws(self, asked: int | None) -> int:
+        return asked or (1000 if len(self._kept_effects[1]) <= MANY_EFFECTS else 200)
+
+    def _laplace_bytes(self, asked: int | None) -> int:
+        return 8 * 5 * self._n_draws(asked) * len(self._kept_effects[1])
+
+    def _nuts_seconds(self, options: NutsOptions) -> float:
+        return NUTS_SECONDS_EACH * len(self.data) * options.chains * (options.draws + options.tune)
 
     @property
     def _n_joint(self) -> int:

@@ -28,6 +28,8 @@ ERROR_OF_INFORMATION = 0.1
 """The approximate information about an effect is taken to be right to within this share."""
 TOLERANCE = 0.01
 """The search stops when neither the effects, in standard deviations, nor the log spreads move by more than this."""
+USUAL_STEPS = 30
+"""The time that is left is told from this."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +53,7 @@ def climb(likelihood: PairLikelihood, max_iter: int, *, with_prior: bool, progre
     noise = unit_noise(2 * n_pairs, likelihood.n_root_rows + 2 * len(theta), np.random.default_rng(0))[::2].T.copy()
 
     n_iter, converged, information = 0, False, np.zeros((3, n_rows))
-    with progress_bar("Newton steps", None, show=progress) as advance:
+    with progress_bar("Newton steps", USUAL_STEPS, show=progress, is_a_guess=True) as advance:
         while n_iter < max_iter and not converged:
             is_under_way = with_prior and n_iter >= PLAIN_STEPS
             sd = spreads.repeat([effect.size for effect in effects])

@@ -106,8 +106,10 @@ class Probit(Link):
         else:
             each = zip(states, by_node.T, factor.T, strict=True)
             positive = np.stack([np.vecdot(own, with_odds_times(p, odds[:, None])) for own, p, odds in each], axis=1)
-        positive = positive.clip(0, 1)
-        return np.stack([1 - positive, positive]).T  # the draws of one item lie together, as they are sorted next
+        chances = np.empty((2, *positive.shape))  # the draws of one item lie together, as they are sorted next
+        np.minimum(positive, 1, out=chances[1])
+        np.subtract(1, chances[1], out=chances[0])
+        return chances.T
 
     def positive(self, parameters: Parameters, design: Design) -> FloatArray:
         """Return P(positive | node, ratings) as (row, node), at one set of parameters."""
@@ -143,7 +145,7 @@ class Probit(Link):
     def _odds_factor(self, parameters: Parameters, design: Design) -> FloatArray:
         """Return the factor (row, ...) that insight puts on each row's odds."""
         log_factor = self.departures(design) @ parameters["insight"].T
-        return np.exp(log_factor.clip(-LARGEST_LOG_FACTOR, LARGEST_LOG_FACTOR))
+        return np.exp(log_factor.clip(-LARGEST_LOG_FACTOR, LARGEST_LOG_FACTOR, out=log_factor), out=log_factor)
 
     def _cut_for(self, probit: FloatArray, slope: FloatArray, parameters: Parameters) -> FloatArray:
         """Return the cut at which Φ⁻¹(prevalence) is `probit`. That is nearly straight, so it is inverted in pieces."""

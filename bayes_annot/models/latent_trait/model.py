@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, ClassVar, Literal, Self, cast
 
 import numpy as np
@@ -17,6 +18,7 @@ from bayes_annot.models.composed import Composed
 from bayes_annot.models.design import Design, Layout
 from bayes_annot.models.draws import Draws, marked, mean_draw
 from bayes_annot.models.latent_trait.curves import by_class_at, by_class_on_grid, latent_auc
+from bayes_annot.models.latent_trait.expansion import shift_and_stretch
 from bayes_annot.models.latent_trait.groups import InGroups
 from bayes_annot.models.latent_trait.insight import measured_shift, shifted
 from bayes_annot.models.latent_trait.link import Probit
@@ -261,15 +263,20 @@ class LatentTrait(Composed):
 
         kinds: Kinds = {"acuity": self.acuity_prior}
         of_thresholds = Thresholds(layout.n_levels).kinds(self.leniency, self.spacing, self.pattern)
-        if not structure.groups:
+        if structure.groups:
+            kinds |= {"log_loading": self.log_loading} | of_thresholds
+            shared, group = Trait(self.group_nodes, GROUP_REACH), structure.group_of(layout.n_annotators)
+            xp = backend_for(layout.usage, trait.size * shared.size)
+            grouped = Grouped(kinds, layout.n_levels, trait.nodes, shared, group, bool(self.known), xp=xp)
+            response: Graded = grouped
+            likelihood = InGroups(grouped)
+        else:
             xp = backend_for(layout.usage, trait.size)
-            independent = Graded(kinds | of_thresholds, layout.n_levels, trait.nodes, xp=xp)
-            return Parts(trait, independent, link, None, face_value, question_sd=self.question_sd_prior)
-        kinds |= {"log_loading": self.log_loading} | of_thresholds
-        shared, group = Trait(self.group_nodes, GROUP_REACH), structure.group_of(layout.n_annotators)
-        xp = backend_for(layout.usage, trait.size * shared.size)
-        response = Grouped(kinds, layout.n_levels, trait.nodes, shared, group, bool(self.known), xp=xp)
-        return Parts(trait, response, link, InGroups(response), face_value, question_sd=self.question_sd_prior)
+            response, likelihood = Graded(kinds | of_thresholds, layout.n_levels, trait.nodes, xp=xp), None
+        expansion = partial(shift_and_stretch, trait, response)
+        return Parts(
+            trait, response, link, likelihood, face_value, expansion=expansion, question_sd=self.question_sd_prior
+        )
 
     def cost(self, draws: Draws, design: Design | None) -> int:
         rows, cells = design.n_rows if design else 0, draws["thresholds"][0].size

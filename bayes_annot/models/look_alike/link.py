@@ -44,9 +44,12 @@ class SlipLink(Link):
         log_odds = parameters["slip_log_odds"] - log_mean_ratio(parameters["tilt"])
         return {"slip": expit(log_odds[..., None] + np.array(self.slip_by_look))}
 
-    def log_table(self, parameters: Parameters) -> FloatArray:
+    def table(self, parameters: Parameters) -> FloatArray:
         table = self._tilted(self._untilted(parameters), parameters)
-        return np.log(table.reshape(*table.shape[:-3], -1, self.n_classes) + TINY).swapaxes(-1, -2)
+        return (table.reshape(*table.shape[:-3], -1, self.n_classes) + TINY).swapaxes(-1, -2)
+
+    def log_table(self, parameters: Parameters) -> FloatArray:
+        return np.log(self.table(parameters))
 
     def joint(self, parameters: Parameters, log_weights: FloatArray, table: Any) -> FloatArray:
         confusion, guesses, sway = table

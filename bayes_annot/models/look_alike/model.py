@@ -92,7 +92,9 @@ class LookAlike(Composed):
         return with_repeats(Structure(), data, data.scale.unbinned(), self.repeat_correlation, ratings_per_item)
 
     def plain_design(self, data: Ratings) -> Design:
-        return labelled_design(data)
+        design = labelled_design(data)
+        # Items of one class meet the same entries of the tables, which then stay in the processor's cache.
+        return design if design.has_item_priors else design.sorted_by(design.vote.argmax(axis=1))
 
     def with_free_prevalence(self) -> Generative:
         raise refuse_a_prevalence(self)

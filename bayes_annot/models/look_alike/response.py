@@ -12,7 +12,7 @@ from bayes_annot.models.look_alike.ratios import log_mean_ratio, log_mean_ratio_
 from bayes_annot.models.parts.responses import Response
 from bayes_annot.numerics.backend import NUMPY, Array, Backend
 from bayes_annot.numerics.blends import N_LOOKS, BlendTables
-from bayes_annot.numerics.newton import DiagonalInformation
+from bayes_annot.numerics.newton import DenseInformation, DiagonalInformation, SplitInformation
 
 
 class AnswerCounts(NamedTuple):
@@ -60,7 +60,7 @@ class Answers(Response):
     def table(self, parameters: Parameters, xp: Backend) -> Array:
         return BlendTables(*(parameters[name] for name in self.dims))
 
-    def linearise(self, effects: FloatArray, counts: FloatArray) -> tuple[FloatArray, DiagonalInformation]:
+    def linearise(self, effects: FloatArray, counts: FloatArray) -> tuple[FloatArray, SplitInformation]:
         own, guessed, kept, swayed = AnswerCounts.split(counts, self.n_levels)
         confusion, guesses, sway = self.table(self.at(effects), NUMPY)
         expected = own.sum(axis=2, keepdims=True) * confusion
@@ -74,7 +74,9 @@ class Answers(Response):
         of_skill = np.einsum("jcc,jcc->j", expected, 1 - confusion)
         of_focus = self.focus_weight**2 * of_skill + (n_hard * sway * (1 - sway)).sum(axis=1)
         of_habit = (expected * (1 - confusion)).sum(axis=1) + expected_guesses
-        return np.c_[by_skill, by_focus, by_habit], DiagonalInformation(np.c_[of_skill, of_focus, of_habit])
+        of_both = self.focus_weight * of_skill  # either one raises the advantage, so their steps must be shared
+        together = DenseInformation(np.array([[of_skill, of_both], [of_both, of_focus]]).transpose(2, 0, 1))
+        return np.c_[by_skill, by_focus, by_habit], SplitInformation(together, DiagonalInformation(of_habit))
 
     def guess(self, counts: FloatArray) -> FloatArray:
         own = AnswerCounts.split(counts, self.n_levels).own

@@ -49,6 +49,10 @@ class Parts:
     own_derivatives: Callable[[Parameters, Parameters], tuple[FloatArray, FloatArray]] | None = None
     """This gives the gradient and the information in the states' and link's parameters, where those are too many
     for differences."""
+    expansion: Callable[[FloatArray, Parameters], tuple[FloatArray, FloatArray]] | None = field(
+        default=None, kw_only=True
+    )
+    """This gives any moves of all the effects at once that only the states' weights resist, with their information."""
     question_sd: float = field(default=0.0, kw_only=True)
     """This is the prior sd of each question's shift of the link, for a link that can be shifted."""
     n_questions: int = field(default=0, kw_only=True)

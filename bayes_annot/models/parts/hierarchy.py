@@ -21,7 +21,7 @@ from bayes_annot.models.parts.priors import LogNormal, log_normal
 from bayes_annot.numerics.mixture import TINY
 from bayes_annot.signatures import check_fields
 
-LOG_CHANGES = 3 * np.linspace(0, 1, 100) ** 2
+LOG_CHANGES = 0.9 * np.linspace(0, 1, 100) ** 2
 """These are the changes in a log spread among which `next_spread` interpolates."""
 HIERARCHY_DIMS: Dims = {"effects": ("annotator", "effect"), "typical": ("effect",), "spread": ("kind",)}
 
@@ -178,15 +178,13 @@ class Hierarchy:
 def next_spread(prior: Pooled, spread: float, squares: float, determined: float, determined_squares: float) -> float:
     """Take one step toward a spread's posterior mode, with the effects integrated out by Laplace's method.
 
-    This is MacKay's update, in which an effect counts only for the share of it that the data rather than the prior
-    determine. The last three arguments are sums over the effects: of their squares, of those shares, and of the shares'
-    squares. The update holds all these fixed. Where the data say very little they would grow with the spread, and the
-    step would overshoot and never settle. So it ends early if the mode comes sooner once they are allowed to move.
+    An effect counts only for the share of it that the data rather than the prior determine, as in MacKay's update. The
+    last three arguments are sums over the effects: of their squares, of those shares, and of the shares' squares. The
+    effects and their shares grow with the spread, and the step allows for that as if all had the usual share.
     """
     if not prior.spread_sd:
         return spread
-    usual_share = min(max(determined_squares, 0) / max(determined, TINY), 1)
-    share = np.array([[1.0], [usual_share]])  # with the sums held, and with them allowed to move
+    share = min(max(determined_squares, 0) / max(determined, TINY), 1)
 
     def gradient(log_change: FloatArray) -> FloatArray:
         ratio = np.exp(2 * log_change)
@@ -194,8 +192,8 @@ def next_spread(prior: Pooled, spread: float, squares: float, determined: float,
         of_prior = (np.log(spread / prior.spread) + log_change) / prior.spread_sd**2
         return squares / spread**2 * growth**2 / ratio - determined * growth - of_prior
 
-    side = np.sign(gradient(np.zeros(1))[0, 0])
-    still_rising = np.minimum.accumulate((side * gradient(side * LOG_CHANGES)).min(axis=0))
+    side = np.sign(gradient(np.zeros(1))[0])
+    still_rising = np.minimum.accumulate(side * gradient(side * LOG_CHANGES))
     return spread * np.exp(side * np.interp(0, -still_rising, LOG_CHANGES))
 
 

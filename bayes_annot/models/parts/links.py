@@ -63,13 +63,17 @@ class Link:
         """Return log P(class | state), as (..., class, state)."""
         raise NotImplementedError
 
+    def table(self, parameters: Parameters) -> FloatArray:
+        """Return P(class | state), as (..., class, state)."""
+        return np.exp(self.log_table(parameters))
+
     def shifted(self, parameters: Parameters, shift: FloatArray) -> Parameters:
         """Return the parameters of a truth that lies this much higher on the probit scale, for a link that has cuts."""
         raise NotImplementedError
 
     def chances(self, parameters: Parameters, states: FloatArray, design: Design) -> FloatArray:
         """Return P(class | ratings) as (draw, row, class), from P(state | ratings), of which one draw may serve all."""
-        return states @ np.exp(self.log_table(parameters)).swapaxes(-1, -2)
+        return states @ self.table(parameters).swapaxes(-1, -2)
 
     def by_insight(self, parameters: Parameters, states: FloatArray, design: Design) -> Any:
         """Return the derivative (row, annotator) of P(positive | ratings) in the insights, for a link that has them."""
@@ -77,7 +81,7 @@ class Link:
 
     def evidence(self, parameters: Parameters, rows: Design, by_class: FloatArray) -> Evidence:
         """Carry a likelihood (row, class) over to the states, at one set of parameters."""
-        table = np.exp(self.log_table(parameters))
+        table = self.table(parameters)
         return Evidence(by_class @ table, lambda by_state: {"link": table * (by_class.T @ by_state)})
 
     def joint(self, parameters: Parameters, log_weights: FloatArray, table: Any) -> FloatArray:

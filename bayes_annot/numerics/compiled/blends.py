@@ -1,7 +1,8 @@
 """`numerics.blends`, compiled: the likelihood and its gradients in one sweep over the ratings.
 
 Each cell has seven factors for each class: its chance under each of the five looks, where a blend's second class is not
-the cell's label, and its chance under the two blends where it is.
+the cell's label, and its chance under the two blends where it is. They are kept as (cell, run of classes, factor,
+class in the run), which is the order in which the sweep reads them.
 """
 
 import math
@@ -87,24 +88,21 @@ def _factors(
     exponent: FloatArray,
     padded: int,
 ) -> FloatArray:
-    """Return the factors (cell, factor, class), each raised to its cell's exponent."""
-    factors = np.empty((len(label), N_FACTORS, padded))
+    """Return the factors, each raised to its cell's exponent."""
+    n, factors = guesses.shape[1], np.ones((len(label), padded // WIDTH, N_FACTORS, WIDTH))
     for cell in range(len(label)):
         j, k = annotator[cell], label[cell]
-        for c in range(padded):
-            factors[cell, 0, c] = confusion[j, c, k] + FLOOR if c < guesses.shape[1] else 1.0
-        for blend in range(2):
-            named, guess = sway[j, blend], sway[j, 2 + blend]
-            guessed = guess * guesses[j, k]
-            for c in range(padded):
-                clear = factors[cell, 0, c]
-                factors[cell, 1 + blend, c] = (1 - named) * clear
-                factors[cell, 3 + blend, c] = (1 - guess) * clear + guessed
-                factors[cell, 5 + blend, c] = (1 - named) * clear + named
-        if exponent[cell] != 1:
-            for factor in range(N_FACTORS):
-                for c in range(guesses.shape[1]):
-                    factors[cell, factor, c] **= exponent[cell]
+        for c in range(n):
+            run, lane = c // WIDTH, c % WIDTH
+            clear = factors[cell, run, 0, lane] = confusion[j, c, k] + FLOOR
+            for blend in range(2):
+                named, guess = sway[j, blend], sway[j, 2 + blend]
+                factors[cell, run, 1 + blend, lane] = (1 - named) * clear
+                factors[cell, run, 3 + blend, lane] = (1 - guess) * clear + guess * guesses[j, k]
+                factors[cell, run, 5 + blend, lane] = (1 - named) * clear + named
+            if exponent[cell] != 1:
+                for factor in range(N_FACTORS):
+                    factors[cell, run, factor, lane] **= exponent[cell]
     return factors
 
 
@@ -118,31 +116,26 @@ def _gradients(
     exponent: FloatArray,
     counts: FloatArray,
 ) -> tuple[FloatArray, FloatArray, FloatArray]:
-    """Return the gradients in the three tables, from the expected counts (cell, factor, class)."""
+    """Return the gradients in the three tables, from the expected counts of the factors."""
     by_confusion, by_guesses, by_sway = np.zeros(confusion.shape), np.zeros(guesses.shape), np.zeros(sway.shape)
-    n = guesses.shape[1]
-    clear, by_clear = np.empty(n), np.empty(n)
     for cell in range(len(label)):
         j, k, times = annotator[cell], label[cell], exponent[cell]
-        for c in range(n):
-            clear[c] = confusion[j, c, k] + FLOOR
-            by_clear[c] = (counts[cell, 0, c] + counts[cell, 1, c] + counts[cell, 2, c]) / clear[c]
         for blend in range(2):
             named, guess = sway[j, blend], sway[j, 2 + blend]
             n_unnamed = by_named = by_guess = by_guessed = 0.0
-            for c in range(n):
-                per_named = counts[cell, 5 + blend, c] / ((1 - named) * clear[c] + named)
-                per_faint = counts[cell, 3 + blend, c] / ((1 - guess) * clear[c] + guess * guesses[j, k] + FLOOR)
-                by_clear[c] += per_named * (1 - named) + per_faint * (1 - guess)
-                n_unnamed += counts[cell, 1 + blend, c]
-                by_named += per_named * (1 - clear[c])
-                by_guess += per_faint * (guesses[j, k] - clear[c])
+            for c in range(guesses.shape[1]):
+                run, lane, clear = c // WIDTH, c % WIDTH, confusion[j, c, k] + FLOOR
+                n_kept = counts[cell, run, 1 + blend, lane] + (counts[cell, run, 0, lane] if blend == 0 else 0.0)
+                per_named = counts[cell, run, 5 + blend, lane] / ((1 - named) * clear + named)
+                per_faint = counts[cell, run, 3 + blend, lane] / ((1 - guess) * clear + guess * guesses[j, k] + FLOOR)
+                by_confusion[j, c, k] += times * (n_kept / clear + per_named * (1 - named) + per_faint * (1 - guess))
+                n_unnamed += counts[cell, run, 1 + blend, lane]
+                by_named += per_named * (1 - clear)
+                by_guess += per_faint * (guesses[j, k] - clear)
                 by_guessed += per_faint * guess
             by_sway[j, blend] += times * (by_named - n_unnamed / (1 - named + FLOOR))
             by_sway[j, 2 + blend] += times * by_guess
             by_guesses[j, k] += times * by_guessed
-        for c in range(n):
-            by_confusion[j, c, k] += times * by_clear[c]
     return by_confusion, by_guesses, by_sway
 
 
@@ -178,21 +171,21 @@ def _sweep(
             murky = load(prior, own_prior + 3 * padded + run)
             lost = load(prior, own_prior + 4 * padded + run)
             for k in range(first, last):
-                at = rows.cells[k] * stride + run
+                at = rows.cells[k] * stride + run * N_FACTORS
                 clear = clear * load(factors, at)
-                unnamed_leaning = unnamed_leaning * load(factors, at + padded)
-                unnamed_even = unnamed_even * load(factors, at + 2 * padded)
-                murky = murky * load(factors, at + 3 * padded)
-                lost = lost * load(factors, at + 4 * padded)
+                unnamed_leaning = unnamed_leaning * load(factors, at + WIDTH)
+                unnamed_even = unnamed_even * load(factors, at + 2 * WIDTH)
+                murky = murky * load(factors, at + 3 * WIDTH)
+                lost = lost * load(factors, at + 4 * WIDTH)
             leaning, even = unnamed_leaning, unnamed_even
             for name in names[:n_names]:
                 named_leaning = load(prior, own_prior + padded + run)
                 named_even = load(prior, own_prior + 2 * padded + run)
                 for k in range(first, last):
                     cell = rows.cells[k]
-                    at = cell * stride + (5 if label[cell] == name else 1) * padded + run
+                    at = cell * stride + run * N_FACTORS + (5 if label[cell] == name else 1) * WIDTH
                     named_leaning = named_leaning * load(factors, at)
-                    named_even = named_even * load(factors, at + padded)
+                    named_even = named_even * load(factors, at + WIDTH)
                 chance = load(second, name * padded + run)
                 store(excess, name * padded + run, (named_leaning - unnamed_leaning) + (named_even - unnamed_even))
                 store(as_second, 2 * name * padded + run, chance * named_leaning)
@@ -217,14 +210,14 @@ def _sweep(
         for k in range(first, last):
             cell = rows.cells[k]
             for run in range(0, padded, WIDTH):
-                at = cell * stride + run
+                at = cell * stride + run * N_FACTORS
                 leaning = load(as_second, 2 * label[cell] * padded + run)
                 even = load(as_second, (2 * label[cell] + 1) * padded + run)
                 add_to(counts, at, load(joint, run) * scale)
-                add_to(counts, at + padded, (load(joint, run + padded) - leaning) * scale)
-                add_to(counts, at + 2 * padded, (load(joint, run + 2 * padded) - even) * scale)
-                add_to(counts, at + 3 * padded, load(joint, run + 3 * padded) * scale)
-                add_to(counts, at + 4 * padded, load(joint, run + 4 * padded) * scale)
-                add_to(counts, at + 5 * padded, leaning * scale)
-                add_to(counts, at + 6 * padded, even * scale)
+                add_to(counts, at + WIDTH, (load(joint, run + padded) - leaning) * scale)
+                add_to(counts, at + 2 * WIDTH, (load(joint, run + 2 * padded) - even) * scale)
+                add_to(counts, at + 3 * WIDTH, load(joint, run + 3 * padded) * scale)
+                add_to(counts, at + 4 * WIDTH, load(joint, run + 4 * padded) * scale)
+                add_to(counts, at + 5 * WIDTH, leaning * scale)
+                add_to(counts, at + 6 * WIDTH, even * scale)
     return value

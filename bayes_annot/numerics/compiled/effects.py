@@ -1,70 +1,58 @@
-"""Annotators' pooled effects and their thresholds, compiled. `by_x` is the gradient of the log posterior in x."""
+"""Normal priors and annotators' thresholds, compiled. `by_x` is the gradient of the log posterior in x."""
 
 import math
 
 import numpy as np
 
-from bayes_annot.arrays import FloatArray
+from bayes_annot.arrays import FloatArray, IntArray
 from bayes_annot.numerics.compiled.cache import compiled
 
 HALF_LOG_TAU = math.log(math.tau) / 2
 
 
 @compiled
-def pooled(
-    raw: FloatArray, typical: FloatArray, spread: FloatArray, centring: FloatArray
+def normals(
+    x: FloatArray, mean: FloatArray, log_sd: FloatArray, mean_at: IntArray, sd_at: IntArray, centring: FloatArray
 ) -> tuple[FloatArray, FloatArray, FloatArray]:
-    """Return the effects (annotator, term) behind their partly centred form `raw`, and the log density of `raw`.
+    """Return the normal variables whose partly centred form is `x`, and the log density of `x`.
 
-    The third result is kept for the gradients: spread^(−centring), by annotator.
+    A variable's mean is x[mean_at] or, where that place is negative, `mean`. The same goes for its log sd. The third
+    result is kept for the gradient: each variable's standard score, its sd, and sd^(−centring).
     """
-    effects, shrink = np.empty(raw.shape), np.empty(len(raw))
-    sd = spread.item()
-    log_sd = math.log(sd)
-    log_density = -raw.size * HALF_LOG_TAU
-    for j in range(len(raw)):
-        shrink[j] = math.exp(-centring[j] * log_sd)
-        for term in range(raw.shape[1]):
-            z = (raw[j, term] - centring[j] * typical[term]) * shrink[j]
-            effects[j, term] = typical[term] + z * sd
-            log_density -= z * z / 2 + centring[j] * log_sd
-    return effects, np.asarray(log_density), shrink
-
-
-@compiled
-def pooled_gradients(
-    raw: FloatArray,
-    typical: FloatArray,
-    spread: FloatArray,
-    centring: FloatArray,
-    shrink: FloatArray,
-    by_effects: FloatArray,
-    by_density: FloatArray,
-) -> tuple[FloatArray, FloatArray, FloatArray]:
-    """Return the gradients in the first three arguments."""
-    by_raw, by_typical = np.empty(raw.shape), np.zeros(len(typical))
-    sd, share = spread.item(), by_density.item()
-    by_log_sd = 0.0
-    for j in range(len(raw)):
-        for term in range(raw.shape[1]):
-            z = (raw[j, term] - centring[j] * typical[term]) * shrink[j]
-            through_effect = by_effects[j, term] * sd
-            by_z = through_effect - share * z
-            by_raw[j, term] = by_z * shrink[j]
-            by_typical[term] += by_effects[j, term] - centring[j] * by_raw[j, term]
-            by_log_sd += through_effect * z - centring[j] * (by_z * z + share)
-    return by_raw, by_typical, np.asarray(by_log_sd / sd)
-
-
-@compiled
-def normal_prior(x: FloatArray, mean: FloatArray, sd: FloatArray) -> tuple[FloatArray, FloatArray]:
-    """Return the log density of independent normals, and its gradient."""
-    log_density, gradient = 0.0, np.empty(len(x))
+    values, kept = np.empty(len(x)), np.empty((len(x), 3))
+    log_density = -len(x) * HALF_LOG_TAU
     for i in range(len(x)):
-        z = (x[i] - mean[i]) / sd[i]
-        log_density -= z * z / 2 + math.log(sd[i]) + HALF_LOG_TAU
-        gradient[i] = -z / sd[i]
-    return np.asarray(log_density), gradient
+        own_mean = mean[i] if mean_at[i] < 0 else x[mean_at[i]]
+        own_log_sd = log_sd[i] if sd_at[i] < 0 else x[sd_at[i]]
+        sd, shrink = math.exp(own_log_sd), math.exp(-centring[i] * own_log_sd)
+        z = (x[i] - centring[i] * own_mean) * shrink
+        values[i] = own_mean + z * sd
+        log_density -= z * z / 2 + centring[i] * own_log_sd
+        kept[i, 0], kept[i, 1], kept[i, 2] = z, sd, shrink
+    return values, np.asarray(log_density), kept
+
+
+@compiled
+def normal_gradient(
+    mean_at: IntArray,
+    sd_at: IntArray,
+    centring: FloatArray,
+    kept: FloatArray,
+    by_values: FloatArray,
+    by_density: FloatArray,
+) -> tuple[FloatArray]:
+    """Return the gradient in `x`."""
+    by_x, share = np.zeros(len(kept)), by_density.item()
+    for i in range(len(kept)):
+        z, sd, shrink = kept[i, 0], kept[i, 1], kept[i, 2]
+        through_value = by_values[i] * sd
+        by_z = through_value - share * z
+        by_x[i] += by_z * shrink
+        if mean_at[i] >= 0:
+            by_x[mean_at[i]] += by_values[i] - centring[i] * by_z * shrink
+        if sd_at[i] >= 0:
+            by_x[sd_at[i]] += through_value * z - centring[i] * (by_z * z + share)
+    return (by_x,)
 
 
 @compiled

@@ -10,7 +10,7 @@ NEGLIGIBLE = 1e-13
 
 
 @compiled
-def mean_over_states(states: FloatArray, probability: FloatArray, factor: FloatArray) -> FloatArray:
+def mean_over_states(states: FloatArray, odds_against: FloatArray, factor: FloatArray) -> FloatArray:
     """Return (row, draw), from arrays (row, state), (state, draw) and (row, draw)."""
     found = np.zeros(factor.shape)
     for row in range(len(states)):
@@ -18,6 +18,7 @@ def mean_over_states(states: FloatArray, probability: FloatArray, factor: FloatA
             weight = states[row, state]
             if weight > NEGLIGIBLE:
                 for draw in range(factor.shape[1]):
-                    raised = probability[state, draw] * factor[row, draw]
-                    found[row, draw] += weight * raised / (raised + (1 - probability[state, draw]))
+                    found[row, draw] += weight / (factor[row, draw] + odds_against[state, draw])
+        for draw in range(factor.shape[1]):
+            found[row, draw] *= factor[row, draw]
     return found

@@ -18,7 +18,7 @@ def summary(fit: PairRecord, prob: float) -> str:
     annotators = annotator_table(fit, prob)
     brief = best_first(annotators).drop(columns=["position_low", "position_high"]).dropna(axis=1, how="all")
     sections = [
-        paragraph(words.what_was_fitted(fit)),
+        paragraph(words.what_was_fitted(fit), fit.run.method_reason),
         paragraph(words.who_leads(fit, prob, shown)),
         both_ends("Objects, best first" + with_intervals(ranking, prob), ranking),
         both_ends("Annotators, best first" + with_intervals(annotators, prob), brief),
