@@ -145,9 +145,7 @@ def fit(
             return fit_pairs(again(), model, method, own, _seed(seed), progress, of_pairs)
         return Fit(with_warnings(job.by(method, own), reason))
     if method == "nuts" or executor is not None:
-        raise DataError(
-            'A fit on a cluster takes the method "map", "ml" or "laplace", and no option of NUTS or executor.'
-        )
+        raise DataError('A fit on a cluster takes the method "map", "ml" or "laplace" (--method), and no executor.')
     require_dask()
     from bayes_annot.inference.distributed.folders import Folders
     from bayes_annot.inference.distributed.study import spread

@@ -119,10 +119,7 @@ class Fit:
 
     def class_probabilities(self, new: Any = None, **read_options: Any) -> pd.DataFrame:
         """Soft labels: by item, the probability of each class or grade. `new` is a further batch, as in `predict`."""
-        fit = self._record
-        if (data := self._batch(new, read_options)) is None:
-            return tables.class_table(fit, fit.design, fit.ratings)
-        return tables.class_table(fit, tables.design_of_new(fit, data), data)
+        return tables.class_table(self._record, self._batch(new, read_options))
 
     def confusion(self, prob: float = 0.95, *, annotators: Ids = None) -> pd.DataFrame:
         """By annotator, truth and rating: the `estimate` of P(rating | truth), `low`, `high` and the expected `count`.

@@ -143,10 +143,8 @@ class Budget:
 
     def em_seconds(self, options: EMOptions, n_fits: int = 1) -> float:
         """With the tables of a link between many classes, which grow as the cube of their number."""
-        n_classes, n_passes = (
-            len(self.design.layout.classes),
-            min(USUAL_PASSES, options.max_iter) * (1 + options.restarts),
-        )
+        n_classes = len(self.design.layout.classes)
+        n_passes = min(USUAL_PASSES, options.max_iter) * (1 + options.restarts)
         link = LINK_DRAWS * self.n_states * n_classes * (n_classes / 4 + 100) * (self.n_states > n_classes)
         return n_fits * n_passes * self.pass_seconds() + link / 1e9
 

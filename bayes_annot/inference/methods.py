@@ -72,8 +72,7 @@ class Job:
             return self.point(with_prior=method != "ml")
         if isinstance(options, AutoOptions):
             choice = self.choice(options)
-            own = {"nuts": options.of_nuts, "laplace": options.of_laplace}.get(choice.method)
-            return self.by(choice.method, own).with_run(method_reason=choice.reason)
+            return self.by(choice.method, options.of(choice.method)).with_run(method_reason=choice.reason)
         return self.nuts(options) if isinstance(options, NutsOptions) else self.laplace(options)
 
     def choice(self, options: AutoOptions) -> Choice:

@@ -64,15 +64,11 @@ class AutoOptions:
 
     draws: int | None = None
 
-    @property
-    def of_nuts(self) -> NutsOptions:
-        """These are the options if NUTS is picked."""
-        return NutsOptions() if self.draws is None else NutsOptions(self.draws)
-
-    @property
-    def of_laplace(self) -> LaplaceOptions:
-        """These are the options if Laplace's method is picked."""
-        return LaplaceOptions(self.draws)
+    def of(self, method: str) -> NutsOptions | LaplaceOptions | None:
+        """Return the options of the method that was picked."""
+        if method == "nuts":
+            return NutsOptions() if self.draws is None else NutsOptions(self.draws)
+        return LaplaceOptions(self.draws) if method == "laplace" else None
 
 
 type MethodOptions = AutoOptions | LaplaceOptions | NutsOptions | None

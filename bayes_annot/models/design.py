@@ -19,8 +19,8 @@ from bayes_annot.numerics.rows import Rows, distinct_rows
 
 ITEM_WEIGHT = "item_log_weight"
 """This names the parameter (item, class) that a user's own prevalence and evidence add to log P(class)."""
-RATINGS_A_BLOCK, MOST_BLOCKS = 20_000, 16
-"""An E-step gives each block of rows a thread to itself."""
+RATINGS_A_BLOCK, MOST_BLOCKS = 10_000, 16
+"""An E-step shares blocks of rows between threads. Four times the ratings make twice as many blocks."""
 PSEUDO_RATINGS = 10
 """An annotator's mean rating is drawn toward everyone's, as if they had so many more that were typical."""
 
@@ -191,8 +191,9 @@ class Design:
         """These are the rows for an E-step."""
         counts = self.effective_counts
         # Each block has sums of its own for every cell and every prior, which must not outweigh its ratings.
-        size = max(RATINGS_A_BLOCK, 10 * counts.shape[1], 3 * (int(self.prior_group.max(initial=0)) + 1))
-        n_blocks = 2 ** int(np.log2(np.clip(counts.nnz / size, 1, MOST_BLOCKS)))  # so that the cores share them evenly
+        n_sums = max(10 * counts.shape[1], 3 * (int(self.prior_group.max(initial=0)) + 1))
+        most = np.clip(min(np.sqrt(counts.nnz / RATINGS_A_BLOCK), counts.nnz / n_sums), 1, MOST_BLOCKS)
+        n_blocks = 2 ** int(np.log2(most))  # so that the cores share them evenly
         runs = [slice(*ends) for ends in pairwise(self.n_rows * np.arange(n_blocks + 1) // n_blocks)]
         return [Rows(_run_of_rows(counts, run), self.weight[run], self.prior_group[run]) for run in runs]
 

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
+from bayes_annot.numerics.mixture import MANY_STATES
 from bayes_annot.numerics.probit import interval_probabilities
 from bayes_annot.numerics.thresholds import ordered_thresholds
 
@@ -13,6 +14,8 @@ type Array = Any
 
 COMPILED_FROM = 120_000_000
 """From this many products of probabilities, compiled code repays the half second that Numba takes to load."""
+GAIN_ON_FEW_STATES = 0.2
+"""With few states, SciPy's sparse products are nearly as quick, and compiled code gains only this share."""
 EM_PASSES, DRAWS_IN_A_TABLE = 40, 1000
 
 
@@ -57,4 +60,5 @@ def backend_for(usage: Array, n_states: int, *, has_draws: bool = False) -> Back
     """
     n_passes = DRAWS_IN_A_TABLE if has_draws else EM_PASSES
     per_state = usage.sum() + 8 * usage.size  # a cell of the table costs about as much as eight ratings
-    return COMPILED if per_state * n_states * n_passes >= COMPILED_FROM else NUMPY
+    gain = 1 if n_states >= MANY_STATES else GAIN_ON_FEW_STATES
+    return COMPILED if gain * per_state * n_states * n_passes >= COMPILED_FROM else NUMPY

@@ -6,7 +6,7 @@ second classes is that likelihood, plus an excess for each label that was named.
 """
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
@@ -30,16 +30,33 @@ class BlendTables(NamedTuple):
     sway: FloatArray  # (annotator, look but the first): the chance of giving the second class, or of guessing
 
 
+class Names(NamedTuple):
+    """A name is a label that some rating of a row gives. These depend on the ratings alone."""
+
+    row: IntArray  # (name,): the row in which a label was named
+    label: IntArray  # (name,)
+    cells: IntArray  # (used cell,)
+    by_name: sparse.csr_array  # (name, used cell): the ratings that named it
+    by_row: sparse.csr_array  # (row, used cell): the row's ratings
+
+    @classmethod
+    def of(cls, counts: sparse.csr_array, n_classes: int) -> Self:
+        """Find the names among these counts (row, cell)."""
+        entries = counts.tocoo()
+        cells, cell = np.unique(entries.col, return_inverse=True)
+        names, name = np.unique(entries.row.astype(np.int64) * n_classes + entries.col % n_classes, return_inverse=True)
+        row, label = np.divmod(names, n_classes)
+        by_name = sparse.csr_array((entries.data, (name, cell)), (len(names), len(cells)))
+        by_row = sparse.csr_array((entries.data, cell, counts.indptr), (counts.shape[0], len(cells)))
+        return cls(row, label, cells, by_name, by_row)
+
+
 class BlendLikelihood(NamedTuple):
     """This is the likelihood of some rows, and the share of it that each second class has."""
 
     scores: FloatArray  # (row, look, class): log P(the row's ratings | look, class)
     unnamed: FloatArray  # (row, blended look, class): the likelihood of a second class that nobody named, over that
     excess: FloatArray  # (name, blended look, class): what a named one adds to it, times its prior
-    row: IntArray  # (name,): the row in which a label was named
-    label: IntArray  # (name,)
-    by_name: sparse.csr_array  # (name, used cell): the ratings that named it
-    cells: IntArray  # (used cell,)
 
 
 def fits_in_a_float(counts: sparse.csr_array, n_classes: int) -> bool:
@@ -47,15 +64,10 @@ def fits_in_a_float(counts: sparse.csr_array, n_classes: int) -> bool:
     return bool(counts.sum(axis=1).max(initial=0) * np.log(3 * n_classes) < 550)
 
 
-def blend_likelihood(counts: sparse.csr_array, tables: BlendTables, second: FloatArray) -> BlendLikelihood:
+def blend_likelihood(names: Names, tables: BlendTables, second: FloatArray) -> BlendLikelihood:
     """Sum out the second class, whose probability (class, second class) is `second`."""
-    n_rows, n_classes = counts.shape[0], len(second)
-    entries = counts.tocoo()
-    cells, cell = np.unique(entries.col, return_inverse=True)
-    names, name = np.unique(entries.row.astype(np.int64) * n_classes + entries.col % n_classes, return_inverse=True)
-    row, label = np.divmod(names, n_classes)
-    by_name = sparse.csr_array((entries.data, (name, cell)), (len(names), len(cells)))
-    by_row = sparse.csr_array((entries.data, cell, counts.indptr), (n_rows, len(cells)))
+    row, label, cells, by_name, by_row = names
+    n_rows, n_classes = by_row.shape[0], len(second)
 
     clear, kept, swayed = _by_cell(tables, cells)
     log_unnamed = np.log(np.concatenate([clear, kept[:, :2], (kept + swayed)[:, 2:]], axis=1))
@@ -70,28 +82,29 @@ def blend_likelihood(counts: sparse.csr_array, tables: BlendTables, second: Floa
     excess = (np.exp(gain - largest[row]) - unnamed[row]) * second.T[label, None]
     total = unnamed + _sum_by(row, excess, n_rows) + TINY
     scores[:, BLENDED] += largest + safe_log(total)
-    return BlendLikelihood(scores, unnamed / total, excess / total[row], row, label, by_name, cells)
+    return BlendLikelihood(scores, unnamed / total, excess / total[row])
 
 
 def blend_counts(log_prior: FloatArray, tables: BlendTables, second: FloatArray, rows: Rows) -> Sums:
     """Run an E-step. After the usual two sums come the log likelihood's gradients in `second` and in the tables."""
-    found = blend_likelihood(rows.counts, tables, second)
+    names = Names.of(rows.counts, len(second))
+    found = blend_likelihood(names, tables, second)
     n_rows, _, n_classes = found.scores.shape
     total, by_group, items = weighted_posterior(found.scores.reshape(n_rows, -1), log_prior, rows)
     items = items.reshape(n_rows, N_LOOKS, n_classes)
 
-    blends, prior = items[found.row, BLENDED], second.T[found.label, None]
-    by_second = sum_by(found.label, (blends * found.excess / (prior + TINY)).sum(axis=1), n_classes).T
-    as_second = blends * (found.excess + prior * found.unnamed[found.row])
+    blends, prior = items[names.row, BLENDED], second.T[names.label, None]
+    by_second = sum_by(names.label, (blends * found.excess / (prior + TINY)).sum(axis=1), n_classes).T
+    as_second = blends * (found.excess + prior * found.unnamed[names.row])
 
-    in_state = _times(rows.counts[:, found.cells].T, items)  # (cell, look, class)
-    named = _times(found.by_name.T, as_second)  # (cell, blended look, class)
-    clear, kept, swayed = _by_cell(tables, found.cells)
+    in_state = _times(names.by_row.T, items)  # (cell, look, class)
+    named = _times(names.by_name.T, as_second)  # (cell, blended look, class)
+    clear, kept, swayed = _by_cell(tables, names.cells)
     could_be_swayed = np.concatenate([named, in_state[:, FAINT]], axis=1)
     n_swayed = could_be_swayed * swayed / (kept + swayed)
     n_kept = in_state[:, 1:] - n_swayed
 
-    annotator, label = np.divmod(found.cells, n_classes)
+    annotator, label = np.divmod(names.cells, n_classes)
     by_confusion, by_guesses = np.zeros(tables.confusion.shape), np.zeros(tables.guesses.shape)
     by_confusion[annotator, :, label] = (in_state[:, 0] + n_kept.sum(axis=1)) / clear[:, 0]
     by_guesses[annotator, label] = n_swayed[:, 2:].sum(axis=(1, 2)) / (tables.guesses[annotator, label] + FLOOR)

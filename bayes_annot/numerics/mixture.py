@@ -21,6 +21,8 @@ TINY = 1e-300
 """This stands in for a probability of zero, so that logarithms stay finite. It changes no estimate."""
 BLOCK = 32_768
 """So many numbers stay in the processor's cache from one operation to the next."""
+MANY_STATES = 8
+"""From so many states, a loop over them is long enough for vector instructions."""
 PREDICTION_FLOOR = 1e-12
 """This is the least probability of a rating of a new item, as an ML table may hold exact zeros."""
 
@@ -50,7 +52,7 @@ def expected_counts(blocks: Sequence[Rows], log_prior: FloatArray, table: FloatA
 
         table = np.ascontiguousarray(table)
         return added_up(lambda rows: sum_out(log_prior, table, rows.packed), blocks)
-    step = _for_two_states if log_prior.shape == (1, 2) else _for_any_states
+    step = _for_few_states if len(log_prior) == 1 and log_prior.size < MANY_STATES else _for_any_states
     return added_up(partial(step, log_prior, safe_log(table)), blocks)
 
 
@@ -89,21 +91,20 @@ def sum_by(group: IntArray, values: FloatArray, n_groups: int) -> FloatArray:
 
 def _for_any_states(log_prior: FloatArray, log_table: FloatArray, rows: Rows) -> Sums:
     total, by_group, items = weighted_posterior(rows.counts @ log_table, log_prior, rows)
-    return total, by_group, rows.counts.T @ items
+    return total, by_group, rows.transposed @ items
 
 
-def _for_two_states(log_prior: FloatArray, log_table: FloatArray, rows: Rows) -> Sums:
-    """With two states and one group it is quicker to keep each state's numbers together in memory."""
-    scores = np.stack([rows.counts @ log_table[:, state] for state in range(2)])
+def _for_few_states(log_prior: FloatArray, log_table: FloatArray, rows: Rows) -> Sums:
+    """With few states and one group it is quicker to keep each state's numbers together in memory."""
+    scores = np.stack([rows.counts @ in_state for in_state in log_table.T])  # (state, row)
     scores += log_prior.T
-    largest = np.maximum(*scores)
+    largest = scores.max(axis=0)
     scores -= largest
     items = np.exp(scores, out=scores)
-    total = np.add(*items)
+    total = items.sum(axis=0)
     items *= rows.weight / total
     by_row = largest + np.log(total, out=total)
-    transposed = rows.counts.T
-    by_cell = np.stack([transposed @ in_state for in_state in items], axis=1)
+    by_cell = np.stack([rows.transposed @ in_state for in_state in items], axis=1)
     return float(rows.weight @ by_row), items.sum(axis=1)[None], by_cell
 
 
@@ -134,7 +135,7 @@ def normalise(scores: FloatArray) -> tuple[FloatArray, FloatArray]:
 
 def _along(array: FloatArray) -> Literal["C", "F"]:
     """Return the order in which to work through an array's transpose, as NumPy is slow along a short axis."""
-    return "C" if array.shape[1] < 8 else "F"
+    return "C" if array.shape[1] < MANY_STATES else "F"
 
 
 def draw_categories(probability: FloatArray, rng: np.random.Generator) -> IntArray:

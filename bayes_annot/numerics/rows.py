@@ -35,6 +35,11 @@ class Rows:
     group: IntArray
 
     @cached_property
+    def transposed(self) -> sparse.csc_array:
+        """These are the counts as (cell, row), without a copy."""
+        return self.counts.T
+
+    @cached_property
     def packed(self) -> PackedRows:
         """These are the rows for compiled code."""
         return self.packed_by(None)

@@ -85,7 +85,7 @@ class RowLabels(NamedTuple):
 
     label: IntArray
     bounds: FloatArray  # (3, row): the probability, and the ends of its interval
-    grades: FloatArray  # (number, row): any `grade_summary`
+    chances: FloatArray  # (class, row): the mean probability of each class
 
 
 def row_labels(model: Model, draws: Draws, design: Design, prob: float) -> RowLabels:
@@ -95,8 +95,7 @@ def row_labels(model: Model, draws: Draws, design: Design, prob: float) -> RowLa
     def labelled(part: ItemSummary) -> RowLabels:
         label = part.mean.argmax(axis=1).astype(np.min_scalar_type(len(layout.classes)))
         bounds = np.array(interval(part.of(layout.truth.stated_class(label)), prob))
-        grades = grade_summary(part.mean, layout.scale, prob) if layout.is_graded else np.empty((0, len(label)))
-        return RowLabels(label, bounds, grades)
+        return RowLabels(label, bounds, part.mean.T)
 
     runs = summarised(model, draws, design, labelled)
     return RowLabels(*(np.concatenate(parts, axis=-1) for parts in zip(*runs, strict=True)))
@@ -104,16 +103,17 @@ def row_labels(model: Model, draws: Draws, design: Design, prob: float) -> RowLa
 
 def consensus_table(model: Model, draws: Draws, design: Design, data: Ratings, prob: float) -> pd.DataFrame:
     """Return each item's label, and its probability with an interval."""
-    return by_item(row_labels(model, draws, design, prob), design, data)
+    return by_item(row_labels(model, draws, design, prob), design, data, prob)
 
 
-def by_item(rows: RowLabels, design: Design, data: Ratings) -> pd.DataFrame:
+def by_item(rows: RowLabels, design: Design, data: Ratings, prob: float) -> pd.DataFrame:
     """Return the rows' consensus as a new table by item."""
-    label, bounds, grades = (by_row.take(design.row, axis=-1) for by_row in rows)
+    label, bounds = rows.label[design.row], rows.bounds.take(design.row, axis=1)
     labels = pd.Index(design.layout.classes).take(label)
     n_ratings = np.zeros(len(data.items), dtype=np.int64)
     np.add.at(n_ratings, data.item_codes, 1)  # bincount would first copy the codes to a wider type
     columns = {"probability": bounds[0], "low": bounds[1], "high": bounds[2], "label": labels, "n_ratings": n_ratings}
     if design.layout.is_graded:
-        columns |= grade_columns(grades, design.layout.scale, data.gold)
+        grades = grade_summary(rows.chances.T, design.layout.scale, prob)
+        columns |= grade_columns(grades[:, design.row], design.layout.scale, data.gold)
     return pd.DataFrame(columns, index=data.items, copy=False)

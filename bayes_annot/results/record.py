@@ -208,7 +208,13 @@ class Record:
 
     def consensus(self, prob: float) -> pd.DataFrame:
         """Return the table of items."""
-        return by_item(self._row_labels(prob), self.design, self.ratings)
+        return by_item(self._row_labels(prob), self.design, self.ratings, prob)
+
+    @property
+    def class_chances(self) -> FloatArray:
+        """These are the items' class probabilities (item, class), which come with a consensus at any `prob`."""
+        prob, _ = self._derived.get("row labels", (USUAL_PROB, None))
+        return self._row_labels(prob).chances.T[self.design.row]
 
     def _row_labels(self, prob: float) -> RowLabels:
         """These are large, so only the last that were asked for are kept."""

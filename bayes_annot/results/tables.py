@@ -108,10 +108,13 @@ def share_table(fit: Record, shares: Estimate, prob: float) -> pd.Series | pd.Da
     return table.iloc[1].rename("prevalence") if fit.layout.truth.has_roc else table
 
 
-def class_table(fit: Record, design: Design, data: Ratings) -> pd.DataFrame:
-    """Tabulate the probability of each class for each item of these ratings."""
-    values = class_probabilities(fit.model, fit.item_draws, design)
-    return pd.DataFrame(values, index=data.items, columns=pd.Index(fit.layout.classes, name="label"))
+def class_table(fit: Record, new: Ratings | None) -> pd.DataFrame:
+    """Tabulate the probability of each class for each of these new items, or for the fit's own."""
+    if new is None:
+        items, values = fit.ratings.items, fit.class_chances
+    else:
+        items, values = new.items, class_probabilities(fit.model, fit.item_draws, design_of_new(fit, new))
+    return pd.DataFrame(values, index=items, columns=pd.Index(fit.layout.classes, name="label"))
 
 
 def roc_table(fit: Record, prob: float, annotators: Iterable[Any] | None) -> pd.DataFrame:

@@ -64,8 +64,7 @@ class PairJob:
             laplace_seconds = LAPLACE_SECONDS_EACH * len(self.data)
             costs = Costs(self._nuts_seconds(NutsOptions()), laplace_seconds, self._laplace_bytes(None))
             choice = choose_method(costs, wants_draws=options.draws is not None)
-            own = {"nuts": options.of_nuts, "laplace": options.of_laplace}.get(choice.method)
-            return self.by(choice.method, own).with_run(method_reason=choice.reason)
+            return self.by(choice.method, options.of(choice.method)).with_run(method_reason=choice.reason)
         return self.nuts(options) if isinstance(options, NutsOptions) else self.laplace(options)
 
     def maximum_likelihood(self) -> PairRecord:

@@ -14,11 +14,11 @@ from bayes_annot.models.look_alike.states import IS_BLENDED, LooksAndClasses
 from bayes_annot.models.parts.hierarchy import is_pooled
 from bayes_annot.models.parts.likelihood import Likelihood
 from bayes_annot.numerics.backend import NUMPY
-from bayes_annot.numerics.blends import N_LOOKS, BlendTables, blend_counts, blend_likelihood, fits_in_a_float
+from bayes_annot.numerics.blends import N_LOOKS, BlendTables, Names, blend_counts, blend_likelihood, fits_in_a_float
 from bayes_annot.numerics.mixture import PREDICTION_FLOOR, Sums, added_up, draw_categories
 from bayes_annot.numerics.rows import Rows
 
-COMPILED_FROM = 60_000
+COMPILED_FROM = 25_000
 """From this many ratings times classes, compiled code repays the time that it takes to load."""
 
 
@@ -31,10 +31,11 @@ class Blends(Likelihood):
 
     def scores(self, draws: Draws, design: Design) -> FloatArray:
         found = np.empty((design.n_rows, len(draws["sway"]), self.states.size))
+        names = Names.of(design.effective_counts, self.states.n_classes)
         for k in range(found.shape[1]):
             parameters = one_draw(draws, k)
             tables, second = self.tables_for(parameters, design), self.states.second(parameters)
-            found[:, k] = blend_likelihood(design.effective_counts, tables, second).scores.reshape(found[:, k].shape)
+            found[:, k] = blend_likelihood(names, tables, second).scores.reshape(found[:, k].shape)
         return found
 
     def expect(

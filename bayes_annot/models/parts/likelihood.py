@@ -13,6 +13,7 @@ from bayes_annot.models.parts.hierarchy import is_pooled
 from bayes_annot.models.parts.responses import Response, parameter_dims
 from bayes_annot.numerics.backend import COMPILED, NUMPY, Backend, backend_for
 from bayes_annot.numerics.mixture import (
+    MANY_STATES,
     PREDICTION_FLOOR,
     cell_scores,
     draw_categories,
@@ -20,9 +21,6 @@ from bayes_annot.numerics.mixture import (
     normalise,
     safe_log,
 )
-
-FEWEST_FOR_VECTORS = 8
-"""The compiled posterior needs so many states."""
 
 
 class Likelihood(Protocol):
@@ -64,7 +62,7 @@ class Independent(Likelihood):
         return cell_scores(design.effective_counts, safe_log(table_for(self.response, draws, design, xp)))
 
     def posterior(self, draws: Draws, design: Design, log_prior: FloatArray) -> FloatArray:
-        is_plain = len(log_prior) == 1 and not design.is_new and self.n_states >= FEWEST_FOR_VECTORS
+        is_plain = len(log_prior) == 1 and not design.is_new and self.n_states >= MANY_STATES
         if is_plain and backend_of(self.response, draws, design, self.n_states) is COMPILED:
             found = self._compiled_posterior(draws, design, np.exp(log_prior[0]))
             if found is not None:

@@ -140,5 +140,5 @@ def methods(fit: PairRecord) -> list[str]:
         priors += " The centre maximised the log posterior's mean over a normal about it, with the spreads estimated."
     rates = "A win rate is the mean chance of beating each other object, in either order, with ties counting half."
     draws = about_draws(fit.run, n_draws(fit.draws))
-    first = [what_was_fitted(fit), model, priors * (fit.run.method != "ml"), draws]
+    first = [what_was_fitted(fit), fit.run.method_reason, model, priors * (fit.run.method != "ml"), draws]
     return [" ".join(filter(None, first)), f"{basis(fit)} {rates}", about_software(fit.run)]

@@ -16,7 +16,7 @@ from bayes_annot.models.look_alike.response import Answers
 from bayes_annot.models.parts.assembled import Parts
 from bayes_annot.models.parts.hierarchy import Pooled
 from bayes_annot.numerics.backend import Backend
-from bayes_annot.numerics.blends import BLENDED, N_LOOKS, blend_likelihood
+from bayes_annot.numerics.blends import BLENDED, N_LOOKS, Names, blend_likelihood
 from bayes_annot.numerics.mixture import TINY, sum_by
 from bayes_annot.results.earlier.common import Earlier, recast
 
@@ -92,22 +92,21 @@ class _SwayedTruth(SlipLink):
     def chances(self, parameters: Parameters, states: FloatArray, design: Design) -> FloatArray:
         """A blend's ratings also say which second class it has, and so where it may be settled."""
         found = np.empty((n_draws(parameters), design.n_rows, self.n_classes))
+        names = Names.of(design.effective_counts, self.n_classes)
         for k in range(len(found)):
             own = one_draw(parameters, k)
             steps, by_state = self._steps(own), states[k % len(states)].reshape(design.n_rows, N_LOOKS, -1)
             if k < len(states):
-                seconds = blend_likelihood(
-                    design.effective_counts, self.likelihood.tables_for(own, design), steps.second
-                )
+                seconds = blend_likelihood(names, self.likelihood.tables_for(own, design), steps.second)
 
             # Each blend is settled as by the prior of its second class, with a correction for those that were named.
             by_prior, blends = by_state.copy(), by_state[:, BLENDED]
             by_prior[:, BLENDED] *= seconds.unnamed
             settled = by_prior.reshape(design.n_rows, -1) @ steps.settle.reshape(-1, self.n_classes)
-            named = blends[seconds.row] * seconds.excess  # (name, blended look, class)
-            swapped = named * steps.swap.transpose(2, 0, 1)[seconds.label]
-            settled += sum_by(seconds.row, (named - swapped).sum(axis=1), design.n_rows)
-            settled[seconds.row, seconds.label] += swapped.sum(axis=(1, 2))
+            named = blends[names.row] * seconds.excess  # (name, blended look, class)
+            swapped = named * steps.swap.transpose(2, 0, 1)[names.label]
+            settled += sum_by(names.row, (named - swapped).sum(axis=1), design.n_rows)
+            settled[names.row, names.label] += swapped.sum(axis=(1, 2))
             found[k] = settled @ steps.slip
         return found
 
