@@ -116,7 +116,7 @@ def linear_summary(model: Mixture, draws: Draws, layout: Layout) -> Callable[[De
     The mean needs only the mean table, and the draws only one class an item. That matters with many classes.
     """
     parts = model.parts(layout)
-    by_vote = draws["face_value"] if parts.face_value else np.zeros(n_draws(draws))
+    by_vote = np.broadcast_to(draws["face_value"] if parts.face_value else 0.0, n_draws(draws))
     tables = np.empty((len(layout.classes), n_draws(draws), parts.states.size))
     for k in range(0, n_draws(draws), LINKS_AT_ONCE):
         some = slice(k, k + LINKS_AT_ONCE)

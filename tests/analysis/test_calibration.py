@@ -21,6 +21,7 @@ def test_true_values_rank_uniformly_among_the_draws(model):
     assert table["coverage_90"].mean() > 0.78
 
 
+@pytest.mark.slow
 def test_calibration_notices_a_wrong_model():
     @dataclass(frozen=True)
     class Mismatched(ba.Binormal):

@@ -19,6 +19,7 @@ def hard_items(n_items=500, seed=0):
 
 
 @pytest.mark.parametrize("n_seeds", [4, pytest.param(40, marks=pytest.mark.slow)])
+@pytest.mark.slow
 def test_on_binormal_data_auto_nears_that_model_and_dependence_is_seldom_found(n_seeds):
     gaps, fired = [], 0
     for seed in range(n_seeds):
@@ -92,6 +93,7 @@ def test_a_copy_is_found():
     assert '["2", "7"]' in found.message
 
 
+@pytest.mark.slow
 def test_gold_that_disagrees_is_found():
     study = binormal_study([3, 3, 3, 3, 3], 400)
     table, gold = study.ratings.to_frame(), study.truth[:60]

@@ -115,6 +115,7 @@ def test_the_shares_of_groups_are_those_of_their_truth(fits, model):
     np.testing.assert_allclose(found["estimate"][actual.index], actual, atol=0.2)
 
 
+@pytest.mark.slow
 def test_compare_prefers_the_model_that_suits_the_ratings():
     for table, best in (
         (grades([0.6] * 6, 300)[0], "latent_grade"),
@@ -139,6 +140,7 @@ def test_studies_drawn_from_the_model_seldom_raise_a_serious_finding(model, n_se
     )
 
 
+@pytest.mark.slow
 def test_an_overconfident_fit_of_classes_points_to_the_model_that_allows_for_it():
     table, _ = classes([0.9] * 6, 500, 6, hard=0.4)
     [found] = [finding for finding in quick_fit(table, "dawid_skene").check() if finding.name == "dependence"]

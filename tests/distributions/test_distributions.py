@@ -32,6 +32,7 @@ def test_the_log_probability_is_the_sum_over_each_items_states(p, evidence):
     np.testing.assert_allclose(value_of(pm.logp(ratings, levels)), logsumexp(scores, axis=1))
 
 
+@pytest.mark.slow
 def test_ratings_are_drawn_as_often_as_their_probability_says():
     chances = np.exp(value_of(pm.logp(MarginalRatings.dist(P, TABLE, ITEM, ANNOTATOR), EVERY_OUTCOME)).sum(axis=1))
     assert chances.sum() == pytest.approx(1)

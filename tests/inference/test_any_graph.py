@@ -43,6 +43,7 @@ def fit():
     return fit_of(data, two_by_two(data))
 
 
+@pytest.mark.slow
 def test_the_peak_under_flat_priors_is_the_papers_estimate():
     data = diagnoses()[0]
     found = fit_of(data, two_by_two(data, prior=(1, 1)), "map")  # these priors do not say which class is which
@@ -60,6 +61,7 @@ def test_laplace_holds_the_true_rates_and_keeps_the_users_variables(fit):
     assert fit.prevalence()["estimate"] == pytest.approx(posterior["prevalence"].mean().item())
 
 
+@pytest.mark.slow
 def test_it_is_saved_whole_and_reported(fit, tmp_path):
     fit.save(tmp_path / "fit.nc")
     loaded = ba.load(tmp_path / "fit.nc")
@@ -69,6 +71,7 @@ def test_it_is_saved_whole_and_reported(fit, tmp_path):
     assert "se ~ Beta(4, 2)" in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
+@pytest.mark.slow
 def test_the_studys_gold_is_observed_and_counts_once():
     truth = diagnoses(300)[1]
     data = diagnoses(300, gold=truth)[0]
@@ -81,6 +84,7 @@ def test_the_studys_gold_is_observed_and_counts_once():
         )
 
 
+@pytest.mark.slow
 def test_a_prevalence_by_item_reaches_the_consensus():
     x = np.linspace(-2, 2, 600)
     data = diagnoses(600, expit(2 * x))[0]
@@ -96,6 +100,7 @@ def test_a_prevalence_by_item_reaches_the_consensus():
     assert "slope" in found.summary()
 
 
+@pytest.mark.slow
 def test_a_link_leads_from_a_trait_to_the_truth():
     study, trait = binormal_study([2.5, 2, 1.5, 0.5], 300), np.linspace(-3, 3, 13)
     weights, positive = np.exp(-(trait**2) / 2), expit(4 * trait)
@@ -107,6 +112,7 @@ def test_a_link_leads_from_a_trait_to_the_truth():
     assert (found.consensus()["label"] == study.truth).mean() > 0.9
 
 
+@pytest.mark.slow
 def test_the_states_may_be_the_labels():
     table, truth = classes([0.9, 0.8, 0.7, 0.4], names=["ant", "bee", "cat"])
     data = ba.read(table)
@@ -118,6 +124,7 @@ def test_the_states_may_be_the_labels():
     assert found.annotators()["accuracy"].idxmin() == 3
 
 
+@pytest.mark.slow
 def test_one_of_our_pages_needs_no_model_named():
     data = binormal_study([2.5, 2, 1.5], 300).ratings
     found = fit_of(data, ba.Binormal().to_pymc(data))

@@ -92,6 +92,7 @@ def test_a_folder_is_read_as_one_file_of_its_rows_would_be(client, tmp_path):
     pd.testing.assert_frame_equal(ba.load(tmp_path / "fit.nc").predict(table[:9]), spread.predict(table[:9]))
 
 
+@pytest.mark.slow
 def test_ratings_in_memory_can_be_spread_and_an_earlier_consensus_is_replaced(client, tmp_path):
     data = ba.Binormal().simulate(3, 4, 3, seed=0).ratings
     (tmp_path / "items").mkdir()
@@ -101,6 +102,7 @@ def test_ratings_in_memory_can_be_spread_and_an_earlier_consensus_is_replaced(cl
     assert [path.name for path in tmp_path.iterdir()] == ["items"]
 
 
+@pytest.mark.slow
 def test_partitions_may_be_empty_and_name_the_positive_level(client):
     table = pd.DataFrame({"item": [1, 1, 1, 2, 2, 2], "annotator": list("abcabc"), "rating": list("xxyyyy")})
     frame = dd.from_pandas(table, npartitions=5)
@@ -132,6 +134,7 @@ def test_a_part_that_does_not_fit_the_others_is_named(client, tmp_path, change, 
         quick_fit(tmp_path, "binormal", scheduler=client)
 
 
+@pytest.mark.slow
 def test_parts_may_hold_narrower_and_wider_numbers(client, tmp_path):
     table = ba.Binormal().simulate(200, 3, seed=0).ratings.to_frame()
     table[:60].astype("int8").to_parquet(tmp_path / "a.parquet", index=False)
@@ -140,11 +143,12 @@ def test_parts_may_hold_narrower_and_wider_numbers(client, tmp_path):
     np.testing.assert_allclose(spread.annotators()["auc"], alone.annotators()["auc"], atol=1e-6)
 
 
+@pytest.mark.slow
 def test_what_a_cluster_cannot_do_is_refused_with_a_remedy(client, tmp_path):
     table = table_for(ba.Binormal())[0]
     folder = scattered(table, tmp_path / "ratings")
     with pytest.raises(ba.DataError, match='takes the method "map"'):
-        ba.fit(folder, scheduler=client)
+        ba.fit(folder, method="nuts", scheduler=client)
     with pytest.raises(ba.DataError, match="new or empty folder"):
         quick_fit(folder, "binormal", scheduler=client, consensus=folder)
     with pytest.raises(ba.DataError, match="cannot use features"):

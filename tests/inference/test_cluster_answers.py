@@ -88,6 +88,7 @@ def test_a_table_with_a_scheduler_gives_every_answer_of_one_process(client, tmp_
         assert_same_answers(ba.load(tmp_path / "spread.nc"), ba.load(tmp_path / "alone.nc"))
 
 
+@pytest.mark.slow
 def test_clusters_widen_an_interval_with_a_scheduler_too(client):
     copies = pd.concat(PLAIN.assign(patient=PLAIN["item"], item=PLAIN["item"] * 10 + k) for k in range(6))
     options = {"cluster": "patient", "draws": 200}
@@ -179,6 +180,7 @@ def test_partitioned_data_refuses_a_studys_facts_by_name(client, name):
 
 
 @pytest.mark.parametrize("name", ["question", "time"])
+@pytest.mark.slow
 def test_partitioned_data_refuses_questions_and_times_that_come_with_no_option(client, name):
     table = rubric("binary")[0] if name == "question" else PLAIN.assign(time=PLAIN["item"])
     with pytest.raises(ba.DataError, match=f'"{name}"'):
@@ -209,6 +211,7 @@ def test_partitioned_data_refuses_the_facts_that_come_with_no_option(client, tab
     ],
     ids=["conditions", "rejected work", "no repeats", "counts", "a stray code"],
 )
+@pytest.mark.slow
 def test_what_one_process_would_not_pass_over_is_found_in_a_later_file(later, message, client, tmp_path):
     first = PLAIN.assign(modality="ct", scanner="old", text="word " * 50)
     first.to_parquet(tmp_path / "a.parquet")

@@ -55,6 +55,7 @@ def test_every_path_of_the_e_step_gives_the_dense_sums(path, n_states, n_gold):
 
 
 @pytest.mark.parametrize("n_gold", [0, 30])
+@pytest.mark.slow
 def test_the_compiled_sum_over_groups_is_the_plain_one(n_gold, monkeypatch):
     data = study_for(ba.Binormal(), n_items=200, n_gold=n_gold)
     model, design = prepared(ba.LatentTrait(groups=[list(data.annotators[:2]), list(data.annotators[2:4])]), data)

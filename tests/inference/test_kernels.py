@@ -55,6 +55,7 @@ def test_the_kernels_serve_several_questions():
 
 
 @pytest.mark.parametrize("n_levels", [2, 7])
+@pytest.mark.slow
 def test_the_kernels_serve_any_scale_and_a_lopsided_prior(n_levels):
     model = ba.Binormal(prevalence=(1.5, 7))
     assert_rewrite_changes_nothing(model.to_pymc(model.simulate(60, 4, n_levels, seed=0).ratings))

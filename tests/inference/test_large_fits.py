@@ -46,6 +46,7 @@ def matrix_free_and_dense(model, data, monkeypatch):
 
 
 @every_generative_model
+@pytest.mark.slow
 def test_matrix_free_draws_have_the_covariance_of_the_dense_ones(model, monkeypatch):
     free, dense = matrix_free_and_dense(model, study_for(model, n_gold=5), monkeypatch)
     scale = np.sqrt(np.outer(dense.diagonal(), dense.diagonal()))
@@ -53,6 +54,7 @@ def test_matrix_free_draws_have_the_covariance_of_the_dense_ones(model, monkeypa
 
 
 @pytest.mark.parametrize("n_gold", [0, 300], ids=["no gold", "all gold"])
+@pytest.mark.slow
 def test_they_do_so_with_far_more_parameters_than_lanczos_steps(n_gold, monkeypatch):
     study = crowd(200, 25)
     data = ba.read(study.ratings, gold=study.truth) if n_gold else study.ratings
@@ -82,7 +84,7 @@ def test_more_draws_than_memory_holds_are_refused(method):
 def test_laplace_is_refused_where_each_annotators_curvature_is_too_large(monkeypatch):
     monkeypatch.setattr(budget, "available_memory", lambda: 2**31)
     data = ba.DawidSkene().simulate(200, 20, 60, seed=0).ratings
-    with pytest.raises(ba.DataError, match="curvature of each annotator"):
+    with pytest.raises(ba.DataError, match="Most of that is the curvature"):
         quick_fit(data, "dawid_skene", "laplace")
 
 
@@ -98,8 +100,7 @@ def test_the_estimate_of_memory_is_near_what_a_fit_takes(model):
     assert 1 / 3 < sum(Budget.of(model, data, model.design(data), with_prior=True).em_bytes()) / peak < 3
 
 
-def test_nuts_says_beforehand_when_it_would_take_hours(monkeypatch, recwarn):
-    monkeypatch.setattr(budget, "n_cores", lambda: 2)
+def test_nuts_says_beforehand_when_it_would_take_hours(recwarn):
     model = ba.LatentTrait(nodes=31)
     small, large = (
         Budget.of(model, data, model.design(data), with_prior=True)

@@ -48,6 +48,7 @@ def regression(model, data=DATA, **more):
     return graph
 
 
+@pytest.mark.slow
 def test_tables_follow_an_items_own_prevalence_and_evidence_by_bayes_rule():
     evidence = norm.logpdf(X[:, None], [0, 1])
     graph = regression(ba.EmpiricalROC(), ba.read(DATA, gold={3: 1}), evidence=evidence)
@@ -90,6 +91,7 @@ def test_every_model_takes_evidence_and_answers_every_question_with_it(model, tm
         fit.predict(data)
 
 
+@pytest.mark.slow
 def test_a_traits_prevalence_by_item_is_each_items_chance_before_its_ratings():
     graph = regression(ba.LatentTrait())
     fit = ba.from_pymc(trace := trace_of(graph), graph)
@@ -102,6 +104,7 @@ def test_a_traits_prevalence_by_item_is_each_items_chance_before_its_ratings():
     assert fit.prevalence()["estimate"] == pytest.approx(share.mean(), abs=1e-3)
 
 
+@pytest.mark.slow
 def test_a_users_variables_and_dimensions_may_have_our_names(tmp_path):
     with pm.Model(coords={"annotator": ["x", "y"]}) as graph:
         for name in ("a", "auc", "effect", "rating", "lacks_class", "thresholds"):
@@ -119,6 +122,7 @@ def test_a_users_variables_and_dimensions_may_have_our_names(tmp_path):
     assert len(fit.parameters()) == 1 + 3 * 6
 
 
+@pytest.mark.slow
 def test_one_graph_holds_two_sets_of_ratings():
     other = binormal_study([1, 2], 12).ratings
     with pm.Model() as graph:
@@ -133,6 +137,7 @@ def test_one_graph_holds_two_sets_of_ratings():
 
 
 @pytest.mark.filterwarnings("ignore:Intervention expression")
+@pytest.mark.slow
 def test_the_report_names_what_was_added_and_replaced(tmp_path):
     with ba.Binormal().to_pymc(DATA) as graph:
         slope = pm.Normal("per_year", 0, 0.5)

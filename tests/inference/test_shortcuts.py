@@ -51,6 +51,7 @@ def test_the_graded_table_and_its_derivatives_are_those_of_the_formula(compiled,
     np.testing.assert_allclose(found[1], -slopes(gradient, x).T, atol=1e-3)
 
 
+@pytest.mark.slow
 def test_the_compiled_normal_functions_keep_ten_digits():
     x = np.linspace(-7.3, 7.3, 1001).reshape(7, 143)
     np.testing.assert_allclose(COMPILED.normal_cdf(x.T), ndtr(x.T), rtol=1e-10)
@@ -136,6 +137,7 @@ def test_labels_come_before_the_annotators_are_scored_and_from_the_same_draws(mo
     np.testing.assert_equal(fit._record.draws, replace(fit._record).draws)
 
 
+@pytest.mark.slow
 def test_the_number_of_cores_does_not_change_a_result(monkeypatch):
     data, found = ba.LatentTrait().simulate(1500, 400, 4, ratings_per_item=4, seed=0).ratings, []
     monkeypatch.setattr(laplace, "MOST_SPARSE", 0)

@@ -43,6 +43,7 @@ def test_random_mistakes_among_many_classes_are_not_blamed_on_the_items(n_classe
     assert fit.consensus()["probability"].mean() > 0.93
 
 
+@pytest.mark.slow
 def test_moving_the_typical_effects_too_saves_passes_to_an_optimum_as_good():
     model, alike = ba.LatentTrait(), {"discrimination": 1.2, "thresholds": [-1.0, 0.0, 1.0]}
     model, design = prepared(model, model.simulate(1500, 1500, 4, ratings_per_item=4, parameters=alike, seed=0).ratings)

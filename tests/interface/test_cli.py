@@ -78,6 +78,7 @@ def test_a_column_may_have_a_comma_in_its_name(run):
     assert "by 6 annotators" in run(r"inspect comma.csv --annotator last\,first")[1]
 
 
+@pytest.mark.slow
 def test_the_folder_of_results_stands_for_its_fit(run, tmp_path):
     run("fit ratings.csv --model binormal --method map --out out")
     assert run("predict out ratings.csv --out new.csv")[0] == 0
@@ -88,6 +89,7 @@ def test_the_version_is_the_installed_one(run):
     assert run("--version")[:2] == (0, f"bayes-annot {version('bayes-annot')}\n")
 
 
+@pytest.mark.slow
 def test_warnings_go_to_standard_error(run, tmp_path):
     ba.example().to_frame().query("annotator == 'A'").to_csv("one.csv", index=False)
     line = [sys.executable, "-m", "bayes_annot", "fit", "one.csv", "--method", "map", "--out", "out"]
@@ -117,6 +119,7 @@ def test_the_fast_path_imports_nothing_slow():
 
 
 @pytest.mark.parametrize(("flag", "on"), [("", False), ("--accelerate", True), ("--no-accelerate", False)])
+@pytest.mark.slow
 def test_ml_tables_are_accelerated_on_request(run, flag, on):
     assert run(f"fit ratings.csv --model empirical_roc --method ml --max-iter 6 {flag} --out out")[0] == 0
     expected = ba.fit(ba.example(), "empirical_roc", method="ml", max_iter=6, accelerate=on)
@@ -124,6 +127,7 @@ def test_ml_tables_are_accelerated_on_request(run, flag, on):
 
 
 @pytest.mark.parametrize(("flag", "bins"), [("own", "own"), ("1,30", [1, 30]), ("4,", [4]), ("4.5", [4.5]), ("4", 4)])
+@pytest.mark.slow
 def test_bins_takes_edges_and_own_scales(run, flag, bins):
     in_units()[0].to_csv("units.csv", index=False)
     assert run(f"fit units.csv --model binormal --method map --bins={flag} --out out")[0] == 0
@@ -131,6 +135,7 @@ def test_bins_takes_edges_and_own_scales(run, flag, bins):
 
 
 @pytest.mark.parametrize("truth", ["grade", "class"])
+@pytest.mark.slow
 def test_grades_and_classes_get_their_probabilities_written(run, truth):
     table = ba.example().to_frame()
     votes = pd.crosstab(table["item"], table["rating"])
@@ -146,12 +151,14 @@ def test_grades_and_classes_get_their_probabilities_written(run, truth):
 
 
 @pytest.mark.parametrize("flag", ["--positive 4,5", "--deciding-level 4"])
+@pytest.mark.slow
 def test_graded_gold_is_cut_by_a_flag(run, flag):
     pd.Series([1, 3, 4, 5], ba.example().items[:4], name="truth").to_csv("gold.csv")
     assert run(f"fit ratings.csv --gold gold.csv {flag} --method map --out out")[0] == 0
     assert pd.read_csv("out/consensus.csv")["label"][:4].tolist() == [0, 0, 1, 1]
 
 
+@pytest.mark.slow
 def test_a_studys_facts_and_formulas_come_from_flags(run):
     table, items, people, _ = regressed(0, n_items=120, n_annotators=6)
     table.to_csv("study.csv", index=False)

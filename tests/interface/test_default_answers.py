@@ -58,6 +58,7 @@ def test_a_new_batch_without_its_conditions_is_not_by_strangers(two_scans):
         ba.fit(two_scans, "binormal", **QUICK).predict(ba.example().to_frame())
 
 
+@pytest.mark.slow
 def test_the_summary_and_the_report_list_annotators_as_their_verdicts_rank_them(tmp_path):
     rng = np.random.default_rng(0)
     truth = pd.Series(rng.integers(1, 6, 400))

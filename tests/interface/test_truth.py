@@ -92,6 +92,7 @@ def test_a_truth_that_cannot_be_found_is_refused(ratings, model, options, messag
         quick_fit(ratings, model, **options)
 
 
+@pytest.mark.slow
 def test_graded_gold_serves_a_binary_fit_as_if_cut_by_hand():
     model, gold = ba.LatentTrait(deciding_level=3), GRADE[:40]
     expected = quick_fit(GRADES, model, gold=(gold >= 3) * 1).consensus()
@@ -109,6 +110,7 @@ def test_graded_gold_serves_a_binary_fit_as_if_cut_by_hand():
 
 
 @pytest.mark.parametrize("truth", ["grade", "class"])
+@pytest.mark.slow
 def test_a_saved_fit_still_takes_zeros_and_ones_for_levels(truth, tmp_path):
     quick_fit(ba.read(GRADES), "auto", truth=truth).save(tmp_path / "fit.nc")
     gold = GRADE[GRADE < 2][:20]
@@ -125,6 +127,7 @@ def test_grades_are_on_one_scale():
         ba.read(table, truth="grade")
 
 
+@pytest.mark.slow
 def test_counts_means_and_probabilities_survive_saving(tmp_path):
     counts, chances = np.eye(5, dtype=int)[GRADES].sum(axis=1), 0.1 + 0.5 * np.eye(5)[GRADE[:150]]
     fit = quick_fit(counts, "auto", format="counts", gold=GRADE[:30] * 0.9, probabilities=chances)

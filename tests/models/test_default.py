@@ -33,6 +33,7 @@ def test_the_shape_follows_the_items(seed):
     assert tight > 1.5 > 0.5 > loose
 
 
+@pytest.mark.slow
 def test_on_two_clear_classes_forty_gold_items_give_aucs_that_hold():
     """A study's coverage has a standard deviation of 0.12, so that of the mean of forty is 0.02."""
     errors, held = [], []
@@ -121,6 +122,7 @@ def test_one_crowd_forms_no_camps(seed):
     assert "camps" not in [finding.name for finding in quick_fit(data, "auto").check()]
 
 
+@pytest.mark.slow
 def test_loo_sees_insight():
     table, truth = camps(0, 300)
     fits = {

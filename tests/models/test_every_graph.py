@@ -114,6 +114,7 @@ def test_they_are_one_density_with_several_questions(model):
     assert_one_density(*structured(model, "questions"))
 
 
+@pytest.mark.slow
 def test_building_the_default_graph_passes_through_few_files():
     data, files = ba.example(), set()
     ba.LatentTrait().to_pymc(data)  # so that imports are not counted
@@ -128,6 +129,7 @@ def test_building_the_default_graph_passes_through_few_files():
 
 @every_generative_model
 @pytest.mark.parametrize("n_gold", [0, 10], ids=["no gold", "gold"])
+@pytest.mark.slow
 def test_the_graph_has_the_numpy_likelihood(model, n_gold):
     data = study_for(model, n_gold=n_gold)
     model, design = prepared(model, data)

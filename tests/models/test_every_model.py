@@ -30,6 +30,7 @@ def test_em_never_lowers_its_objective(model, n_gold, with_prior, accelerate):
 
 @every_model
 @pytest.mark.parametrize("method", ["ml", "map"])
+@pytest.mark.slow
 def test_results_do_not_depend_on_row_order_or_names(model, method):
     table, options = table_for(model)
     first = quick_fit(ba.read(table, **options), model, method, tol=1e-13)
@@ -62,6 +63,7 @@ def test_a_loaded_fit_gives_the_same_answers(model, n_gold, method, tmp_path):
 
 
 @every_model
+@pytest.mark.slow
 def test_a_fit_saved_without_ratings_still_scores_and_predicts(model, tmp_path):
     data = study_for(model)
     fit = quick_fit(data, model)

@@ -95,6 +95,7 @@ def test_the_default_is_far_less_overconfident_than_the_paper(n_classes):
     assert abs(excess[0]) < excess[1] / 2
 
 
+@pytest.mark.slow
 def test_independent_annotators_lose_little_and_gold_can_show_shared_mistakes(tmp_path):
     _, table, features, truth = study("classes", 600)
     fit = quick_fit(ba.read(table, features=features, truth="class"), "auto")

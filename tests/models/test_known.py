@@ -51,6 +51,7 @@ def test_it_teaches_a_traits_link():
     ],
     ids=lambda model: model.name,
 )
+@pytest.mark.slow
 def test_the_page_and_the_fast_path_weigh_each_kind_of_knowledge_alike(model):
     data = study_for(model, n_items=60)
     assert "known" in model.to_pymc(data).named_vars

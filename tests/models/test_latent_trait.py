@@ -92,6 +92,7 @@ def test_a_point_fit_keeps_the_doubt_about_where_positive_begins():
     assert top["estimate"] == pytest.approx((data.to_frame()["rating"] == 5).mean(), abs=0.02)
 
 
+@pytest.mark.slow
 def test_with_all_gold_a_point_fit_has_the_same_auc_intervals_as_a_full_one():
     drawn = study(300)
     point, full = (quick_fit(drawn.ratings, "latent_trait", how).calibrate(drawn.truth) for how in ("map", "laplace"))
@@ -147,6 +148,7 @@ def test_calibrating_another_model_is_fitting_it_with_gold():
     pd.testing.assert_frame_equal(calibrated.annotators(), direct.annotators())
 
 
+@pytest.mark.slow
 def test_when_positives_are_rare_suggested_gold_settles_the_consensus_sooner_than_random_gold():
     widths = []
     for seed in range(6):
@@ -161,6 +163,7 @@ def test_when_positives_are_rare_suggested_gold_settles_the_consensus_sooner_tha
     assert not fits[0].next_gold(30).index.isin(suggested).any()
 
 
+@pytest.mark.slow
 def test_gold_reveals_an_annotator_who_sees_the_truth_beyond_the_trait():
     drawn = study(1200, slope=0.8)
     seer = np.digitize(3 * drawn.truth - 1.5 + np.random.default_rng(0).normal(size=1200), THRESHOLDS) + 1
@@ -202,6 +205,7 @@ def test_a_declared_group_puts_the_lone_judges_first_and_covers_the_pass_rate():
     assert covered >= 8
 
 
+@pytest.mark.slow
 def test_an_undeclared_group_is_found_and_a_declared_one_is_not():
     data = judges(0).ratings
     [found] = [finding for finding in quick_fit(data, "latent_trait").check() if finding.name == "groups"]

@@ -44,6 +44,7 @@ def test_its_graph_has_its_likelihood(model, study):
     np.testing.assert_allclose(by_item, model.item_log_likelihood(as_draws(parameters), design)[0, design.row])
 
 
+@pytest.mark.slow
 def test_it_is_saved_by_name_and_opens_only_where_it_is_defined(model, study, tmp_path):
     fit = quick_fit(study.ratings, model)
     fit.save(tmp_path / "fit.nc")

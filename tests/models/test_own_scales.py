@@ -23,6 +23,7 @@ def rated(**ratings):
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("prevalence", [0.3, 0.05])
 @pytest.mark.parametrize("units", [UNITS, dict.fromkeys("abc", UNITS["score"])], ids=["own", "common"])
+@pytest.mark.slow
 def test_bins_lose_next_to_no_auc(units, prevalence, seed):
     table, truth = in_units(units, 2000, seed, prevalence)
     found = quick_fit(table, "empirical_roc", "ml", gold=truth).annotators()["auc"]
@@ -107,6 +108,7 @@ def test_a_new_rating_off_its_annotators_scale_is_not_taken_silently():
         fit.predict(rated(model=55))
 
 
+@pytest.mark.slow
 def test_plots_and_the_report_speak_in_each_annotators_units(tmp_path):
     fit = quick_fit(in_units()[0], "binormal", bins={"elisa": [15, 40]})
     assert {"15", "40"} <= {text.get_text() for text in ba.plots.scale_use(fit, annotators=["elisa"]).texts}

@@ -62,6 +62,7 @@ def test_an_item_without_probabilities_goes_by_its_ratings():
     np.testing.assert_allclose(again, fit.class_probabilities().loc[again.index], atol=1e-9)
 
 
+@pytest.mark.slow
 def test_a_loaded_fit_uses_the_probabilities_of_a_new_batch(tmp_path):
     table, truth, levels = study("class")
     given = classifier(truth, levels, 1.5)

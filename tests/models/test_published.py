@@ -54,6 +54,7 @@ def test_table_2_of_raykar_and_yu(shared, name, lower_ends):
     assert (means.loc[["EM-ROC", "EM-BLDV"], ["AUC", "accuracy"]].to_numpy() >= lower_ends).all()
 
 
+@pytest.mark.slow
 def test_figure_2_of_raykar_and_yu():
     separation = np.array([1, 1.5, 2])
     cuts = np.r_[-np.inf, THRESHOLDS, np.inf]

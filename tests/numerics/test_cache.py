@@ -80,6 +80,7 @@ def make_read_only(site):
     return Path(os.devnull, "home")
 
 
+@pytest.mark.slow
 def test_a_kernel_runs_where_no_folder_can_be_written(site):
     assert run(site, KERNEL, make_read_only(site)) == "4 0"
 

@@ -84,6 +84,7 @@ def test_times_change_nothing_where_nobody_changed():
         without.drift()
 
 
+@pytest.mark.slow
 def test_a_changed_member_of_a_group_can_be_calibrated():
     table, truth = rubric("binary")
     fit = quick(with_a_cheat(table), ba.LatentTrait(groups=[["w0", "w3"]]))
@@ -97,6 +98,7 @@ def test_the_plot_marks_the_change(tired):
     assert score[time < SINCE].min() > 0.55 > score[time > SINCE].max()
 
 
+@pytest.mark.slow
 def test_large_tables_of_classes_do_not_add_up_to_a_change():
     truth, accuracy = np.random.default_rng(0).integers(20, size=3000), np.tile(np.linspace(0.5, 0.9, 10), (3000, 1))
     n_changed = sum(quick(shift(truth, accuracy, seed), "dawid_skene").drift()["since"].count() for seed in range(4))

@@ -60,6 +60,7 @@ def test_the_names_and_the_order_of_questions_change_nothing():
 
 
 @pytest.mark.parametrize("kind", ["binary", *(pytest.param(k, marks=pytest.mark.slow) for k in ("grade", "class"))])
+@pytest.mark.slow
 def test_a_saved_fit_keeps_its_questions_times_and_changes(kind, tmp_path):
     table, truth = rubric(kind)
     fit = quick(with_a_cheat(table), gold=truth.loc[:19], truth=kind)
@@ -73,6 +74,7 @@ def test_a_saved_fit_keeps_its_questions_times_and_changes(kind, tmp_path):
     pd.testing.assert_frame_equal(private.predict(table), fit.predict(table))
 
 
+@pytest.mark.slow
 def test_annotators_of_grades_are_scored_where_items_are_clusters_with_gold():
     table, truth = rubric("grade", 60)
     fit = quick(table, gold=truth.loc[:29], truth="grade", method="laplace")
@@ -80,6 +82,7 @@ def test_annotators_of_grades_are_scored_where_items_are_clusters_with_gold():
     assert found["low"] < scores["w1"] - scores["w2"] < found["high"]
 
 
+@pytest.mark.slow
 def test_a_leaderboard_has_a_row_for_each_system_and_question():
     table, truth = rubric("grade", 60)
     system = pd.Series(np.tile(["A", "B"], 30), name="system")

@@ -78,6 +78,7 @@ def test_a_formula_measures_a_liking_for_length_and_takes_it_out_of_the_ranking(
         found.predict(table.drop(columns="longer"))
 
 
+@pytest.mark.slow
 def test_groups_that_never_meet_are_ranked_apart(tmp_path):
     is_first = TABLE[["left", "right"]].isin(["ash", "birch", "cedar", "elm"])
     with pytest.warns(ba.AnnotationWarning, match="never compared"):
@@ -116,6 +117,7 @@ def test_objects_that_only_meet_a_baseline_on_the_right_are_still_ranked():
 
 
 @pytest.mark.parametrize("ratings", [True, False])
+@pytest.mark.slow
 def test_a_saved_fit_gives_the_same_answers(ratings, tmp_path):
     table = TABLE[:800].assign(
         prompt=TABLE["prompt"].map("SECRET{}".format), own=np.resize([1, 0, -1], 800), note="HIDDEN"
@@ -173,6 +175,7 @@ def test_a_plot_names_its_rows_without_overlap(fit, plot):
     assert all(box.count_overlaps(boxes) == 1 for box in boxes)
 
 
+@pytest.mark.slow
 def test_the_report_opens_with_the_leader_and_keeps_names_as_text(tmp_path):
     name = "<script>$x$"
     page = report_of(fit_of(TABLE.replace("ash", name)), tmp_path)
@@ -181,6 +184,7 @@ def test_the_report_opens_with_the_leader_and_keeps_names_as_text(tmp_path):
     assert "<script>$" not in (tmp_path / "report.html").read_text()
 
 
+@pytest.mark.slow
 def test_the_command_line_inspects_fits_and_predicts_pairs(tmp_path):
     TABLE[:500].rename(columns={"left": "model_a", "right": "model_b"}).to_csv(tmp_path / "votes.csv", index=False)
 

@@ -104,6 +104,7 @@ def test_maximum_likelihood_names_an_object_that_never_lost():
     assert np.isfinite(fit_of(table).ranking().loc["teak", ["score", "low", "high"]]).all()
 
 
+@pytest.mark.slow
 def test_swapping_the_sides_and_renaming_change_nothing_but_the_sign_of_the_position_bias():
     table = votes(2, position=[0.8, 0, 0, -0.3], n_prompts=20)
     mirrored = table.rename(columns={"left": "right", "right": "left"}).replace(
@@ -124,6 +125,7 @@ def test_the_map_is_the_centre_of_laplaces_draws_and_has_no_intervals():
     assert point.annotators()[["low", "position_high"]].isna().all(axis=None)
 
 
+@pytest.mark.slow
 def test_leaving_out_correlations_hardly_changes_the_intervals(monkeypatch):
     table = votes(4, 3000, keenness=np.linspace(0.5, 1.5, 15), scores=pd.Series(np.linspace(-2, 2, 60)))
     exact = fit_of(table)

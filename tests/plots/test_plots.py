@@ -69,6 +69,7 @@ def dated():
     + [(plot, "structured") for plot in OF_STUDIES]
     + [(plot, "dated") for plot in ("drift", "prevalence")],
 )
+@pytest.mark.slow
 def test_a_plot_returns_its_axes_and_its_labels_never_overlap(plot, size, request):
     ax = new_axes()
     assert getattr(ba.plots, plot)(request.getfixturevalue(size), ax) is ax

@@ -69,6 +69,7 @@ def test_scales_with_gaps_are_read(values):
     assert ba.read(with_ratings(values)).levels == values
 
 
+@pytest.mark.slow
 def test_the_thin_tail_of_a_scale_is_no_stray():
     rng = np.random.default_rng(1)
     for _ in range(100):

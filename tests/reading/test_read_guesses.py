@@ -103,6 +103,7 @@ def stray_cell(place):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the peak of memory in Linux's units")
+@pytest.mark.slow
 def test_small_files_that_would_fill_the_memory_are_refused_in_little_of_it(tmp_path):
     files = {"far.xlsx": stray_cell("Z1048576"), "farther.xlsx": stray_cell("GA1048576")}
     for name, content in (files | {"bomb.gz": gzip.compress(b"1,2,3\n" * 2**22) * 20}).items():

@@ -55,6 +55,7 @@ WRITERS = {
 @pytest.mark.parametrize("form", WRITERS)
 @quick
 @given(table=tables, large=st.booleans())
+@pytest.mark.slow
 def test_any_table_reads_back_the_same(form, table, large):
     expected = sorted([item, who, value] for (item, who), value in table.items())
     long = pd.DataFrame(expected, columns=["item", "annotator", "rating"])
@@ -144,6 +145,7 @@ records = st.sampled_from(HEADERS).flatmap(
 
 @many
 @given(st.binary(max_size=80) | texts.map(str.encode), st.booleans())
+@pytest.mark.slow
 def test_any_bytes_give_ratings_or_a_data_error(content, large):
     with patch.object(grid, "CELLS_AT_ONCE", 1 if large else grid.CELLS_AT_ONCE):
         reads_or_refuses(content)
@@ -151,6 +153,7 @@ def test_any_bytes_give_ratings_or_a_data_error(content, large):
 
 @many
 @given(documents | records)
+@pytest.mark.slow
 def test_any_json_gives_ratings_or_a_data_error(document):
     reads_or_refuses(json.dumps(document).encode())
 

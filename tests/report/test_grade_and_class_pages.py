@@ -39,6 +39,7 @@ def test_the_plots_of_grades_show_the_tables():
 
 @pytest.mark.filterwarnings("ignore:Glyph")
 @pytest.mark.parametrize("model", ["look_alike", "latent_grade"])
+@pytest.mark.slow
 def test_labels_stay_text_and_the_page_names_who_is_below_the_crowd(model, tmp_path):
     table, _ = grades(NOISE, levels=AWKWARD)
     table["annotator"] = table["annotator"].replace(4, AWKWARD[0])
@@ -49,6 +50,7 @@ def test_labels_stay_text_and_the_page_names_who_is_below_the_crowd(model, tmp_p
     assert page.columns(0)["Below the crowd"][-1] == "yes"
 
 
+@pytest.mark.slow
 def test_a_longer_scale_fitted_as_yes_or_no_says_so_at_once(tmp_path):
     table, _ = grades(NOISE, 100, levels=range(5))
     fit = quick_fit(table, "auto")
@@ -60,6 +62,7 @@ def test_a_longer_scale_fitted_as_yes_or_no_says_so_at_once(tmp_path):
         assert "--truth grade" not in in_one_line(other.summary())
 
 
+@pytest.mark.slow
 def test_the_summary_and_the_page_say_how_far_probabilities_were_trusted(tmp_path):
     table, truth = classes([0.8] * 5, 200, 2, ANIMALS[:3])
     fit = quick_fit(table, "look_alike", probabilities=0.1 + 0.7 * pd.get_dummies(truth))

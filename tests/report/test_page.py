@@ -28,6 +28,7 @@ def quickly_if(*names):
 
 
 @pytest.mark.parametrize("model", quickly_if("latent_trait", "expertise", "dawid_skene", "majority_vote"))
+@pytest.mark.slow
 def test_every_model_has_a_report(model, tmp_path):
     fit = quick_fit(study_for(model, n_gold=20), model, "laplace", draws=50)
     page = report_of(fit, tmp_path)
@@ -65,6 +66,7 @@ def test_a_run_of_nuts_that_is_too_short_is_explained_without_its_jargon(tmp_pat
     assert_complete(page, fit)
 
 
+@pytest.mark.slow
 def test_the_page_holds_the_fits_own_numbers(tmp_path):
     fit = quick_fit(ba.example(), "binormal", "laplace")
     page, share, consensus = report_of(fit, tmp_path), fit.prevalence(), fit.consensus()
@@ -84,6 +86,7 @@ def test_the_page_holds_the_fits_own_numbers(tmp_path):
     assert all(note in page.text for note in fit.data.notes)
 
 
+@pytest.mark.slow
 def test_gold_that_was_recorded_wrongly_is_listed(tmp_path):
     study = binormal_study([3.0] * 6, 100)
     gold = study.truth[:40].copy()
@@ -111,6 +114,7 @@ def test_full_gold_is_a_reason_for_trust_under_every_method(method, tmp_path):
     assert "The truth of every item was known" in reasons
 
 
+@pytest.mark.slow
 def test_undefined_estimates_are_dashes_and_every_plot_survives_them(tmp_path):
     study = binormal_study([2.0, 1.5, 1.0], 60)
     newcomer = pd.DataFrame({"item": study.truth.index[study.truth == 1][:3], "annotator": 3, "rating": [4, 5, 5]})
@@ -124,6 +128,7 @@ def test_undefined_estimates_are_dashes_and_every_plot_survives_them(tmp_path):
     assert len(ba.plots.densities(fit, new_axes()).get_yticklabels()) == 3
 
 
+@pytest.mark.slow
 def test_a_fit_without_its_ratings_names_no_item(tmp_path):
     table = ba.example().to_frame()
     quick_fit(table.assign(item="secret" + table["item"].astype(str)), "binormal").save(tmp_path / "f", ratings=False)
@@ -133,6 +138,7 @@ def test_a_fit_without_its_ratings_names_no_item(tmp_path):
     assert (len(page.tables), page.n_plots) == (1, 3)
 
 
+@pytest.mark.slow
 def test_ids_and_the_title_appear_as_typed_and_add_no_markup(tmp_path):
     fit = awkward_fit()
     page = report_of(fit, tmp_path, title=AWKWARD[0])
@@ -144,6 +150,7 @@ def test_ids_and_the_title_appear_as_typed_and_add_no_markup(tmp_path):
     assert (tags.count("img"), tags.count("script")) == (0, 1)
 
 
+@pytest.mark.slow
 def test_the_page_refers_to_nothing_outside_itself_and_ignores_the_users_plot_style(tmp_path):
     fit = quick_fit(ba.example(), "mean_rating")
     page = report_of(fit, tmp_path)
@@ -207,5 +214,6 @@ def test_an_annotator_with_two_lucky_ratings_is_not_named_as_the_best():
     assert "99" not in page.columns(0)["Annotator"]
 
 
+@pytest.mark.slow
 def test_the_methods_name_the_prior_of_the_classes(tmp_path):
     assert "symmetric Dirichlet(2)" in report_of(quick_fit(study_for(ba.DawidSkene()), "dawid_skene"), tmp_path).text

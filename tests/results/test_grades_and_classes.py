@@ -79,6 +79,7 @@ def test_a_harsh_grader_has_a_low_leniency_and_is_not_blamed_for_it():
     assert set(found["verdict"][:6]) == {"good"}
 
 
+@pytest.mark.slow
 def test_with_all_gold_laplace_gives_the_shares_no_tail_that_the_gold_rules_out():
     """The truth's hit rate is bounded from above only, so a normal alone makes the rarest grade's interval too wide."""
     table, truth = grades(NOISE)
@@ -148,6 +149,7 @@ def test_confusion_is_in_each_annotators_own_units():
     np.testing.assert_allclose(found["estimate"].groupby(["annotator", "truth"]).sum(), 1, atol=0.02)
 
 
+@pytest.mark.slow
 def test_without_its_ratings_a_fit_has_the_models_confusion(tmp_path):
     fit = quick_fit(classes([0.8] * 5)[0], "look_alike")
     fit.save(tmp_path / "fit.nc", ratings=False)
@@ -158,6 +160,7 @@ def test_without_its_ratings_a_fit_has_the_models_confusion(tmp_path):
 
 
 @pytest.mark.parametrize("model", ["look_alike", "dawid_skene"])
+@pytest.mark.slow
 def test_half_right_among_eight_classes_is_not_good_and_is_below_the_crowd(model):
     table, _ = classes([0.8] * 12 + [0.5, 0.5, 1 / 8], 500)
     fit = quick_fit(table, model)

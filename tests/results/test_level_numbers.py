@@ -54,6 +54,7 @@ def test_levels_without_ordered_numbers_count_as_their_positions(levels):
 
 
 @pytest.mark.parametrize("steps", [[1, 2, 5], [5, 4, 1]])
+@pytest.mark.slow
 def test_numbered_words_give_the_results_of_plain_numbers(steps):
     rng = np.random.default_rng(0)
     seen = rng.integers(3, size=(60, 1)) + rng.normal(0, 0.4, (60, 3))

@@ -29,6 +29,7 @@ posix = pytest.mark.skipif(sys.platform == "win32", reason="needs signals and fi
 @settings(max_examples=200, deadline=None, derandomize=True)
 @given(st.lists(ids, min_size=1, max_size=4))
 @example(["a\r=1+1", "'=1", "=1", "-12", "x;=1"])
+@pytest.mark.slow
 def test_any_id_comes_back_whole_from_a_csv_file_and_no_cell_is_a_formula(tmp_path_factory, names):
     path = tmp_path_factory.getbasetemp() / "ids.csv"
     write_csv(pd.DataFrame({"probability": 0.5}, pd.Index(names, name="item")), path)
@@ -45,6 +46,7 @@ def test_any_id_comes_back_whole_from_a_csv_file_and_no_cell_is_a_formula(tmp_pa
 @given(ids)
 @example("\x1b[2J\r\nSerious findings:")
 @example("x" * 5000)
+@pytest.mark.slow
 def test_any_id_is_inert_and_short_in_the_terminal(name):
     table = ba.example().to_frame().head(180)
     table["annotator"] = table["annotator"].replace("A", f"<{name}>")
@@ -89,6 +91,7 @@ def test_a_replace_that_fails_halfway_says_which_files_are_new(tmp_path):
     assert sorted(path.name for path in tmp_path.iterdir()) == ["a", "b"]
 
 
+@pytest.mark.slow
 def test_reports_from_threads_are_alike_and_leave_matplotlibs_settings_alone(tmp_path):
     fit = quick_fit(ba.example(), "majority_vote")
     with mpl.rc_context({"font.size": 31, "lines.linewidth": 7}), ThreadPoolExecutor(3) as threads:

@@ -90,6 +90,7 @@ def assert_nearly_equal_ends(bare, whole, name, share_of_width):
     assert gap <= share_of_width * width
 
 
+@pytest.mark.slow
 def test_the_marks_reach_the_whole_fits_warnings_and_report_but_not_the_bare_ones(tmp_path):
     fit, table, _ = marked_fit("default")
     fit.save(tmp_path / "fit.nc", ratings=False)
@@ -128,6 +129,7 @@ def test_a_fit_with_a_step_for_every_measurement_is_not_saved_without_them(tmp_p
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.slow
 def test_without_ratings_a_cut_must_fall_between_bins(tmp_path):
     fit = marked_fit("formulas")[0]
     fit.save(tmp_path / "fit.nc", ratings=False)
@@ -147,6 +149,7 @@ def test_measurements_with_a_unit_are_left_out_too(tmp_path):
     assert share_stored(table["rating"], stored_text(tmp_path / "fit.nc")) < 0.03
 
 
+@pytest.mark.slow
 def test_a_formula_names_no_patient(tmp_path):
     table, options = marked_study()
     facts = options["item_data"].assign(patient=[f"MARK{k // 4}" for k in range(N)])

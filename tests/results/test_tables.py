@@ -64,6 +64,7 @@ def test_baselines_follow_their_rules_whatever_the_method(model, expected):
     np.testing.assert_allclose(quick_fit(ratings, model, "nuts").consensus()["probability"], expected)
 
 
+@pytest.mark.slow
 def test_the_bootstrap_matches_the_binomial_spread_of_a_known_prevalence():
     fit = ba.bootstrap(TABLE, "empirical_roc", n=300, gold=STUDY.truth, seed=0, progress=False)
     share, draws = STUDY.truth.mean(), fit.datatree["posterior"]["prevalence"]

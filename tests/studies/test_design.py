@@ -85,6 +85,7 @@ def test_a_point_fits_sampling_error_counts_the_clusters():
     assert effective_ratings(copies) == pytest.approx(effective_ratings(once))
 
 
+@pytest.mark.slow
 def test_the_errors_of_a_comparison_of_models_count_the_clusters():
     def errors(copies):
         return ba.compare({model: copied(copies, 0, model=model) for model in ("binormal", "empirical_roc")})["se"]
@@ -92,6 +93,7 @@ def test_the_errors_of_a_comparison_of_models_count_the_clusters():
     assert (errors(5) / 5).tolist() == pytest.approx(errors(1).tolist(), rel=0.05)
 
 
+@pytest.mark.slow
 def test_a_fit_without_its_ratings_keeps_the_wider_intervals(tmp_path):
     fit = copied(5, 0)
     fit.save(tmp_path / "fit.nc", ratings=False)

@@ -90,6 +90,7 @@ def test_a_rating_without_its_condition_is_refused(table):
 
 
 @pytest.mark.parametrize("ratings", [True, False])
+@pytest.mark.slow
 def test_a_saved_fit_keeps_its_facts_and_its_answers(table, tmp_path, ratings):
     size = pd.Categorical(["small", "large"] * 20, ["small", "large"])
     items = pd.DataFrame({"size": size, "dose": [np.nan, *range(39)], "day": pd.Timestamp("2020-01-02")})

@@ -112,6 +112,7 @@ HIDING = ["'`'", '"`"', "'''`'''", "'\\''", "`", "'", '"', "#", "\n", "\\", "%",
 FRAMES = ["I({} + {})", "I(age + ({} != str({}) + '`'))", "scale(age, {}={})", "{{{} * {}}}", "C({}, {})", "{} ~ {}"]
 
 
+@pytest.mark.slow
 def test_no_formula_makes_python_run_any_text():
     """Python tells an audit hook of every `eval` and `exec`. Here there must be none, for sound formulas either."""
     rng, ran, is_listening = np.random.default_rng(1), [], [False]

@@ -56,6 +56,7 @@ MODELS = [ba.Binormal(), ba.LatentTrait(insight=0), ba.LatentGrade(), ba.DawidSk
 
 
 @pytest.mark.parametrize("model", MODELS, ids=lambda model: model.name)
+@pytest.mark.slow
 def test_the_page_and_the_fast_path_are_one_density_with_a_formula_for_every_role(model):
     formulas, data = {role: text for role, text in FORMULAS.items() if role in model.roles}, study(1, 30, 4)
     model = replace(model, formulas=formulas)

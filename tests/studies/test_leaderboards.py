@@ -78,6 +78,7 @@ def test_chances_of_beating_add_up_and_follow_the_ranks():
     assert (board["rank"] <= board["rank_high"]).all()
 
 
+@pytest.mark.slow
 def test_next_gold_foretells_the_width_after_its_items_are_checked():
     ratios = []
     for seed in range(4):
@@ -97,6 +98,7 @@ def test_next_gold_begins_with_a_system_that_has_none():
     assert fit.next_gold(3, by="system")["group"].tolist() == ["s3"] * 3
 
 
+@pytest.mark.slow
 def test_the_report_opens_with_the_leaderboard(tmp_path):
     fit = fitted(2, 10, favour=0)[0]
     fit.report(path := tmp_path / "report.html")

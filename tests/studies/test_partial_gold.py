@@ -93,6 +93,7 @@ def test_every_table_gives_one_sensitivity(n_gold):
     assert fit.confusion().loc[("0/new", 1), "estimate"].loc[3:].sum() == pytest.approx(point["sensitivity"])
 
 
+@pytest.mark.slow
 def test_a_model_on_a_scale_of_its_own_keeps_its_counted_auc_and_can_be_set_against_readers_at_large():
     rng = np.random.default_rng(4)
     truth = rng.integers(2, size=90)
@@ -147,6 +148,7 @@ def test_a_crowd_with_a_few_gold_items_keeps_the_models_estimate():
     assert fit.annotators()["auc"].tolist() == pytest.approx(fit.datatree.posterior["auc"].mean(["chain", "draw"]))
 
 
+@pytest.mark.slow
 def test_a_fit_without_its_ratings_keeps_the_counted_scores(tmp_path):
     fit = study(7, 60, model="empirical_roc")[0]
     fit.save(tmp_path / "fit.nc", ratings=False)
@@ -177,6 +179,7 @@ def test_an_endpoint_that_makes_no_sense_is_refused(options, message):
         study(8, 40, 40)[0].contrast("new", "old", by="condition", **options)
 
 
+@pytest.mark.slow
 def test_conditions_that_share_no_case_are_refused_and_the_report_says_why(tmp_path):
     table, truth = modalities(9)
     fit = quick_fit(table[(table["item"] % 2 == 0) == (table["scan"] == "new")], "auto", condition="scan", gold=truth)

@@ -49,6 +49,7 @@ def test_the_mean_curve_is_the_mean_of_the_readers_curves(known):
     assert mean.query("condition == 'new'")["tpr"].tolist() == pytest.approx(expected.tolist())
 
 
+@pytest.mark.slow
 def test_the_report_and_the_summary_open_with_the_difference(known, tmp_path):
     known[2].report(path := tmp_path / "report.html")
     lead = f"{known[2].contrast('new', 'old', by='condition')['estimate']:.3f} higher"
@@ -57,6 +58,7 @@ def test_the_report_and_the_summary_open_with_the_difference(known, tmp_path):
     assert "Krippendorff" in path.read_text()
 
 
+@pytest.mark.slow
 def test_the_report_has_the_design_the_endpoint_and_the_readers_by_condition(known, tmp_path):
     _, truth, fit = known
     fit.report(path := tmp_path / "report.html", margin=0.05, score="sensitivity", level=3)
@@ -79,6 +81,7 @@ def test_the_report_has_the_design_the_endpoint_and_the_readers_by_condition(kno
         (0, "variance from the posterior draws", "jackknife"),
     ],
 )
+@pytest.mark.slow
 def test_the_methods_follow_the_route_that_the_contrast_took(n_gold, said, unsaid, tmp_path):
     table, truth = modalities(0)
     fit = ba.fit(table, "binormal", condition="scan", gold=truth[:n_gold] if n_gold else None, **LAPLACE)

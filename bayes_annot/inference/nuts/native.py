@@ -29,7 +29,7 @@ from pytensor.tensor.shape import SpecifyShape
 from bayes_annot.arrays import FloatArray, IntArray
 from bayes_annot.inference.graphs.evaluation import Tensor
 from bayes_annot.inference.graphs.rewrite import LogPosterior
-from bayes_annot.numerics.compiled.cache import KEY, cached
+from bayes_annot.numerics.compiled.cache import KEY, cached, inner
 
 TEMPLATE = """
 def density(size, x, gradient, value, places):
@@ -188,7 +188,7 @@ def _listed(arguments: list[str]) -> str:
     return "*(" + " + ".join(f"({', '.join(some)},)" for some in batched(arguments, 20)) + ")"
 
 
-@numba.njit
+@inner
 def _write(values: FloatArray, address: int) -> bool:
     """Copy the values, and say whether all are finite."""
     out, finite = numba.carray(address_as_void_pointer(address), len(values), np.float64), True

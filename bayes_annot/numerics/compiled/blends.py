@@ -11,7 +11,7 @@ import numpy as np
 
 from bayes_annot.arrays import FloatArray, IntArray
 from bayes_annot.numerics.blends import FLOOR, N_LOOKS
-from bayes_annot.numerics.compiled.cache import compiled, in_order
+from bayes_annot.numerics.compiled.cache import compiled, in_order, inner
 from bayes_annot.numerics.compiled.lanes import WIDTH, add_to, load, repeated, store, summed
 from bayes_annot.numerics.compiled.sweeps import PackedRows, largest_by_group
 
@@ -78,7 +78,7 @@ def blended_likelihood(
     return np.asarray(value), by_prior, by_second, by_confusion, by_guesses, by_sway
 
 
-@compiled
+@inner
 def _factors(
     confusion: FloatArray,
     guesses: FloatArray,
@@ -106,7 +106,7 @@ def _factors(
     return factors
 
 
-@compiled
+@inner
 def _gradients(
     confusion: FloatArray,
     guesses: FloatArray,

@@ -28,6 +28,9 @@ def cached(jit: Callable[..., Any], *signature: str, **options: Any) -> Callable
     return decorate
 
 
-compiled = cached(numba.njit, nogil=True, error_model="numpy", fastmath={"contract", "reassoc", "nsz"})
-in_order = cached(numba.njit, nogil=True, error_model="numpy", fastmath={"contract", "nsz"})
-"""If it may reorder a short product, the compiler uses gather instructions, which can take three times as long."""
+_ALWAYS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+compiled = cached(numba.njit, fastmath={"contract", "reassoc", "nsz"}, **_ALWAYS)
+inner = cached(numba.njit, fastmath={"contract", "reassoc", "nsz"}, no_cpython_wrapper=True, **_ALWAYS)
+"""Only other kernels may call such a function, which spares compiling the way in from Python."""
+in_order = cached(numba.njit, fastmath={"contract", "nsz"}, no_cpython_wrapper=True, **_ALWAYS)
+"""This is `inner` for a short product. If the compiler may reorder one, it can take three times as long."""

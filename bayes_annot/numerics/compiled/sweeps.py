@@ -6,7 +6,7 @@ import numpy as np
 from numba import njit
 
 from bayes_annot.arrays import FloatArray, IntArray
-from bayes_annot.numerics.compiled.cache import compiled, in_order
+from bayes_annot.numerics.compiled.cache import compiled, in_order, inner
 from bayes_annot.numerics.compiled.lanes import WIDTH, add_to, load, store, summed
 from bayes_annot.numerics.compiled.underflow import flush_underflows, restore
 from bayes_annot.numerics.rows import PackedRows
@@ -50,7 +50,7 @@ def sum_out_many(log_prior: FloatArray, table: FloatArray, rows: PackedRows) -> 
     return value, by_group, without_powers(by_cell, rows)
 
 
-@compiled
+@inner
 def with_powers(table: FloatArray, rows: PackedRows) -> FloatArray:
     """Return the table (cell, state) with the rows' further cells after its own."""
     if not len(rows.base):
@@ -65,7 +65,7 @@ def with_powers(table: FloatArray, rows: PackedRows) -> FloatArray:
     return longer
 
 
-@compiled
+@inner
 def without_powers(by_cell: FloatArray, rows: PackedRows) -> FloatArray:
     """Return the expected counts of the table's own cells, with those of the further cells added to them."""
     n_cells = len(by_cell) - len(rows.base)
@@ -75,7 +75,7 @@ def without_powers(by_cell: FloatArray, rows: PackedRows) -> FloatArray:
     return by_cell[:n_cells]
 
 
-@compiled
+@inner
 def largest_by_group(log_prior: FloatArray) -> FloatArray:
     """Return each group's largest log prior. A user's evidence may put it far from zero."""
     largest = np.full(len(log_prior), -np.inf)
@@ -189,7 +189,7 @@ def posterior_states(prior: FloatArray, table: FloatArray, rows: PackedRows, fou
     return total > SAFE
 
 
-@compiled
+@inner
 def _few_states(
     prior: FloatArray,
     table: FloatArray,
@@ -215,7 +215,7 @@ def _few_states(
             _add(joint, weight[row] / total, rows, row, by_group, by_cell)
 
 
-@compiled
+@inner
 def _finished(
     log_prior: FloatArray,
     largest: FloatArray,
