@@ -21,23 +21,36 @@ plugins:
             merge_init_into_class: true
 nav:
   - index.md
-  - A first study: tutorial.md
-  - Manual:
-      - inputs.md
-      - Which model to use: choosing.md
-      - results.md
-      - Running an operation: operations.md
-      - studies.md
+  - Start here:
+      - A first study: tutorial.md
+      - choosing.md
+      - checks.md
+  - Your kind of work:
+      - reader-studies.md
       - Diagnostic tests: diagnostic-tests.md
-      - pairs.md
-      - agreement.md
-      - decisions.md
-      - expertise.md
-      - report.md
-      - models.md
+      - operations.md
+      - judges.md
+      - machine-learning.md
       - PyMC and ArviZ: pymc.md
+  - Models:
+      - Ratings: models.md
+      - Expertise: expertise.md
+      - Pairwise preferences: pairs.md
+      - methods.md
+      - estimates.md
+      - papers.md
+  - Reference:
+      - inputs.md
+      - results.md
+      - formulas.md
+      - agreement.md
+      - report.md
+      - saved-fits.md
       - command-line.md
+      - cluster.md
       - crowd-kit.md
+      - interface.md
+      - Docstrings: reference.md
   - Gallery:
       - notebooks/1-reader-study.md
       - notebooks/2-crowd.md
@@ -46,5 +59,5 @@ nav:
       - notebooks/5-pymc.md
       - notebooks/6-soft-labels.md
       - notebooks/7-pairwise-judges.md
-  - Measurements: [accuracy.md, Speed: speed.md]
-  - Reference: [interface.md, Docstrings: reference.md, contributing.md, changelog.md]
+  - Measurements: [accuracy.md, speed.md]
+  - The project: [contributing.md, changelog.md]

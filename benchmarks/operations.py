@@ -1,4 +1,4 @@
-"""The figures of docs/operations.md, from one run. Every fit is the default model's, by "map".
+"""The manual's figures for labelling operations, from one run. Every fit is the default model's, by "map".
 
 python benchmarks/operations.py DATA [SECTION ...]
 """

@@ -29,6 +29,8 @@ GIB = 2**30
 LONG = 300.0
 """Seconds of work that are worth a word."""
 TOO_LONG = 3600.0
+CLUSTER_DELAY = 0.15
+"""Sending a pass out and its sums back takes about so many seconds."""
 MANY_LEVELS = 50
 MOST_CLASSES = 1000
 """For any model but a baseline. Each annotator has a parameter for every pair of classes."""
@@ -69,8 +71,8 @@ class Budget:
     is_baseline: bool
     n_shared: int
     """So many further parameters belong to no annotator's block."""
-    n_entries: float
-    """A pass meets so many counts. If the ratings stay on a cluster, the design holds only some of them."""
+    is_a_sample: bool
+    """This says that the ratings stay on a cluster, and that the design holds only some of them."""
 
     @classmethod
     def of(cls, model: Model, data: Ratings, design: Design, *, with_prior: bool, is_a_sample: bool = False) -> Self:
@@ -84,9 +86,8 @@ class Budget:
         n_states = model.n_states(layout)
         n_parameters = n_blocks * block_size or layout.usage.size * n_states
         n_shared = sum(len(prior.centre) for prior in _shared_priors(solver) if prior.name != "insight")
-        n_entries = layout.usage.sum() if is_a_sample else design.counts.nnz
         is_baseline = not isinstance(model, Generative)
-        return cls(data, design, n_states, n_parameters, bool(block_size), is_baseline, n_shared, n_entries)
+        return cls(data, design, n_states, n_parameters, bool(block_size), is_baseline, n_shared, is_a_sample)
 
     @property
     def n_cells(self) -> int:
@@ -135,11 +136,12 @@ class Budget:
         """Of an E-step and an M-step."""
         features = self.data.features
         a_rating = 5 + 1.2 * self.n_states + (200 + 10 * len(features.names) if features else 0)
-        nanoseconds = self.n_entries * a_rating + 15 * self.n_cells * self.n_states + 150 * self.n_parameters
+        n_counts = self.design.layout.usage.sum() if self.is_a_sample else self.design.counts.nnz
+        nanoseconds = n_counts * a_rating + 15 * self.n_cells * self.n_states + 150 * self.n_parameters
         nanoseconds += 100 * self.n_cells * len(self.design.layout.classes)  # each annotator's confusion matrix
         if self.has_blocks and self.design.layout.truth.is_ordered:  # a dense matrix to invert for each annotator
             nanoseconds += self.n_parameters**3 / self.design.layout.n_annotators**2 / 8
-        return 0.002 + nanoseconds / 1e9
+        return (CLUSTER_DELAY if self.is_a_sample else 0.002) + nanoseconds / 1e9
 
     def em_seconds(self, options: EMOptions, n_fits: int = 1) -> float:
         """With the tables of a link between many classes, which grow as the cube of their number."""

@@ -1,4 +1,4 @@
-"""What a saved fit of ratings holds. docs/results.md describes the format."""
+"""What a saved fit of ratings holds. docs/saved-fits.md describes the format."""
 
 from collections.abc import Mapping
 from dataclasses import fields, replace

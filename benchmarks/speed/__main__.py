@@ -1,4 +1,4 @@
-"""Every figure of docs/speed.md, from one run. Results are checked for agreement before they are timed.
+"""The figures of docs/speed.md, and further ones. Results are checked for agreement before they are timed.
 
     python benchmarks/speed --peers PEERS/bin/python --cmdstan CMDSTAN --data DATA [SECTION ...]
 
@@ -27,6 +27,7 @@ SECTIONS = {
     "rivals": on_default.beside_glad_and_mace,
     "sizes": on_default.many_classes_and_annotators,
     "intervals": on_default.intervals,
+    "leaderboard": on_default.leaderboard,
     "commands": on_start_up.commands,
     "default-stan": on_stan.latent_trait,
     "default-growth": on_default.growth,

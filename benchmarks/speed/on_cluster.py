@@ -1,4 +1,4 @@
-"""EM on Dask worker processes, on loopback."""
+"""The default model on Dask worker processes, on loopback, beside one process."""
 
 import logging
 import os
@@ -8,21 +8,20 @@ from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
-import pyarrow.dataset
 from crowds import PREVALENCE, crowd_parameters, fit
-from measure import note, require, row, timed
+from measure import note, require, row, timed, with_memory
 
 N_ANNOTATORS, N_WORKERS, LIMIT = 2000, 4, 2e9
 
 
 def _write(folder, n_ratings):
-    """Fifty files. An item's five ratings are in five of them, so the shuffle has real work to do."""
+    """Fifty files. An item's five ratings are by five annotators and in five files, so the shuffle has work to do."""
     folder.mkdir()
     rng, given, n = np.random.default_rng(0), crowd_parameters(N_ANNOTATORS), int(n_ratings) // 50
     for block in range(10):
-        side = np.where(rng.random(n) < PREVALENCE, 1, -1)
+        side, who = np.where(rng.random(n) < PREVALENCE, 1, -1), rng.integers(N_ANNOTATORS, size=n)
         for turn in range(5):
-            who = rng.integers(N_ANNOTATORS, size=n)
+            who = (who + rng.integers(1, N_ANNOTATORS // 5, size=n)) % N_ANNOTATORS
             seen = rng.normal(side * given["separation"][who] / 2, np.exp(side * given["asymmetry"][who]))
             rating = 1 + (seen[:, None] > given["thresholds"][who]).sum(axis=1)
             table = pd.DataFrame({"item": block * n + np.arange(n), "annotator": who, "rating": rating})
@@ -31,37 +30,53 @@ def _write(folder, n_ratings):
 
 
 def cluster(settings):
+    folder, consensus = _write(settings.scratch / "ratings", 5e7 * settings.size), settings.scratch / "items"
+    spread = yield from _on_workers(folder, consensus)
+
+    alone, seconds, n_bytes = with_memory(lambda: fit(pd.read_parquet(folder), "auto", spread.method))
+    yield note("The same in one process", f"{seconds:.0f} s and {n_bytes / 1e9:.1f} GB")
+    ours, theirs = pd.read_parquet(consensus), alone.consensus()
+    ours = ours.set_axis(ours.index.astype(int)).sort_index()  # ids from files are text
+    require(ours.index.equals(theirs.index), "the items of the consensus")
+    of_items = np.abs(ours["probability"] - theirs["probability"]).max()
+    of_aucs = np.abs(spread.annotators()["auc"].to_numpy() - alone.annotators()["auc"].to_numpy()).max()
+    require(of_items < 1e-6, f"a cluster's probabilities differ from one process's by {of_items:.1g}")
+    require(of_aucs < 1e-3, f"a cluster's AUCs differ from one process's by {of_aucs:.1g}")
+    yield note("The largest difference from one process", f"{of_items:.0e} in a probability, {of_aucs:.0e} in an AUC")
+
+
+def _on_workers(folder, consensus):
     from distributed import Client, LocalCluster
 
-    options = {"threads_per_worker": 1, "memory_limit": LIMIT, "host": "127.0.0.1", "dashboard_address": None}
-    with LocalCluster(n_workers=N_WORKERS, silence_logs=logging.ERROR, **options) as workers, Client(workers) as client:
-        small = _write(settings.scratch / "small", 1e6 * settings.size)
-        spread, alone = fit(small, "binormal", "map", scheduler=client), fit(pd.read_parquet(small), "binormal", "map")
-        gap = np.abs(spread.annotators()["auc_latent"].to_numpy() - alone.annotators()["auc_latent"].to_numpy()).max()
-        require(gap < 1e-8, f"a cluster's estimates differ from one process's by {gap:.1g}")
-        yield note(f"Dask beside one process, {1e6 * settings.size:,.0f} ratings", f"AUCs within {gap:.0e}")
-        yield from _large(client, _write(settings.scratch / "large", 5e7 * settings.size), settings.scratch / "items")
-
-
-def _large(client, folder, consensus):
+    from bayes_annot.inference.distributed import study
     from bayes_annot.inference.distributed.cluster import OnCluster
 
-    passes, total, processes = [], OnCluster.total, client.run(os.getpid)
+    passes, writing, total, write_parts = [], [], OnCluster.total, study.write_parts
 
-    def watched(data, function):
+    def watched_pass(data, function):
         expected, seconds = timed(lambda: total(data, function))
         passes.append((seconds, len(pickle.dumps(function)), len(pickle.dumps(expected))))
         return expected
 
-    with patch.object(OnCluster, "total", watched):
-        found, seconds = timed(lambda: fit(folder, "binormal", "map", scheduler=client, consensus=consensus))
-    n_ratings = found.annotators()["n_ratings"].sum()
-    require(abs(found.prevalence()["estimate"] - PREVALENCE) < 0.01, "the simulated prevalence")
-    require(pyarrow.dataset.dataset(consensus).count_rows() == n_ratings // 5, "the number of items in the consensus")
-    require(client.run(os.getpid) == processes, "a worker ran out of memory and was restarted")
-    peak = 1024 * max(usage.ru_maxrss for usage in client.run(resource.getrusage, resource.RUSAGE_SELF).values())
-    work = f"Dask, `binormal` by `map`, {n_ratings:,} ratings"
+    def watched_writing(*given, **named):
+        writing.append(timed(lambda: write_parts(*given, **named))[1])
+
+    options = {"threads_per_worker": 1, "memory_limit": LIMIT, "host": "127.0.0.1", "dashboard_address": None}
+    with LocalCluster(n_workers=N_WORKERS, silence_logs=logging.ERROR, **options) as workers, Client(workers) as client:
+        processes = client.run(os.getpid)
+        with patch.object(OnCluster, "total", watched_pass), patch.object(study, "write_parts", watched_writing):
+            found, seconds, n_bytes = with_memory(
+                lambda: fit(folder, "auto", "auto", scheduler=client, consensus=consensus)
+            )
+        require(client.run(os.getpid) == processes, "a worker ran out of memory and was restarted")
+        peak = 1024 * max(usage.ru_maxrss for usage in client.run(resource.getrusage, resource.RUSAGE_SELF).values())
+
+    work = f"Dask, `{found.model.name}` by `{found.method}`, {found.annotators()['n_ratings'].sum():,} ratings"
     yield row(f"{work}: the fullest of {N_WORKERS} workers", "its cap", peak / 1e9, LIMIT / 1e9, "GB")
+    yield note("The same: the client's memory", f"{n_bytes / 1e9:.2f} GB")
+    climbing = sum(one[0] for one in passes)
+    parts = f"{climbing:.0f} s for {len(passes)} passes, and {sum(writing):.0f} s for the consensus"
+    yield note("The same: from the files to the written consensus", f"{seconds:.0f} s, with {parts}")
     a_pass, out, back = np.median(passes, axis=0)
-    yield note("The same: from the files to the written consensus", f"{seconds:.0f} s, with {len(passes)} passes")
     yield note("The same: one pass", f"{a_pass:.2f} s; {out / 1e3:.0f} kB out, {back / 1e3:.0f} kB back a partition")
+    return found

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 from crowds import fit, workers
-from measure import in_process, note, require, row, seconds
+from measure import in_process, note, require, row, seconds, timed
 
 REAL = ("rte", "web", "adult", "trec", "llmjudge")
 
@@ -63,6 +63,20 @@ def intervals(settings):
     yield row(
         "`laplace` on adult, with both tables", "`map`", *(seconds(partial(tables, m)) for m in ("laplace", "map")), "s"
     )
+
+
+def leaderboard(settings):
+    """Five systems answer each document, and one answer in eleven has gold."""
+
+    def board(n_items):
+        table, item = workers(n_items, 20), np.arange(int(n_items))
+        facts = pd.DataFrame({"system": item % 5, "document": item // 5})
+        gold = 1 * (table.groupby("item")["rating"].mean() > 2)[::11]
+        found = fit(table, "auto", "map", item_data=facts, cluster="document", gold=gold)
+        return timed(lambda: found.mean_by("system"))[1]
+
+    work = f"`mean_by` with {2000 * settings.size:,.0f} clusters"
+    yield row(work, "a tenth of all", board(1e4 * settings.size), board(1e3 * settings.size), "s")
 
 
 def growth(settings):

@@ -23,7 +23,7 @@ def beside_crowd_kit(settings):
         path = settings.scratch / "ratings.npy"
         np.save(path, study.ratings.to_frame().to_numpy().T)
         pythons = {"ours": sys.executable, "crowd-kit": settings.peers}
-        runs = [[in_process(python, "dawid_skene", who, path) for who, python in pythons.items()] for _ in range(5)]
+        runs = [[in_process(python, "dawid_skene", who, path) for who, python in pythons.items()] for _ in range(3)]
         ours, theirs = (pd.DataFrame(list(own)).median() for own in zip(*runs, strict=True))
         gap = np.abs(np.subtract(*(np.load(path.with_name(f"{who}.npy")) for who in pythons))).max()
         require(gap < 1e-4, f"crowd-kit's probabilities differ by {gap:.1g}")

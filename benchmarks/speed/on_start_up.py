@@ -48,7 +48,10 @@ def commands(settings):
     quick, pandas = _seconds(*fit("vandyke", "--method", "map")), _seconds("-c", "import pandas")
     yield row("`bayes-annot fit --method map` on vandyke", "`import pandas`", quick, pandas, "s")
     default, pymc = _seconds(*fit("rte"), repeats=3), _seconds("-c", "import pymc")
-    yield row("`bayes-annot fit` on rte, by NUTS", "`import pymc`", default, pymc, "s")
+    yield row("`bayes-annot fit` on rte", "`import pymc`", default, pymc, "s")
+    for name, flags in {"dog": ("--truth", "class"), "web_5class": ("--truth", "grade"), "adult": ()}.items():
+        default = _seconds(*fit(name, *flags), repeats=2)
+        yield row(f"`bayes-annot fit` on {name}", "`import pymc`", default, pymc, "s")
     empty = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"), tempfile.mkdtemp(dir=settings.scratch))
     first = _seconds(*fit("vandyke"), repeats=1, env=os.environ | empty)
     yield row("`bayes-annot fit` on vandyke, with empty caches", "`import pymc`", first, pymc, "s")

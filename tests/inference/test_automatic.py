@@ -85,7 +85,7 @@ def test_the_summary_and_the_report_say_what_it_picked_and_how_to_ask_for_nuts(f
     saved.report(tmp_path / "page.html")
     for text in (saved.summary(), (tmp_path / "page.html").read_text(encoding="utf-8")):
         assert re.search(
-            r"picked Laplace.*NUTS would take about \d+ .*For the full posterior, fit with method=\S*nuts",
+            r"picked Laplace.*NUTS would take about \d+ .*--method=nuts",
             " ".join(text.split()),
         )
 
@@ -93,7 +93,7 @@ def test_the_summary_and_the_report_say_what_it_picked_and_how_to_ask_for_nuts(f
 def test_it_picks_for_comparisons_too():
     fit = ba.fit(ba.Preference().simulate(2000, n_objects=5, n_annotators=4, seed=1).ratings, draws=40, **QUIET)
     assert (fit.method, fit.datatree["posterior"].sizes["draw"]) == ("laplace", 40)
-    assert 'method="nuts"' in " ".join(fit.summary().split())
+    assert "--method=nuts" in " ".join(fit.summary().split())
 
 
 def test_an_unknown_option_is_refused_with_those_of_every_method_that_it_may_pick():
