@@ -73,6 +73,6 @@ def between_edges(edges: Array) -> Array:
     """Φ is split into a step at zero and the nearer tail, so that no difference is taken between numbers near one."""
     step, zero = pt.gt(edges, 0).astype("float64"), pt.zeros_like(edges[..., :1])
     tail = (1 - 2 * step) * normal_cdf((1 - 2 * step) * edges)
-    of_steps = pt.diff(pt.concatenate([zero, step, zero + 1], axis=-1))
+    holds_zero = pt.gt(pt.diff(pt.concatenate([zero, step, zero + 1], axis=-1)), 0)
     of_tails = pt.diff(pt.concatenate([zero, tail, zero], axis=-1))
-    return of_steps + of_tails + TINY
+    return pt.switch(holds_zero, 1 + of_tails, of_tails) + TINY  # PyTensor would reorder a sum, and lose the tails

@@ -52,3 +52,12 @@ def test_the_passes_do_not_grow_as_the_same_ratings_come_from_more_annotators():
         return quick_fit(table, "latent_trait").n_iter
 
     assert passes(4000) < 1.5 * passes(400)
+
+
+def test_annotators_who_nearly_always_agree_get_a_grid_without_false_peaks():
+    given = {"discrimination": 6.0, "thresholds": [7.0], "prevalence_shift": 0.0}
+    data = ba.LatentTrait().simulate(2000, 4, 2, parameters=given, seed=0).ratings
+    fit = quick_fit(data, "latent_trait")
+    finest = quick_fit(data, ba.LatentTrait(nodes=301))
+    assert fit.model.nodes > quick_fit(binormal_study([1.5] * 4).ratings, "latent_trait").model.nodes
+    assert fit.log_likelihood == pytest.approx(finest.log_likelihood, abs=0.1)

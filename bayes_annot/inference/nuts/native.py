@@ -42,6 +42,8 @@ def density(size, x, gradient, value, places):
 """
 """Pointers travel as integers. To nutpie, a result of 1 means that the point is impossible."""
 
+MOST_ARGUMENTS = 30
+"""Python builds a call with more in a way that Numba cannot read."""
 PLAIN_NUMBERS = (0, 0.5, 1, 2)
 """These constants stay in the compiled code, where they simplify it. Any other may have come from the data."""
 
@@ -174,7 +176,8 @@ def _compiled(function_graph: FunctionGraph, n_values: int) -> Any:
     source = TEMPLATE.format(length=at, arguments=_listed(arguments), writes=" and ".join(writes[:n_values]))
     function, graph_key = numba_funcify_and_cache_key(function_graph)
     key = graph_key and sha256(f"{source}{graph_key}{pytensor.__version__}{KEY}".encode()).hexdigest()
-    function = numba.njit(function.py_func, inline="always")  # or the whole graph would be compiled twice
+    if len(arguments) <= MOST_ARGUMENTS:  # Numba cannot inline the longer calls of `_listed`
+        function = numba.njit(function.py_func, inline="always")  # so that the graph is not compiled twice
     known = {"function": function, "write": _write, "pointer": address_as_void_pointer, "carray": numba.carray}
     density = compile_numba_function_src(source, "density", known | {"np": np, "__name__": __name__}, cache_key=key)
     cache = bool(key and pytensor.config.numba__cache)
@@ -182,8 +185,8 @@ def _compiled(function_graph: FunctionGraph, n_values: int) -> Any:
 
 
 def _listed(arguments: list[str]) -> str:
-    """Past 30 items, Python builds a call's arguments in a way that Numba cannot read. Joined tuples avoid that."""
-    if len(arguments) <= 30:
+    """Write a call's arguments, as joined tuples if they are too many for Numba to read one by one."""
+    if len(arguments) <= MOST_ARGUMENTS:
         return ", ".join(arguments)
     return "*(" + " + ".join(f"({', '.join(some)},)" for some in batched(arguments, 20)) + ")"
 

@@ -19,6 +19,7 @@ from bayes_annot.models.design import Design, Layout
 from bayes_annot.models.draws import Draws, marked, mean_draw
 from bayes_annot.models.latent_trait.curves import by_class_at, by_class_on_grid, latent_auc
 from bayes_annot.models.latent_trait.expansion import shift_and_stretch
+from bayes_annot.models.latent_trait.grid import usual_nodes
 from bayes_annot.models.latent_trait.groups import InGroups
 from bayes_annot.models.latent_trait.insight import measured_shift, shifted
 from bayes_annot.models.latent_trait.link import Probit
@@ -68,7 +69,7 @@ class LatentTrait(Composed):
     for each annotator. `balance_sd` is the prior sd of the upper normal's log odds.
     `shape="normal"` makes
     the trait a standard normal. θ is integrated on `nodes` points, by default more of them the more ratings an item
-    has. `discrimination` is the prior of asinh(discrimination). `leniency`, `spacing` and `pattern` are those of the
+    has and the more closely they agree. `discrimination` is the prior of asinh(discrimination). `leniency`, `spacing` and `pattern` are those of the
     thresholds, in sds of what the annotator perceives.
 
     `groups` lists sets of annotators who share mistakes, or maps each such annotator to a group's name. Each group has
@@ -170,10 +171,8 @@ class LatentTrait(Composed):
         named = replace(self, groups=tuple(map(members, self.groups)))
         data, model = Composed.for_study(named, data, with_prior=with_prior, ratings_per_item=ratings_per_item)
 
-        n_ratings = ratings_per_item or len(data) / len(data.items)
-        tens_of_nodes = np.clip(np.ceil(0.3 * self.reach * np.sqrt(n_ratings)), np.floor(self.reach), 4.5 * self.reach)
         usual_sd = 0.1 if self.prevalence is not None else 0.25 if self.deciding_level is not None else 0.45
-        nodes = self.nodes or 10 * int(tens_of_nodes) + 1
+        nodes = self.nodes or usual_nodes(data, ratings_per_item or len(data) / len(data.items), self.reach)
         return data, replace(model, nodes=nodes, prevalence_sd=self.prevalence_sd or usual_sd)
 
     def structure_of(self, data: Ratings, ratings_per_item: float | None) -> Structure:
