@@ -64,7 +64,7 @@ class PooledSolver:
     spread: FloatArray | None
     earlier: EarlierStudies | None
     determined: FloatArray | None = None
-    """This is the mean share of each effect that an annotator's own ratings determine, as of the spreads' update."""
+    """This is the share (annotator, effect) that each one's own ratings determine, as of the spreads' update."""
 
     @property
     def blocks(self) -> tuple[int, int]:
@@ -134,18 +134,19 @@ class PooledSolver:
         return found - float(squares) / 2
 
     def gradient(self, x: FloatArray, expected: Expectations) -> FloatArray:
-        return self._derivatives(x, expected).gradient.joined()
+        return self._derivatives(x, self.parameters(x), expected).gradient.joined()
 
     def maximise(self, x: FloatArray, expected: Expectations) -> FloatArray:
         return self.ascent(x, expected)[1]
 
     def ascent(self, x: FloatArray, expected: Expectations) -> tuple[FloatArray, FloatArray]:
-        vector, derivatives = self.split(x), self._derivatives(x, expected)
+        vector, parameters = self.split(x), self.parameters(x)
+        derivatives = self._derivatives(x, parameters, expected)
         step = self._effects_step(derivatives.gradient.effects, derivatives.of_effects)
         if self.determined is not None:
-            step += self._step_in_common(vector, step, derivatives.of_effects, self.determined)
+            step += self._step_in_common(vector, step, self.determined)
         if self.parts.expansion and self.spread is not None:
-            moves, information = self.parts.expansion(vector.effects, self.parameters(x))
+            moves, information = self.parts.expansion(vector.effects, parameters)
             step += self._step_along(moves, expected.counts["states"].sum() * information, derivatives.gradient)
         stepped = self._with_effects(vector, vector.effects + step)
         shared = vector.shared + self._shared_step(vector.shared, derivatives)
@@ -171,13 +172,13 @@ class PooledSolver:
     def _with_fitted_hierarchy(self, x: FloatArray, expected: Expectations) -> tuple[Self, float]:
         if self.spread is None:
             return self, 0.0
-        vector, derivatives = self.split(x), self._derivatives(x, expected)
+        vector, derivatives = self.split(x), self._derivatives(x, self.parameters(x), expected)
         # The spreads answer to where the effects are heading, which one Newton step foresees without a pass.
         step = derivatives.of_effects.solve(self.precision, derivatives.gradient.effects)
         deviations = self._deviations(self._with_effects(vector, vector.effects + step))
         variances = derivatives.of_effects.variances(self.precision)
         spread = self.parts.response.hierarchy.fitted_spread(deviations, variances, self.spread)
-        determined = (1 - self.precision * variances).mean(axis=0).clip(0)
+        determined = (1 - self.precision * variances).clip(0)
         return replace(self, spread=spread, determined=determined), float(np.abs(np.log(spread / self.spread)).max())
 
     def estimate(self, x: FloatArray, expected: Expectations) -> Parameters:
@@ -192,8 +193,8 @@ class PooledSolver:
         marks = {"lacks_class": lacks_a_class(cells)} if isinstance(parts.states, Classes) else {}
         return found | marks | parts.response.undefined(self.split(x).effects, cells)
 
-    def _derivatives(self, x: FloatArray, expected: Expectations) -> Derivatives:
-        parts, vector, parameters = self.parts, self.split(x), self.parameters(x)
+    def _derivatives(self, x: FloatArray, parameters: Parameters, expected: Expectations) -> Derivatives:
+        parts, vector = self.parts, self.split(x)
         by_shared, of_shared, counts = self._shared_derivatives(x, parameters, expected.counts)
 
         by_effects, of_effects = parts.response.linearise(vector.effects, counts["cells"])
@@ -274,9 +275,7 @@ class PooledSolver:
             step /= np.maximum(np.abs(step).max(axis=1, keepdims=True) / LONGEST_STEP, 1)
         return step
 
-    def _step_in_common(
-        self, vector: Vector, step: FloatArray, information: Information, determined: FloatArray
-    ) -> FloatArray:
+    def _step_in_common(self, vector: Vector, step: FloatArray, determined: FloatArray) -> FloatArray:
         """Return what each annotator's step gains from Newton's step in the typical effects.
 
         Annotators who gave few ratings follow the typical effects and hold them in place, so separate steps creep.
@@ -284,8 +283,8 @@ class PooledSolver:
         precision, hierarchy = self.precision, self.parts.response.hierarchy
         gradient = precision * (self._deviations(vector) + step).sum(axis=0)
         gradient -= (vector.typical - hierarchy.mean) / hierarchy.sd**2
-        common = np.clip(gradient / (precision * determined * len(step) + hierarchy.sd**-2), -1, 1)
-        return information.solve(precision, np.broadcast_to(precision * common, step.shape))
+        common = np.clip(gradient / (precision * determined.sum(axis=0) + hierarchy.sd**-2), -1, 1)
+        return (1 - determined) * common
 
     def _step_along(self, moves: FloatArray, information: FloatArray, gradient: Vector) -> FloatArray:
         """Return Newton's step along these moves (move, annotator, effect), which the typical effects follow."""

@@ -126,7 +126,8 @@ def unordered(fit: Record) -> Iterator[Finding]:
     """Numbers may only be the codes of classes. On a true scale, neighbouring levels are often given to one item."""
     data, layout = fit.ratings, fit.layout
     is_meant = not fit.run.reason or (layout.truth.has_roc and layout.has_gold)
-    if layout.truth.is_ordered and not is_meant and are_codes(data):
+    was_ruled_out = data.gold is None and data.options.get("truth") is None  # by "auto", in picking the model
+    if layout.truth.is_ordered and not (is_meant or was_ruled_out) and are_codes(data):
         yield Finding(
             "order",
             True,

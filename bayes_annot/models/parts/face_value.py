@@ -43,9 +43,10 @@ class FaceValue:
 
     def chances(self, parameters: Parameters, by_link: FloatArray, design: Design) -> FloatArray:
         """Mix the vote into P(class | ratings), which is (draw, row, class)."""
-        chance = parameters["face_value"][..., None, None]
-        by_link *= 1 - chance
-        by_link += np.multiply(chance, self.vote(design), out=np.empty_like(by_link))  # in the same order in memory
+        vote = self.vote(design)
+        by_link -= vote  # in place, as the array is large
+        by_link *= 1 - parameters["face_value"][..., None, None]
+        by_link += vote
         return by_link
 
     def shares(self, parameters: Parameters, by_link: FloatArray) -> FloatArray:

@@ -52,7 +52,8 @@ class Thresholds:
     def derivative(self, effects: FloatArray) -> FloatArray:
         """Return the thresholds' derivative (annotator, boundary, effect), from the three kinds side by side."""
         gaps = np.exp(effects[:, 1:] @ self._log_gaps)
-        by_gap_effect = (gaps[:, None, :] * self.basis.steps.T) @ self._log_gaps.T
+        by_gap = self.basis.steps[:, :, None] * self._log_gaps.T[:, None]  # (gap, boundary, effect)
+        by_gap_effect = np.tensordot(gaps, by_gap, 1)
         by_leniency = np.full((*by_gap_effect.shape[:2], 1), -1.0)
         return np.concatenate([by_leniency, by_gap_effect], axis=-1)
 
