@@ -34,7 +34,7 @@ from bayes_annot.results.record import Record
 from bayes_annot.results.scores import reported
 
 AT_ONCE = 8
-"""Partitions of the consensus that are under way at one time."""
+"""So many partitions of the consensus are under way at one time, or one for each of the workers' threads."""
 PROB = 0.95
 """Of the intervals in the consensus that is written."""
 
@@ -119,8 +119,9 @@ class OnWorkers:
     def _tables(
         self, table: Callable[..., pd.DataFrame], pairs: list[tuple[Future, Future]], fit: Record
     ) -> Iterator[pd.DataFrame]:
-        for start in range(0, len(pairs), AT_ONCE):
-            for part in on_each(self.client, table, pairs[start : start + AT_ONCE], fit.model, fit.draws):
+        at_once = max(AT_ONCE, sum(self.client.nthreads().values()))
+        for start in range(0, len(pairs), at_once):
+            for part in on_each(self.client, table, pairs[start : start + at_once], fit.model, fit.draws):
                 yield part.result()
 
 
