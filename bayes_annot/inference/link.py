@@ -327,10 +327,13 @@ def _gold_rows(design: Design, parts: Parts) -> Design:
 
 
 def _order_of_parameters(parts: Parts, mean: Draws, design: Design) -> IntArray:
-    """Return the positions in the link's vector, with the insights in an order that does not depend on any id."""
+    """Return the positions in the link's vector, with the insights in an order that does not depend on any id.
+
+    Counts come first in that order, since rounding can swap the estimates of two annotators in a large crowd.
+    """
     priors = Priors(parts.truth_priors)
     order = np.arange(len(priors))
     if parts.link.insight:
         place, direction = priors.places["insight"], parts.response.direction(mean, NUMPY)[0]
-        order[place] = place.start + np.lexsort((*design.layout.usage.T, direction.round(4)))
+        order[place] = place.start + np.lexsort((*design.layout.usage.T, direction.round(4), design.layout.n_ratings))
     return order

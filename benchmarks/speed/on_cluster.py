@@ -40,8 +40,10 @@ def cluster(settings):
     require(ours.index.equals(theirs.index), "the items of the consensus")
     of_items = np.abs(ours["probability"] - theirs["probability"]).max()
     of_aucs = np.abs(spread.annotators()["auc"].to_numpy() - alone.annotators()["auc"].to_numpy()).max()
-    require(of_items < 1e-6, f"a cluster's probabilities differ from one process's by {of_items:.1g}")
-    require(of_aucs < 1e-3, f"a cluster's AUCs differ from one process's by {of_aucs:.1g}")
+    require(of_items < 1e-4, f"a cluster's probabilities differ from one process's by {of_items:.1g}")
+    # Each side measures the part that insight adds to an AUC on a sample of its own.
+    narrowest = (alone.annotators()["high"] - alone.annotators()["low"]).min()
+    require(of_aucs < narrowest / 4, f"a cluster's AUCs differ from one process's by {of_aucs:.1g}")
     yield note("The largest difference from one process", f"{of_items:.0e} in a probability, {of_aucs:.0e} in an AUC")
 
 

@@ -10,6 +10,7 @@ from scipy.special import ndtr
 
 import bayes_annot as ba
 from bayes_annot.inference.laplace import draws as laplace
+from bayes_annot.inference.link import link_draws
 from bayes_annot.models.latent_trait import link
 from bayes_annot.models.look_alike import likelihood as blends
 from bayes_annot.numerics import backend, mixture, threads
@@ -147,3 +148,17 @@ def test_the_number_of_cores_does_not_change_a_result(monkeypatch):
         found.append((fit.consensus(), fit.annotators()))
     for alone, shared in zip(*found, strict=True):
         pd.testing.assert_frame_equal(alone, shared, check_exact=True)
+
+
+def test_rounding_in_a_large_crowds_estimates_does_not_deal_out_the_links_draws_anew():
+    """A cluster adds up in another order than one process does."""
+    rng = np.random.default_rng(0)
+    item, annotator = np.arange(6000).repeat(5), rng.integers(1500, size=30_000)
+    rating = np.digitize(rng.normal(size=6000)[item] + rng.normal(size=len(item)), [-1, 0, 1])
+    record = quick_fit(pd.DataFrame({"item": item, "annotator": annotator, "rating": rating}), "latent_trait")._record
+    point = {name: value[:1] for name, value in record.item_draws.items()}
+    nudged = point | {"discrimination": point["discrimination"] + rng.normal(0, 1e-7, point["discrimination"].shape)}
+    insights = [
+        link_draws(record.model, one, record.design, np.random.default_rng(1))["insight"] for one in (point, nudged)
+    ]
+    np.testing.assert_array_equal(*insights)
