@@ -24,6 +24,7 @@ from bayes_annot.models.parts.priors import Prior
 from bayes_annot.models.protocols import Solver
 from bayes_annot.models.solver import PooledSolver
 from bayes_annot.progress import duration, say
+from bayes_annot.results.consensus import RUN
 
 GIB = 2**30
 LONG = 300.0
@@ -100,9 +101,10 @@ class Budget:
         past_steps = 0 if self.is_baseline else 3 * MEMORY * self.n_parameters
         n_squares = layout.n_annotators if self.has_blocks else 1  # matrices of levels by levels
         squares = 0 if self.is_baseline else 10 * n_squares * layout.n_levels**2
-        return 8 * (tables + past_steps + squares), 8 * (
-            4 * len(self.data) + 2 * self.design.n_rows * (self.n_states + 4)
-        )
+        items = 4 * len(self.data) + 2 * self.design.n_rows * (self.n_states + 4)
+        if self.n_states > len(layout.classes):  # a point fit labels its items at once, under each draw of its link
+            items += 4 * min(self.design.n_rows * LINK_DRAWS * len(layout.classes), RUN)
+        return 8 * (tables + past_steps + squares), 8 * items
 
     def link_bytes(self) -> int:
         """For the draws of the link to the truth, each a table of classes by classes."""
