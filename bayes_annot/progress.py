@@ -23,7 +23,7 @@ def say(message: str, *, show: bool) -> None:
 
 def duration(seconds: float) -> str:
     """Write a length of time in round numbers, in the unit that suits it."""
-    unit, length = ("hour", 3600) if seconds >= 5400 else ("minute", 60) if seconds >= 90 else ("second", 1)
+    unit, length = ("hour", 3600) if seconds >= 3600 else ("minute", 60) if seconds >= 90 else ("second", 1)
     n = max(int(float(f"{round(seconds / length):.2g}")), 1)
     return f"{n:,} {unit}{'s' * (n > 1)}"
 

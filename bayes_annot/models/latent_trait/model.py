@@ -67,10 +67,9 @@ class LatentTrait(Composed):
     The shape is learned, so items may range evenly from clear to borderline, or fall into two clear classes.
     `separation` is the prior mean and sd of log(m / s). That sd is halved where there are only `items_to_shape` items
     for each annotator. `balance_sd` is the prior sd of the upper normal's log odds.
-    `shape="normal"` makes
-    the trait a standard normal. θ is integrated on `nodes` points, by default more of them the more ratings an item
-    has and the more closely they agree. `discrimination` is the prior of asinh(discrimination). `leniency`, `spacing` and `pattern` are those of the
-    thresholds, in sds of what the annotator perceives.
+    `shape="normal"` makes the trait a standard normal. θ is integrated on `nodes` points, by default more of them the
+    more ratings an item has and the more closely they agree. `discrimination` is the prior of asinh(discrimination).
+    `leniency`, `spacing` and `pattern` are those of the thresholds, in sds of what the annotator perceives.
 
     `groups` lists sets of annotators who share mistakes, or maps each such annotator to a group's name. Each group has
     its own u ~ Normal(0, 1) on each item. Other annotators have no u.

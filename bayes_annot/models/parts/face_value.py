@@ -9,7 +9,6 @@ one rating an item, nothing else could tell the model how good they are, and it 
 from dataclasses import dataclass
 from typing import Self
 
-import numpy as np
 from scipy.special import logit
 
 from bayes_annot.arrays import FloatArray
