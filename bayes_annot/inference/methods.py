@@ -16,6 +16,7 @@ from bayes_annot.inference.bootstrap import refits
 from bayes_annot.inference.budget import Budget
 from bayes_annot.inference.diagnostics import diagnose
 from bayes_annot.inference.em.loop import InMemory, ItemSums, Optimum, optimise
+from bayes_annot.inference.laplace.normal import FEWER_DRAWS
 from bayes_annot.inference.link import link_draws
 from bayes_annot.inference.options import AutoOptions, EMOptions, LaplaceOptions, MethodOptions, NutsOptions
 from bayes_annot.models.base import Model
@@ -27,9 +28,6 @@ from bayes_annot.models.protocols import Expectations
 from bayes_annot.results.posterior import as_groups, with_derived
 from bayes_annot.results.record import Record
 from bayes_annot.results.run import Run, chains_agree, versions
-
-USUAL_DRAWS = 200
-"""Laplace's method makes so many draws of a model that is large enough for their cost to matter."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +75,7 @@ class Job:
 
     def choice(self, options: AutoOptions) -> Choice:
         """Return the method that "auto" picks. A tight `known` bends the posterior, which a normal does not follow."""
-        budget, n = self.budget(with_prior=True), USUAL_DRAWS
+        budget, n = self.budget(with_prior=True), FEWER_DRAWS
         costs = Costs(
             nuts_seconds=None if self.spread else budget.nuts_seconds(NutsOptions()),
             laplace_seconds=budget.laplace_seconds(EMOptions(), n),
@@ -99,7 +97,7 @@ class Job:
         """Fit by "laplace"."""
         from bayes_annot.inference.laplace.draws import approximate
 
-        budget = self.affordable(n := options.draws or USUAL_DRAWS, with_prior=True)
+        budget = self.affordable(n := options.draws or FEWER_DRAWS, with_prior=True)
         budget.require_curvature()
         budget.warn_if_slow("Laplace's method", budget.laplace_seconds(self.em, n), progress=self.progress)
         optimum = self.optimum(with_prior=True)

@@ -196,7 +196,7 @@ class Record:
         A posterior's comes from a few draws. A point fit's costs about as much as its consensus, and so is taken there.
         """
         if self.run.method in ("ml", "map"):
-            return self._row_labels(USUAL_PROB).label
+            return self._any_row_labels().label
         few = thinned(self.item_draws, 20)
         return once(self._derived, "labels", lambda: row_labels(self.model, few, self.design, USUAL_PROB).label)
 
@@ -212,9 +212,13 @@ class Record:
 
     @property
     def class_chances(self) -> FloatArray:
-        """These are the items' class probabilities (item, class), which come with a consensus at any `prob`."""
+        """These are the items' class probabilities (item, class)."""
+        return self._any_row_labels().chances.T[self.design.row]
+
+    def _any_row_labels(self) -> RowLabels:
+        """Labels and their chances do not depend on `prob`, so whichever consensus is kept will serve."""
         prob, _ = self._derived.get("row labels", (USUAL_PROB, None))
-        return self._row_labels(prob).chances.T[self.design.row]
+        return self._row_labels(prob)
 
     def _row_labels(self, prob: float) -> RowLabels:
         """These are large, so only the last that were asked for are kept."""

@@ -15,6 +15,8 @@ from bayes_annot.progress import progress_bar
 
 MOST_DENSE = 1500
 """H is always formed for up to this many parameters."""
+FEWER_DRAWS = 200
+"""A model with more parameters than that gets so many draws."""
 STEP = 1e-5
 FLATTEST = 1e-4
 """This is the least curvature allowed in any direction, once it has been whitened."""
@@ -40,7 +42,7 @@ def products_at(peak: FloatArray, gradient: Product) -> Product:
 
 def number_of_draws(asked: int | None, n_parameters: int) -> int:
     """Return the number of draws, which by default is smaller where each costs passes over the data."""
-    return asked or (1000 if n_parameters <= MOST_DENSE else 200)
+    return asked or (1000 if n_parameters <= MOST_DENSE else FEWER_DRAWS)
 
 
 def by_columns(curvature: Product, size: int, progress: bool) -> FloatArray:

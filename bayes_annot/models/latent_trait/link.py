@@ -122,7 +122,7 @@ class Probit(Link):
     def evidence(self, parameters: Parameters, rows: Design, by_class: FloatArray) -> Evidence:
         if not self.insight:
             return super().evidence(parameters, rows, by_class)
-        by_node = np.exp(self.log_table(parameters))
+        by_node = self.table(parameters)
         raised = by_node[1] * self._odds_factor(parameters, rows)[:, None]
         positive, negative = raised / (raised + by_node[0]), by_node[0] / (raised + by_node[0])
         likelihood = by_class[:, :1] * negative + by_class[:, 1:] * positive
