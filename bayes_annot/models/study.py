@@ -20,6 +20,8 @@ from bayes_annot.signatures import check_numbers
 
 MOST_PAIRED = 40
 """Each reader whose errors go together across conditions costs a pass of their own over the items."""
+MOST_COMPARED = 3000
+"""Agreement is measured on about so many items at most."""
 CLEARLY_REVERSED = -2.0
 """Gold runs against the ratings if their correlation lies so many standard errors from zero."""
 type FaceValuePrior = tuple[float, float, float, float]
@@ -178,6 +180,18 @@ def _shared_error_of_repeats(
     weights = np.ones(len(data))
     weights[among] = 1 / (1 + (n_own - 1) * correlation[annotator])
     return tuple(correlation.tolist()), weights
+
+
+def agreement_beyond_chance(data: Ratings) -> float:
+    """Return the kappa of two ratings of an item, or 0 if the ratings cannot show it."""
+    kept = np.flatnonzero(data.item_codes % (1 + len(data.items) // MOST_COMPARED) == 0)
+    counts = sparse.csr_array((np.ones(len(kept)), (data.item_codes[kept], data.scale.responses(data)[kept])))
+    n_ratings, by_level = counts.sum(axis=1), counts.sum(axis=0)
+    n_pairs, by_chance = n_ratings @ (n_ratings - 1), by_level @ by_level / len(kept) ** 2
+    if not n_pairs or by_chance == 1:
+        return 0.0
+    agreeing = counts.data @ (counts.data - 1) / n_pairs
+    return float((agreeing - by_chance) / (1 - by_chance))
 
 
 def runs_against_gold(data: Ratings, gold: IntArray | None) -> bool:

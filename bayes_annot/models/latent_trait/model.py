@@ -19,7 +19,6 @@ from bayes_annot.models.design import Design, Layout
 from bayes_annot.models.draws import Draws, marked, mean_draw
 from bayes_annot.models.latent_trait.curves import by_class_at, by_class_on_grid, latent_auc
 from bayes_annot.models.latent_trait.expansion import shift_and_stretch
-from bayes_annot.models.latent_trait.grid import usual_nodes
 from bayes_annot.models.latent_trait.groups import InGroups
 from bayes_annot.models.latent_trait.insight import measured_shift, shifted
 from bayes_annot.models.latent_trait.link import Probit
@@ -39,6 +38,7 @@ from bayes_annot.models.study import (
     FaceValuePrior,
     Structure,
     Study,
+    agreement_beyond_chance,
     check_shared_options,
     positive_votes,
     reference_positions,
@@ -52,6 +52,8 @@ from bayes_annot.signatures import check_fields, check_numbers, check_positive
 LOG_LOADING = Pooled(-0.3, 0.7, 0.25)
 GROUP_REACH = 3.5
 """The grid of a group's effect reaches so many sds to each side."""
+USUAL_DISCRIMINATION = 2.0
+"""Annotators who are sharper than this need a finer grid of the trait."""
 MOST_MEASURED = 100_000
 """What insight does to annotators' scores is measured on about this many ratings at most."""
 
@@ -171,8 +173,19 @@ class LatentTrait(Composed):
         data, model = Composed.for_study(named, data, with_prior=with_prior, ratings_per_item=ratings_per_item)
 
         usual_sd = 0.1 if self.prevalence is not None else 0.25 if self.deciding_level is not None else 0.45
-        nodes = self.nodes or usual_nodes(data, ratings_per_item or len(data) / len(data.items), self.reach)
+        nodes = self.nodes or self._usual_nodes(data, ratings_per_item or len(data) / len(data.items))
         return data, replace(model, nodes=nodes, prevalence_sd=self.prevalence_sd or usual_sd)
+
+    def _usual_nodes(self, data: Ratings, ratings_per_item: float) -> int:
+        """Return the size of a grid whose steps are about as narrow as an item's posterior.
+
+        That narrows with the root of the item's ratings, and with the annotators' discrimination. On a grid that is too
+        coarse the likelihood has false peaks, where thresholds fall between two points.
+        """
+        discrimination = 0.9 / max(1 - agreement_beyond_chance(data), 0.01)  # as for yes or no, with high agreement
+        sharpness = np.sqrt(ratings_per_item) * max(discrimination / USUAL_DISCRIMINATION, 1)
+        tens = np.clip(np.ceil(0.3 * self.reach * sharpness), np.floor(self.reach), 4.5 * self.reach)
+        return 10 * int(tens) + 1
 
     def structure_of(self, data: Ratings, ratings_per_item: float | None) -> Structure:
         groups = group_members(self.groups, data.annotators) if self.groups else sharing_mistakes(data)
