@@ -52,8 +52,7 @@ def expected_counts(blocks: Sequence[Rows], log_prior: FloatArray, table: FloatA
 
         table = np.ascontiguousarray(table)
         return added_up(lambda rows: sum_out(log_prior, table, rows.packed), blocks)
-    step = _for_few_states if len(log_prior) == 1 and log_prior.size < MANY_STATES else _for_any_states
-    return added_up(partial(step, log_prior, safe_log(table)), blocks)
+    return added_up(partial(_by_sparse_products, log_prior, safe_log(table)), blocks)
 
 
 def added_up(e_step: Callable[[Rows], Sums], blocks: Sequence[Rows]) -> Sums:
@@ -89,23 +88,9 @@ def sum_by(group: IntArray, values: FloatArray, n_groups: int) -> FloatArray:
     return membership @ values
 
 
-def _for_any_states(log_prior: FloatArray, log_table: FloatArray, rows: Rows) -> Sums:
+def _by_sparse_products(log_prior: FloatArray, log_table: FloatArray, rows: Rows) -> Sums:
     total, by_group, items = weighted_posterior(rows.counts @ log_table, log_prior, rows)
     return total, by_group, rows.transposed @ items
-
-
-def _for_few_states(log_prior: FloatArray, log_table: FloatArray, rows: Rows) -> Sums:
-    """With few states and one group it is quicker to keep each state's numbers together in memory."""
-    scores = np.stack([rows.counts @ in_state for in_state in log_table.T])  # (state, row)
-    scores += log_prior.T
-    largest = scores.max(axis=0)
-    scores -= largest
-    items = np.exp(scores, out=scores)
-    total = items.sum(axis=0)
-    items *= rows.weight / total
-    by_row = largest + np.log(total, out=total)
-    by_cell = np.stack([rows.transposed @ in_state for in_state in items], axis=1)
-    return float(rows.weight @ by_row), items.sum(axis=1)[None], by_cell
 
 
 def normalise(scores: FloatArray) -> tuple[FloatArray, FloatArray]:
