@@ -87,7 +87,9 @@ def link_given_the_rest(model: Composed, draws: Draws, design: Design, rng: np.r
 
 def _from_the_prior(parts: Parts, noise: FloatArray, rng: np.random.Generator) -> Draws:
     priors = Priors(parts.truth_priors)
-    link = priors.values(priors.centre + noise / np.sqrt(priors.kernel(priors.centre)[2]))
+    vectors = noise / np.sqrt(priors.kernel(priors.centre)[2])
+    vectors += priors.centre
+    link = priors.values(vectors)
     if insight := parts.link.insight:
         of_pairs = stratified_noise((len(noise) + 1) // 2, 1, rng)[:, 0]  # so that mirrored draws still cancel
         link["insight_spread"] = insight.median * np.exp(insight.log_sd * of_pairs.repeat(2)[: len(noise)])

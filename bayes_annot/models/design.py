@@ -61,7 +61,7 @@ class Layout:
         """This is the number of levels, or of bins if the scale is binned."""
         return self.usage.shape[1]
 
-    @property
+    @cached_property
     def n_ratings(self) -> FloatArray:
         """This is the number of ratings by each annotator."""
         return self.usage.sum(axis=1)

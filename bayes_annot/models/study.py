@@ -161,13 +161,15 @@ def _shared_error_of_repeats(
     has_a_repeat = np.diff(by_pair.indptr) < np.bincount(data.item_codes, minlength=len(data.items))
     among = np.flatnonzero(has_a_repeat[data.item_codes])  # the other items say nothing of this
     annotator, level = data.annotator_codes[among], scale.responses(data)[among]
-    ratings = pd.DataFrame({"item": data.item_codes[among], "annotator": annotator, "level": level})
+    item = data.item_codes[among].astype(np.int64)
+    pair, n_levels = item * n_annotators + annotator, level.max() + 1
 
-    def size(*columns: str) -> FloatArray:
-        return ratings.groupby(list(columns))["level"].transform("size").to_numpy(float)
+    def n_alike(codes: IntArray) -> IntArray:
+        kind = pd.factorize(codes)[0]
+        return np.bincount(kind)[kind]
 
-    n_own, n_all = size("item", "annotator"), size("item")
-    own_alike, all_alike = size("item", "annotator", "level"), size("item", "level")
+    n_own, n_all = n_alike(pair), n_alike(item)
+    own_alike, all_alike = n_alike(pair * n_levels + level), n_alike(item * n_levels + level)
     share = (n_own > 1) / n_own  # so that each repeated pair of an item and an annotator counts once
     from_self = np.bincount(annotator, share * (n_own - own_alike) / np.maximum(n_own - 1, 1), n_annotators)
     others_unlike = (n_all - n_own) - (all_alike - own_alike)

@@ -5,38 +5,61 @@
 Tables and counts are (annotator, level, state) here, which is the order in which the E-step reads them.
 """
 
-from itertools import combinations_with_replacement
+from itertools import combinations_with_replacement, pairwise
 
 import numpy as np
 from scipy.special import ndtr
 
 from bayes_annot.arrays import BoolArray, FloatArray
 from bayes_annot.numerics.mixture import TINY
+from bayes_annot.numerics.threads import side_by_side
 
 FARTHEST = 37.0
 """The normal tail beyond this many standard deviations is about `TINY`."""
 LARGEST_RATIO = 1e12
 """Past the floor on a cell's mass the objective is flat, which this cap on density over mass respects."""
+RUN = 200_000
+"""Annotators are shared between the cores in runs that hold at least this many numbers of the table."""
 
 
 def graded_table(
     slopes: FloatArray, basis: FloatArray, thresholds: FloatArray, used: BoolArray, *, compiled: bool
 ) -> FloatArray:
     """Return the table. It is right in the cells (annotator, level) that are `used`, and the others may be anything."""
-    if compiled:
-        from bayes_annot.numerics.compiled.graded import table
+    if not compiled:
+        return _masses(_edges(slopes, basis, thresholds))
+    from bayes_annot.numerics.compiled.graded import fill_table
 
-        return table(np.ascontiguousarray(slopes), basis, np.ascontiguousarray(thresholds), used)
-    return _masses(_edges(slopes, basis, thresholds))
+    slopes, thresholds = np.ascontiguousarray(slopes), np.ascontiguousarray(thresholds)
+    table = np.empty((*used.shape, basis.shape[1]))
+    side_by_side(lambda run: fill_table(slopes[run], basis, thresholds[run], used[run], table[run]), _runs(table))
+    return table
 
 
 def graded_derivatives(
     slopes: FloatArray, basis: FloatArray, thresholds: FloatArray, counts: FloatArray, *, compiled: bool
 ) -> tuple[FloatArray, FloatArray]:
-    """Return the gradient (annotator, coordinate) of Σ counts × log table, and minus its Hessian.
+    """Return the gradient (coordinate, annotator) of Σ counts × log table, and minus its Hessian.
 
     The coordinates are the slopes and then the thresholds, and the sum is concave in them.
     """
+    each = side_by_side(
+        lambda run: _derivatives(slopes[run], basis, thresholds[run], counts[run], compiled=compiled), _runs(counts)
+    )
+    gradients, informations = zip(*each, strict=True)
+    return np.concatenate(gradients, axis=-1), np.concatenate(informations, axis=-1)
+
+
+def _runs(table: FloatArray) -> list[slice]:
+    """Cut the annotators of this table into a number of runs that the cores can share evenly."""
+    n_runs = 2 ** int(np.log2(max(min(table.size / RUN, len(table)), 1)))
+    return [slice(*ends) for ends in pairwise(len(table) * np.arange(n_runs + 1) // n_runs)]
+
+
+def _derivatives(
+    slopes: FloatArray, basis: FloatArray, thresholds: FloatArray, counts: FloatArray, *, compiled: bool
+) -> tuple[FloatArray, FloatArray]:
+    """Return `graded_derivatives` for one run of annotators."""
     n_slopes, (n_annotators, n_boundaries) = len(basis), thresholds.shape
     pairs = list(combinations_with_replacement(range(n_slopes), 2))
     powers = np.vstack([np.ones(basis.shape[1]), basis, *(basis[a] * basis[b] for a, b in pairs)])
@@ -62,7 +85,7 @@ def graded_derivatives(
     information[n_slopes:, :n_slopes] = information[:n_slopes, n_slopes:].swapaxes(0, 1)
     for power, (a, b) in enumerate(pairs, 1 + n_slopes):
         information[a, b] = information[b, a] = (upper_shifted[power] + lower_shifted[power]).sum(axis=0)
-    return np.concatenate([by_slope, by_threshold]).T, np.ascontiguousarray(information.transpose(2, 0, 1))
+    return np.concatenate([by_slope, by_threshold]), information
 
 
 def _moments(

@@ -5,8 +5,6 @@ log likelihood in each state. With R the posterior of the states, X.T @ R holds 
 """
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextvars import copy_context
 from functools import partial, reduce
 from typing import Any, Literal
 
@@ -15,7 +13,7 @@ from scipy import sparse
 
 from bayes_annot.arrays import FloatArray, IntArray
 from bayes_annot.numerics.rows import Rows
-from bayes_annot.numerics.threads import n_threads
+from bayes_annot.numerics.threads import side_by_side
 
 TINY = 1e-300
 """This stands in for a probability of zero, so that logarithms stay finite. It changes no estimate."""
@@ -57,15 +55,7 @@ def expected_counts(blocks: Sequence[Rows], log_prior: FloatArray, table: FloatA
 
 def added_up(e_step: Callable[[Rows], Sums], blocks: Sequence[Rows]) -> Sums:
     """Run the E-step of each block side by side. The sums are taken in order, so the cores do not change them."""
-    if len(blocks) == 1:
-        return e_step(blocks[0])
-    n = n_threads(len(blocks))
-    n_own = len(blocks) // n  # this thread takes its share, as each other one holds memory of its own
-    with ThreadPoolExecutor(max(n - 1, 1)) as threads:
-        # The context holds NumPy's errstate.
-        rest = [threads.submit(copy_context().run, e_step, block) for block in blocks[n_own:]]
-        parts = [*map(e_step, blocks[:n_own]), *(part.result() for part in rest)]
-    return tuple(reduce(np.add, terms) for terms in zip(*parts, strict=True))
+    return tuple(reduce(np.add, terms) for terms in zip(*side_by_side(e_step, blocks), strict=True))
 
 
 def weighted_posterior(scores: FloatArray, log_prior: FloatArray, rows: Rows) -> Sums:

@@ -12,7 +12,7 @@ from bayes_annot.arrays import FloatArray
 DAMPING = 1e-7
 """This keeps the Newton system solvable without a prior. It shortens steps and does not move the optimum."""
 MOST_FOR_ELIMINATION = 12
-"""Up to this many effects, Gauss-Jordan elimination of all annotators at once beats LAPACK."""
+"""Up to this many effects, Gaussian elimination of all annotators at once beats LAPACK."""
 STEP = 1e-4
 """This is the step of central differences. Laplace's method takes differences of them, so rounding must stay small."""
 
@@ -55,27 +55,29 @@ class DenseInformation:
         # Damping in step with the gradient keeps one flat direction, as where an ML estimate runs off to infinity,
         # from swamping the others. It vanishes at the optimum.
         damping = np.sqrt(np.einsum("je,je->j", gradient, gradient)) / 4
-        return np.einsum("efj,fj->je", self._inverse(precision[:, None] + damping), gradient.T.copy())
+        return self._solved(precision[:, None] + damping, gradient.T[:, None])[:, 0].T
 
     def variances(self, precision: FloatArray) -> FloatArray:
-        return self._inverse(precision[:, None]).diagonal()
+        return self._solved(precision[:, None], np.eye(len(precision))[..., None]).diagonal()
 
-    def _inverse(self, diagonal: FloatArray) -> FloatArray:
-        """Return the inverse (effect, effect, annotator) of the matrix plus this diagonal."""
+    def _solved(self, diagonal: FloatArray, right: FloatArray) -> FloatArray:
+        """Solve (matrix + diagonal) x = right, where both x and `right` are (effect, column, annotator)."""
         matrix = self.matrix.transpose(1, 2, 0).copy()
         effects = np.arange(len(diagonal))
         matrix[effects, effects] += diagonal
         if len(effects) > MOST_FOR_ELIMINATION or matrix.shape[-1] < 10 * len(effects):
-            return np.linalg.inv(matrix.transpose(2, 0, 1)).transpose(1, 2, 0)
+            return np.linalg.solve(matrix.transpose(2, 0, 1), right.transpose(2, 0, 1)).transpose(1, 2, 0)
+
+        x = np.broadcast_to(right, (*right.shape[:2], matrix.shape[-1])).copy()
         for pivot in effects:
-            scale = 1 / matrix[pivot, pivot]
-            column = matrix[:, pivot].copy()
-            column[pivot] = 0
-            matrix[:, pivot] = 0
-            matrix[pivot, pivot] = 1
-            matrix[pivot] *= scale
-            matrix -= column[:, None] * matrix[pivot]
-        return matrix
+            later = slice(pivot + 1, None)
+            multiple = matrix[later, pivot, None] / matrix[pivot, pivot]
+            matrix[later, later] -= multiple * matrix[pivot, later]
+            x[later] -= multiple * x[pivot]
+        for pivot in effects[::-1]:
+            x[pivot] /= matrix[pivot, pivot]
+            x[:pivot] -= matrix[:pivot, pivot, None] * x[pivot]
+        return x
 
 
 @dataclass(frozen=True, eq=False)

@@ -30,3 +30,14 @@ def in_threads[Task, Result](work: Callable[[Task], Result], tasks: Sequence[Tas
     context = copy_context()  # it holds NumPy's errstate
     with ThreadPoolExecutor(n) as threads:
         yield from threads.map(lambda task: context.copy().run(work, task), tasks[1:])
+
+
+def side_by_side[Task, Result](work: Callable[[Task], Result], tasks: Sequence[Task]) -> list[Result]:
+    """Map the work over tasks of equal size. This thread takes its share, as each other one holds memory of its own."""
+    n = n_threads(len(tasks))
+    if n < 2:
+        return list(map(work, tasks))
+    n_own = len(tasks) // n
+    with ThreadPoolExecutor(n - 1) as threads:
+        rest = [threads.submit(copy_context().run, work, task) for task in tasks[n_own:]]
+        return [*map(work, tasks[:n_own]), *(part.result() for part in rest)]

@@ -48,8 +48,8 @@ def test_the_graded_table_and_its_derivatives_are_those_of_the_formula(compiled,
     given = x[:, :n_slopes], basis, x[:, n_slopes:]
     np.testing.assert_allclose(graded_table(*given, used, compiled=compiled)[used], table(x)[used], atol=1e-11)
     found = graded_derivatives(*given, counts, compiled=compiled)
-    np.testing.assert_allclose(found[0], gradient(x).T, atol=1e-5)
-    np.testing.assert_allclose(found[1], -slopes(gradient, x).T, atol=1e-3)
+    np.testing.assert_allclose(found[0], gradient(x), atol=1e-5)
+    np.testing.assert_allclose(found[1], -slopes(gradient, x), atol=1e-3)
 
 
 @pytest.mark.slow
@@ -67,6 +67,8 @@ def test_the_annotators_steps_solve_their_own_systems(n_annotators):
     np.testing.assert_allclose(
         DenseInformation(root @ root.mT).solve(precision, gradient), plain, rtol=1e-5, atol=1e-16
     )
+    inverse = np.linalg.inv(root @ root.mT + np.diag(precision))
+    np.testing.assert_allclose(DenseInformation(root @ root.mT).variances(precision), inverse.diagonal(0, 1, 2))
 
 
 @pytest.mark.parametrize("n_gold", [0, 20])
@@ -162,3 +164,18 @@ def test_rounding_in_a_large_crowds_estimates_does_not_deal_out_the_links_draws_
         link_draws(record.model, one, record.design, np.random.default_rng(1))["insight"] for one in (point, nudged)
     ]
     np.testing.assert_array_equal(*insights)
+
+
+@pytest.mark.parametrize("compiled", [False, True])
+def test_cutting_the_annotators_into_runs_changes_no_derivative(compiled, monkeypatch):
+    rng = np.random.default_rng(0)
+    given = rng.normal(size=(11, 1)), rng.normal(size=(1, 13)), np.sort(rng.normal(size=(11, 3)))
+    counts, used = rng.random((11, 4, 13)), np.ones((11, 4), dtype=bool)
+
+    def found():
+        return graded_table(*given, used, compiled=compiled), *graded_derivatives(*given, counts, compiled=compiled)
+
+    at_once = found()
+    monkeypatch.setattr("bayes_annot.numerics.graded.RUN", 100)
+    for in_runs, whole in zip(found(), at_once, strict=True):
+        np.testing.assert_allclose(in_runs, whole, rtol=1e-12)

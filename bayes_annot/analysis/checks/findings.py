@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 from textwrap import fill
 from typing import Any, Self
 
-from bayes_annot.data.phrases import inert, shown
+from bayes_annot.data import phrases
+from bayes_annot.data.phrases import inert
 from bayes_annot.models.design import Layout
 
 ITEMS_FOLLOW = " The items: "
@@ -61,5 +62,4 @@ def bulleted(sentences: Iterable[str]) -> str:
 
 
 def listed(ids: Iterable[Any], most: int = 5) -> str:
-    names = [shown(str(name)) for name in ids]
-    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+    return phrases.listed([str(name) for name in ids], most)

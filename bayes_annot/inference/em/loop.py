@@ -26,7 +26,8 @@ FAR = 0.15
 """A move of the prior's scales by more than this share outdates what L-BFGS has learned."""
 MOST_SPREAD_UPDATES = 30
 STEPS_PER_SPREAD_UPDATE = 2
-ROUNDING = 1e-14
+ROUNDING = 1e-12
+"""The tables are right to about twelve digits, so a fall by this share of the objective is no fall."""
 LENGTHS = (1.0, 0.25)
 """These shares of a quasi-Newton step are tried."""
 MOST_HALVINGS = 12
@@ -78,6 +79,10 @@ class Point:
     x: FloatArray
     expected: Expectations
     objective: float
+
+    def is_as_high_as(self, other: "Point") -> bool:
+        """Say whether the objective is at least the other's, but for rounding."""
+        return self.objective >= other.objective - ROUNDING * abs(other.objective)
 
 
 @dataclass(eq=False)
@@ -149,7 +154,7 @@ class EMRun:
         for length in LENGTHS if self.memory.moves and direction @ gradient > 0 else ():
             x = point.x + length * direction
             trial = self.at(self.solver.revived(x, point.x, stepped) if isinstance(self.solver, HasFloor) else x)
-            if trial.objective >= point.objective:
+            if trial.is_as_high_as(point):
                 return trial
         self.memory.moves.clear()
         return self._toward(stepped, point, options)
@@ -160,7 +165,7 @@ class EMRun:
             if self.n_iter >= options.max_iter:
                 break
             trial = self.at(x)
-            if trial.objective >= point.objective - ROUNDING * abs(point.objective):
+            if trial.is_as_high_as(point):
                 return trial
             x = (x + point.x) / 2
         return point

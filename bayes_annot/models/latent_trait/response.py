@@ -79,16 +79,20 @@ class Graded(Response):
         slopes, thresholds = self.slopes(parameters), parameters["thresholds"]
         gradient, information = graded_derivatives(slopes, self.basis, thresholds, counts, compiled=self.xp is COMPILED)
 
+        # Annotators lie along the last axis here, as NumPy is slow along a short one.
         n_slopes, sd = slopes.shape[1], perceived_sd(parameters)
-        by_own_effect = np.c_[np.cosh(effects[:, 0]), slopes[:, 1:]]  # a loading's effect is its log
-        log_sd_by_own_effect = slopes * by_own_effect / sd[:, None] ** 2
-        jacobian = np.zeros((*gradient.shape, effects.shape[1]))
-        jacobian[:, range(n_slopes), range(n_slopes)] = by_own_effect
-        jacobian[:, n_slopes:, :n_slopes] = thresholds[..., None] * log_sd_by_own_effect[:, None]
-        jacobian[:, n_slopes:, n_slopes:] = sd[:, None, None] * self.thresholds.derivative(effects[:, n_slopes:])
+        by_own_effect = np.vstack([np.cosh(effects[:, 0]), slopes.T[1:]])  # a loading's effect is its log
+        log_sd_by_own_effect = slopes.T * by_own_effect / sd**2
+        jacobian = np.zeros((len(gradient), effects.shape[1], len(effects)))
+        jacobian[range(n_slopes), range(n_slopes)] = by_own_effect
+        jacobian[n_slopes:, :n_slopes] = thresholds.T[:, None] * log_sd_by_own_effect
+        jacobian[n_slopes:, n_slopes:] = sd * self.thresholds.derivative(effects[:, n_slopes:]).transpose(1, 2, 0)
 
-        in_effects = DenseInformation(lambda: jacobian.swapaxes(1, 2) @ information @ jacobian)
-        return np.einsum("jp,jpe->je", gradient, jacobian), in_effects
+        def in_effects() -> FloatArray:
+            product = np.einsum("pqj,qfj->pfj", information, jacobian)
+            return np.einsum("pej,pfj->efj", jacobian, product).transpose(2, 0, 1)
+
+        return np.einsum("pj,pej->ej", gradient, jacobian).T.copy(), DenseInformation(in_effects)
 
     def guess(self, counts: FloatArray) -> FloatArray:
         direction = np.sign(self.hierarchy.kinds["acuity"].mean) or 1

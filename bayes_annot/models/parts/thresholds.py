@@ -51,11 +51,10 @@ class Thresholds:
 
     def derivative(self, effects: FloatArray) -> FloatArray:
         """Return the thresholds' derivative (annotator, boundary, effect), from the three kinds side by side."""
-        gaps = np.exp(effects[:, 1:] @ self._log_gaps)
-        by_gap = self.basis.steps[:, :, None] * self._log_gaps.T[:, None]  # (gap, boundary, effect)
-        by_gap_effect = np.tensordot(gaps, by_gap, 1)
-        by_leniency = np.full((*by_gap_effect.shape[:2], 1), -1.0)
-        return np.concatenate([by_leniency, by_gap_effect], axis=-1)
+        gaps = np.exp(self._log_gaps.T @ effects[:, 1:].T)  # (gap, annotator)
+        by_gap = self.basis.steps.T[:, None] * self._log_gaps  # (boundary, effect, gap)
+        by_leniency = np.full((self.n_levels - 1, 1, len(effects)), -1.0)
+        return np.concatenate([by_leniency, by_gap @ gaps], axis=1).transpose(2, 0, 1)
 
     def guess(self, usage: FloatArray, sd: FloatArray) -> FloatArray:
         """Return the effects under which a normal variable of this sd (annotator,) gives these counts of each level."""

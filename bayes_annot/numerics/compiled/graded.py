@@ -12,9 +12,11 @@ LANES = 16
 
 
 @compiled
-def table(slopes: FloatArray, basis: FloatArray, thresholds: FloatArray, used: BoolArray) -> FloatArray:
-    n, n_levels, n_states = len(used), used.shape[1], basis.shape[1]
-    found, work = np.empty((n, n_levels, n_states)), np.zeros((3, n_levels * n_states + LANES))
+def fill_table(
+    slopes: FloatArray, basis: FloatArray, thresholds: FloatArray, used: BoolArray, found: FloatArray
+) -> None:
+    n, n_levels, n_states = found.shape
+    work = np.zeros((3, n_levels * n_states + LANES))
     start, tails = np.zeros(n_levels + 1, np.uint64), work[1]
     for j in range(n):
         _at_edges(slopes[j], basis, thresholds[j], used[j], start, work)
@@ -26,7 +28,6 @@ def table(slopes: FloatArray, basis: FloatArray, thresholds: FloatArray, used: B
             else:
                 for s in range(np.uint64(n_states)):
                     found[j, k, s] = 1.0
-    return found
 
 
 @compiled
