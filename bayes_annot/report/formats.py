@@ -4,7 +4,9 @@ from typing import Any
 
 import numpy as np
 
-PROB = 0.95
+from bayes_annot.results.intervals import USUAL_PROB
+
+PROB = USUAL_PROB
 """The probability of every interval."""
 ABSENT = "–"
 

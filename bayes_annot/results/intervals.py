@@ -7,6 +7,9 @@ import numpy as np
 from bayes_annot.arrays import FloatArray
 from bayes_annot.errors import DataError
 
+USUAL_PROB = 0.95
+"""An interval has this probability where nobody can ask for another, as in a report."""
+
 
 def check_prob(prob: float) -> None:
     """Refuse a probability that no interval can have."""

@@ -18,10 +18,9 @@ from bayes_annot.models.draws import Draws
 from bayes_annot.models.generative import Generative
 from bayes_annot.results.chunks import thinned
 from bayes_annot.results.consensus import RowLabels, by_item, class_probabilities, row_labels
+from bayes_annot.results.intervals import USUAL_PROB
 from bayes_annot.results.posterior import as_draws_of
 from bayes_annot.results.run import Run
-
-USUAL_PROB = 0.95
 
 type Groups = dict[str, xr.Dataset]
 """These are the datasets of a fit, by their names in ArviZ, such as "posterior"."""

@@ -30,12 +30,12 @@ from bayes_annot.models.draws import Draws
 from bayes_annot.progress import say
 from bayes_annot.reading.read import as_ratings
 from bayes_annot.results.consensus import class_probabilities, consensus_table
+from bayes_annot.results.intervals import USUAL_PROB
 from bayes_annot.results.record import Record
 from bayes_annot.results.scores import reported
 
 AT_ONCE = 8
 """So many partitions of the consensus are under way at one time, or one for each of the workers' threads."""
-PROB = 0.95
 """Of the intervals in the consensus that is written."""
 
 # A worker that knows the size of what it holds can move it to disk before memory runs out.
@@ -63,7 +63,7 @@ class OnClient:
             record = run(replace(job, spread=OnCluster(client, designs, design.layout, whole=design)))
         runs = _runs(len(job.data.items), n_parts)
         if folder := self.folders.consensus:
-            table = record.consensus(PROB)
+            table = record.consensus(USUAL_PROB)
             write_parts((table.iloc[items] for items in runs), len(runs), folder, progress=job.progress)
         if folder := self.folders.for_class_probabilities(design.layout):
             table = _soft_labels((design, job.data), record.model, record.item_draws)
@@ -161,7 +161,7 @@ def _within(design: Design, layout: Layout) -> Design:
 
 
 def _consensus(part: tuple[Design, Ratings], model: Model, draws: Draws) -> pd.DataFrame:
-    return consensus_table(model, draws, *part, PROB)
+    return consensus_table(model, draws, *part, USUAL_PROB)
 
 
 def _soft_labels(part: tuple[Design, Ratings], model: Model, draws: Draws) -> pd.DataFrame:
