@@ -32,9 +32,11 @@ def in_threads[Task, Result](work: Callable[[Task], Result], tasks: Sequence[Tas
         yield from threads.map(lambda task: context.copy().run(work, task), tasks[1:])
 
 
-def side_by_side[Task, Result](work: Callable[[Task], Result], tasks: Sequence[Task]) -> list[Result]:
+def side_by_side[Task, Result](
+    work: Callable[[Task], Result], tasks: Sequence[Task], most_threads: int | None = None
+) -> list[Result]:
     """Map the work over tasks of equal size. This thread takes its share, as each other one holds memory of its own."""
-    n = n_threads(len(tasks))
+    n = n_threads(len(tasks[:most_threads]))
     if n < 2:
         return list(map(work, tasks))
     n_own = len(tasks) // n

@@ -15,7 +15,7 @@ from bayes_annot.models.design import Design
 from bayes_annot.models.draws import Draws, n_draws
 from bayes_annot.models.mixture import Mixture, linear_summary, varies_only_in_its_link
 from bayes_annot.models.protocols import ItemSummary
-from bayes_annot.numerics.threads import in_threads
+from bayes_annot.numerics.threads import MOST_THREADS, in_threads, side_by_side
 from bayes_annot.results.chunks import BUDGET, over_draws, slices, thinned
 from bayes_annot.results.grades import grade_columns, grade_summary
 from bayes_annot.results.intervals import interval
@@ -48,16 +48,18 @@ def summarised[T](model: Model, draws: Draws, design: Design, keep: Callable[[It
 
     runs = _runs(model, draws, design)
     shares_its_draws = n_draws(draws) > 1 and not varies_only_in_its_link(model, draws, layout)
-    return list(map(of_run, runs) if shares_its_draws else in_threads(of_run, runs))
+    return list(map(of_run, runs)) if shares_its_draws else side_by_side(of_run, runs, MOST_THREADS)
 
 
 def _runs(model: Model, draws: Draws, design: Design) -> list[slice]:
     """Cut up the rows. Each run needs every draw's tables, so runs are long where those are many."""
     layout = design.layout
-    of_point_fit = max(RUN, 100 * layout.n_annotators)
-    budget = of_point_fit if varies_only_in_its_link(model, draws, layout) else 5 * BUDGET
+    is_a_point_fit = varies_only_in_its_link(model, draws, layout)
+    budget = max(RUN, 100 * layout.n_annotators) if is_a_point_fit else 5 * BUDGET
     longest = np.clip(budget // (n_draws(draws) * len(layout.classes)), 1, MOST_ROWS)
     n_runs = max(math.ceil(design.n_rows / longest), 1)
+    if is_a_point_fit and n_runs > 1:
+        n_runs += n_runs % 2  # so that two cores finish together
     return list(slices(design.n_rows, math.ceil(design.n_rows / n_runs)))
 
 
