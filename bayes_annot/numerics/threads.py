@@ -40,6 +40,9 @@ def side_by_side[Task, Result](
     if n < 2:
         return list(map(work, tasks))
     n_own = len(tasks) // n
-    with ThreadPoolExecutor(n - 1) as threads:
+    threads = ThreadPoolExecutor(n - 1)
+    try:
         rest = [threads.submit(copy_context().run, work, task) for task in tasks[n_own:]]
         return [*map(work, tasks[:n_own]), *(part.result() for part in rest)]
+    finally:
+        threads.shutdown(cancel_futures=True)  # so that Ctrl-C does not wait for the tasks that have yet to begin

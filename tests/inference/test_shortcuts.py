@@ -1,16 +1,18 @@
 """Each shortcut of the default models against the plain way to the same numbers."""
 
+import time
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
-from cases import prepared, quick_fit, study_for
+from cases import em_run, prepared, quick_fit, study_for
 from scipy.special import ndtr
 
 import bayes_annot as ba
 from bayes_annot.inference.laplace import draws as laplace
 from bayes_annot.inference.link import link_draws
+from bayes_annot.inference.options import EMOptions
 from bayes_annot.models.latent_trait import link
 from bayes_annot.models.look_alike import likelihood as blends
 from bayes_annot.numerics import backend, mixture, threads
@@ -179,3 +181,26 @@ def test_cutting_the_annotators_into_runs_changes_no_derivative(compiled, monkey
     monkeypatch.setattr("bayes_annot.numerics.graded.RUN", 100)
     for in_runs, whole in zip(found(), at_once, strict=True):
         np.testing.assert_allclose(in_runs, whole, rtol=1e-12)
+
+
+def test_ctrl_c_drops_the_tasks_that_other_threads_have_yet_to_begin(monkeypatch):
+    monkeypatch.setattr(threads, "n_cores", lambda: 2)
+    begun = []
+
+    def work(task):
+        if task == 0:
+            raise KeyboardInterrupt
+        begun.append(task)
+        time.sleep(0.1)
+
+    with pytest.raises(KeyboardInterrupt):
+        threads.side_by_side(work, range(200))
+    assert len(begun) < 100
+
+
+def test_em_at_its_peak_spends_no_passes_on_steps_that_fall_by_rounding():
+    em, x = em_run(*prepared(ba.LatentTrait(), ba.example()))
+    peak = em.run(x, EMOptions(tol=1e-14))
+    em = replace(em, n_iter=0, converged=False)
+    em.run(peak.x, EMOptions(tol=0, max_iter=40), fit_spreads=False)
+    assert len(em.history) == em.n_iter

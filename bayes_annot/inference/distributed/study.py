@@ -36,7 +36,6 @@ from bayes_annot.results.scores import reported
 
 AT_ONCE = 8
 """So many partitions of the consensus are under way at one time, or one for each of the workers' threads."""
-"""Of the intervals in the consensus that is written."""
 
 # A worker that knows the size of what it holds can move it to disk before memory runs out.
 sizeof.register(Ratings, lambda data: 12 * len(data) + data.items.nbytes)
