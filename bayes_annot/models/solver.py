@@ -144,10 +144,11 @@ class PooledSolver:
         derivatives = self._derivatives(x, parameters, expected)
         step = self._effects_step(derivatives.gradient.effects, derivatives.of_effects)
         if self.determined is not None:
-            step += self._step_in_common(vector, step, self.determined)
+            step += _if_uphill(self._step_in_common(vector, step, self.determined), derivatives.gradient)
         if self.parts.expansion and self.spread is not None:
             moves, information = self.parts.expansion(vector.effects, parameters)
-            step += self._step_along(moves, expected.counts["states"].sum() * information, derivatives.gradient)
+            along = self._step_along(moves, expected.counts["states"].sum() * information, derivatives.gradient)
+            step += _if_uphill(along, derivatives.gradient)
         stepped = self._with_effects(vector, vector.effects + step)
         shared = vector.shared + self._shared_step(vector.shared, derivatives)
         return derivatives.gradient.joined(), stepped._replace(shared=shared).joined()
@@ -316,6 +317,12 @@ class PooledSolver:
             else:
                 step[place] = np.clip(gradient[place] / (information + precision[place]), -1, 1)
         return step
+
+
+def _if_uphill(shortcut: FloatArray, gradient: Vector) -> FloatArray:
+    """Return this further step in the effects. One that begins downhill is dropped, as it could stall EM early."""
+    slope = np.vdot(shortcut, gradient.effects) + shortcut.mean(axis=0) @ gradient.typical
+    return shortcut if slope > 0 else np.zeros_like(shortcut)
 
 
 def _diagonal(counts: Parameters) -> FloatArray:

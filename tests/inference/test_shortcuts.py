@@ -204,3 +204,14 @@ def test_em_at_its_peak_spends_no_passes_on_steps_that_fall_by_rounding():
     em = replace(em, n_iter=0, converged=False)
     em.run(peak.x, EMOptions(tol=0, max_iter=40), fit_spreads=False)
     assert len(em.history) == em.n_iter
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_every_m_step_begins_uphill_so_em_ends_where_the_gradient_vanishes(seed):
+    em, x = em_run(*prepared(ba.LatentTrait(), ba.LatentTrait().simulate(200, 6, 5, seed=seed).ratings))
+    peak = em.run(x, EMOptions())
+    assert np.abs(em.solver.gradient(peak.x, peak.expected)).max() < 0.1
+    for nudge in np.random.default_rng(seed).normal(0, 0.02, (5, len(x))):
+        near = em.at(peak.x + nudge)
+        gradient, stepped = em.solver.ascent(near.x, near.expected)
+        assert gradient @ (stepped - near.x) > 0
