@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -16,6 +15,7 @@ from bayes_annot.errors import DataError
 from bayes_annot.models.draws import Parameters
 from bayes_annot.models.parts.truth import BINARY, CLASSES, GRADES, Truth
 from bayes_annot.numerics.rows import Rows, distinct_rows
+from bayes_annot.numerics.threads import even_runs
 
 ITEM_WEIGHT = "item_log_weight"
 """This names the parameter (item, class) that a user's own prevalence and evidence add to log P(class)."""
@@ -192,9 +192,7 @@ class Design:
         counts = self.effective_counts
         # Each block has sums of its own for every cell and every prior, which must not outweigh its ratings.
         n_sums = max(10 * counts.shape[1], 3 * (int(self.prior_group.max(initial=0)) + 1))
-        most = np.clip(min(np.sqrt(counts.nnz / RATINGS_A_BLOCK), counts.nnz / n_sums), 1, MOST_BLOCKS)
-        n_blocks = 2 ** int(np.log2(most))  # so that the cores share them evenly
-        runs = [slice(*ends) for ends in pairwise(self.n_rows * np.arange(n_blocks + 1) // n_blocks)]
+        runs = even_runs(self.n_rows, min(np.sqrt(counts.nnz / RATINGS_A_BLOCK), counts.nnz / n_sums, MOST_BLOCKS))
         return [Rows(_run_of_rows(counts, run), self.weight[run], self.prior_group[run]) for run in runs]
 
     @cached_property

@@ -5,14 +5,14 @@
 Tables and counts are (annotator, level, state) here, which is the order in which the E-step reads them.
 """
 
-from itertools import combinations_with_replacement, pairwise
+from itertools import combinations_with_replacement
 
 import numpy as np
 from scipy.special import ndtr
 
 from bayes_annot.arrays import BoolArray, FloatArray
 from bayes_annot.numerics.mixture import TINY
-from bayes_annot.numerics.threads import side_by_side
+from bayes_annot.numerics.threads import even_runs, side_by_side
 
 FARTHEST = 37.0
 """The normal tail beyond this many standard deviations is about `TINY`."""
@@ -51,9 +51,8 @@ def graded_derivatives(
 
 
 def _runs(table: FloatArray) -> list[slice]:
-    """Cut the annotators of this table into a number of runs that the cores can share evenly."""
-    n_runs = 2 ** int(np.log2(max(min(table.size / RUN, len(table)), 1)))
-    return [slice(*ends) for ends in pairwise(len(table) * np.arange(n_runs + 1) // n_runs)]
+    """Cut the annotators of this table into runs for the cores."""
+    return even_runs(len(table), min(table.size / RUN, len(table)))
 
 
 def _derivatives(

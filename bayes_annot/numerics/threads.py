@@ -1,10 +1,12 @@
 """Work on several cores, with results that do not depend on how many there are."""
 
+import math
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
+from itertools import pairwise
 
 MOST_THREADS = 4
 """No more threads than this are used, as each holds large arrays and often needs Python's lock."""
@@ -18,6 +20,12 @@ def n_cores() -> int:
 def n_threads(n_tasks: int) -> int:
     """Choose the number of threads for this many tasks. Work that is already in a thread starts no more."""
     return min(n_cores(), n_tasks) if threading.current_thread() is threading.main_thread() else 1
+
+
+def even_runs(n: int, most: float) -> list[slice]:
+    """Cut `range(n)` into at most so many runs, or one. Their number is a power of two, which cores share evenly."""
+    n_runs = 2 ** int(math.log2(max(most, 1)))
+    return [slice(*ends) for ends in pairwise(n * k // n_runs for k in range(n_runs + 1))]
 
 
 def in_threads[Task, Result](work: Callable[[Task], Result], tasks: Sequence[Task]) -> Iterator[Result]:
